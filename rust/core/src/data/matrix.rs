@@ -1,0 +1,254 @@
+//! A matrix of samples in any supported storage, read one row at a time.
+
+use std::borrow::Cow;
+
+use crate::error::{Error, Result};
+
+/// Rows and columns are indexed in 32 bits, and regression has two variables a row.
+const MAX_EXTENT: usize = 1 << 31;
+
+/// Entries that a scattering loop reads before it writes any. Where speculative store bypass is
+/// off, as on many cloud machines, each read otherwise waits for the address of the last write.
+pub(crate) const READ_AHEAD: usize = 8;
+
+/// The stored numbers of a [`Matrix`], borrowed or owned.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Values<'a> {
+    /// Single precision.
+    F32(Cow<'a, [f32]>),
+    /// Double precision.
+    F64(Cow<'a, [f64]>),
+}
+
+macro_rules! values_from {
+    ($($source:ty => $variant:ident),*) => {$(
+        impl<'a> From<$source> for Values<'a> {
+            fn from(values: $source) -> Self {
+                Self::$variant(values.into())
+            }
+        }
+    )*};
+}
+values_from!(&'a [f32] => F32, Vec<f32> => F32, &'a [f64] => F64, Vec<f64> => F64);
+
+impl Values<'_> {
+    fn len(&self) -> usize {
+        match self {
+            Self::F32(values) => values.len(),
+            Self::F64(values) => values.len(),
+        }
+    }
+}
+
+/// Where each entry of a [`Matrix`] lies among its values.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Layout<'a> {
+    /// Row after row (C order).
+    RowMajor,
+    /// Column after column (Fortran order).
+    ColumnMajor,
+    /// Compressed sparse rows.
+    Csr {
+        /// Row `i` holds the entries `starts[i]..starts[i + 1]`.
+        starts: Cow<'a, [usize]>,
+        /// Each entry's column, strictly increasing within a row.
+        columns: Cow<'a, [u32]>,
+    },
+}
+
+/// Samples in rows, features in columns. The storage never affects a result.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Matrix<'a> {
+    rows: usize,
+    columns: usize,
+    layout: Layout<'a>,
+    values: Values<'a>,
+}
+
+/// The non-zero entries of one row, by increasing column.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct SparseRow {
+    pub columns: Vec<u32>,
+    pub values: Vec<f64>,
+}
+
+impl SparseRow {
+    /// Replaces the contents with the non-zeros among `entry(0..count)`.
+    #[inline]
+    pub fn assign(&mut self, count: usize, entry: impl Fn(usize) -> (u32, f64)) {
+        self.columns.resize(count, 0);
+        self.values.resize(count, 0.0);
+        let (columns, values) = (&mut self.columns[..count], &mut self.values[..count]);
+        let mut kept = 0;
+        // Written always and kept by count, since zeros fall too irregularly for a branch.
+        let mut keep = |(column, value): (u32, f64)| {
+            columns[kept] = column;
+            values[kept] = value;
+            kept += usize::from(value != 0.0);
+        };
+        let whole_runs = count - count % READ_AHEAD;
+        for start in (0..whole_runs).step_by(READ_AHEAD) {
+            let run: [_; READ_AHEAD] = std::array::from_fn(|i| entry(start + i));
+            if run.iter().fold(0, |any, entry| any | entry.1.to_bits()) != 0 {
+                run.into_iter().for_each(&mut keep);
+            }
+        }
+        (whole_runs..count).map(&entry).for_each(keep);
+        self.columns.truncate(kept);
+        self.values.truncate(kept);
+    }
+}
+
+impl<'a> Matrix<'a> {
+    /// A matrix in any layout, checked for consistency.
+    pub fn new(
+        rows: usize,
+        columns: usize,
+        layout: Layout<'a>,
+        values: impl Into<Values<'a>>,
+    ) -> Result<Self> {
+        if rows >= MAX_EXTENT || columns > MAX_EXTENT {
+            return Err(Error::TooLarge(format!(
+                "a {rows} x {columns} matrix is past the limit of 2^31 rows or columns"
+            )));
+        }
+        let matrix = Self { rows, columns, layout, values: values.into() };
+        match matrix.flaw() {
+            Some(flaw) => Err(Error::InvalidData(format!("{rows} x {columns} matrix: {flaw}"))),
+            None => Ok(matrix),
+        }
+    }
+
+    /// A dense matrix stored row after row.
+    pub fn dense(rows: usize, columns: usize, values: impl Into<Values<'a>>) -> Result<Self> {
+        Self::new(rows, columns, Layout::RowMajor, values)
+    }
+
+    fn flaw(&self) -> Option<&'static str> {
+        let stored = self.values.len();
+        let Layout::Csr { starts, columns } = &self.layout else {
+            let fits = self.rows.checked_mul(self.columns) == Some(stored);
+            return (!fits).then_some("the number of values does not match the shape");
+        };
+        let spans = starts.len() == self.rows + 1 && starts[0] == 0 && starts[self.rows] == stored;
+        if !(spans && starts.is_sorted() && columns.len() == stored) {
+            return Some("the row starts do not match the stored entries");
+        }
+        let ordered = starts.windows(2).all(|span| {
+            let row = &columns[span[0]..span[1]];
+            row.is_sorted_by(|a, b| a < b)
+                && row.last().is_none_or(|&c| (c as usize) < self.columns)
+        });
+        (!ordered).then_some("column indices must increase within a row and lie inside the shape")
+    }
+
+    /// The number of samples.
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// The number of features.
+    pub fn columns(&self) -> usize {
+        self.columns
+    }
+
+    /// How the values are arranged.
+    pub fn layout(&self) -> &Layout<'a> {
+        &self.layout
+    }
+
+    /// The stored numbers.
+    pub fn values(&self) -> &Values<'a> {
+        &self.values
+    }
+
+    /// The number of stored entries, zeros included.
+    pub fn stored(&self) -> usize {
+        self.values.len()
+    }
+
+    /// The same matrix, owning its storage.
+    pub fn into_owned(self) -> Matrix<'static> {
+        let layout = match self.layout {
+            Layout::RowMajor => Layout::RowMajor,
+            Layout::ColumnMajor => Layout::ColumnMajor,
+            Layout::Csr { starts, columns } => Layout::Csr {
+                starts: starts.into_owned().into(),
+                columns: columns.into_owned().into(),
+            },
+        };
+        let values = match self.values {
+            Values::F32(values) => values.into_owned().into(),
+            Values::F64(values) => values.into_owned().into(),
+        };
+        Matrix { rows: self.rows, columns: self.columns, layout, values }
+    }
+
+    /// Reads the non-zeros of a row.
+    pub(crate) fn read_row(&self, row: usize, out: &mut SparseRow) {
+        match &self.values {
+            Values::F32(values) => self.read_from(values, row, out),
+            Values::F64(values) => self.read_from(values, row, out),
+        }
+    }
+
+    fn read_from<V: Copy + Into<f64>>(&self, values: &[V], row: usize, out: &mut SparseRow) {
+        let width = self.columns;
+        match &self.layout {
+            Layout::RowMajor => {
+                let values = &values[row * width..][..width];
+                out.assign(width, |i| (i as u32, values[i].into()));
+            }
+            Layout::ColumnMajor => {
+                out.assign(width, |i| (i as u32, values[i * self.rows + row].into()))
+            }
+            Layout::Csr { starts, columns } => {
+                let span = starts[row]..starts[row + 1];
+                let (columns, values) = (&columns[span.clone()], &values[span]);
+                out.assign(columns.len(), |i| (columns[i], values[i].into()));
+            }
+        }
+    }
+
+    /// One entry.
+    #[inline]
+    pub(crate) fn get(&self, row: usize, column: usize) -> f64 {
+        let index = match &self.layout {
+            Layout::RowMajor => row * self.columns + column,
+            Layout::ColumnMajor => column * self.rows + row,
+            Layout::Csr { starts, columns } => {
+                match columns[starts[row]..starts[row + 1]].binary_search(&(column as u32)) {
+                    Ok(offset) => starts[row] + offset,
+                    Err(_) => return 0.0,
+                }
+            }
+        };
+        match &self.values {
+            Values::F32(values) => values[index].into(),
+            Values::F64(values) => values[index],
+        }
+    }
+
+    /// An owned copy of some rows in float64, sparse if this matrix is.
+    pub(crate) fn select_rows(&self, rows: &[u32]) -> Matrix<'static> {
+        let rows_read = rows.iter().map(|&row| row as usize);
+        let (layout, values) = if let Layout::Csr { .. } = self.layout {
+            let (mut starts, mut all, mut one) =
+                (vec![0], SparseRow::default(), SparseRow::default());
+            for row in rows_read {
+                self.read_row(row, &mut one);
+                all.columns.extend(&one.columns);
+                all.values.extend(&one.values);
+                starts.push(all.values.len());
+            }
+            (Layout::Csr { starts: starts.into(), columns: all.columns.into() }, all.values)
+        } else {
+            let mut values = Vec::with_capacity(rows.len() * self.columns);
+            for row in rows_read {
+                values.extend((0..self.columns).map(|column| self.get(row, column)));
+            }
+            (Layout::RowMajor, values)
+        };
+        Matrix { rows: rows.len(), columns: self.columns, layout, values: values.into() }
+    }
+}

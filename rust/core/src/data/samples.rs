@@ -1,0 +1,81 @@
+//! The three ways to describe samples: by features, by kernel values, or by a function.
+
+use super::Matrix;
+use crate::error::{Error, Result};
+
+/// A kernel that the caller computes, a block at a time.
+///
+/// It is called only on the thread that started the fit or the prediction.
+pub trait KernelCallback: Sync {
+    /// The number of samples.
+    fn samples(&self) -> usize;
+
+    /// K(`references[r]`, `samples[s]`) at index `r * samples.len() + s`.
+    ///
+    /// In training both index the training set. In prediction `references` index the model's
+    /// support vectors, and `samples` the new samples.
+    fn block(&self, references: &[u32], samples: &[u32]) -> Result<Vec<f64>>;
+}
+
+/// What a model is trained on or applied to.
+#[derive(Clone, Copy)]
+pub enum Samples<'a> {
+    /// Features; or with [`KernelKind::Precomputed`](crate::KernelKind::Precomputed), each
+    /// sample's kernel values against the training set.
+    Matrix(&'a Matrix<'a>),
+    /// A function that stands in for a precomputed matrix.
+    Callback(&'a dyn KernelCallback),
+}
+
+impl<'a> From<&'a Matrix<'a>> for Samples<'a> {
+    fn from(matrix: &'a Matrix<'a>) -> Self {
+        Self::Matrix(matrix)
+    }
+}
+
+impl<'a> Samples<'a> {
+    /// The number of samples.
+    pub fn count(&self) -> usize {
+        match self {
+            Self::Matrix(matrix) => matrix.rows(),
+            Self::Callback(callback) => callback.samples(),
+        }
+    }
+
+    /// The matrix that a built-in kernel needs.
+    pub(crate) fn features(&self) -> Result<&'a Matrix<'a>> {
+        match self {
+            Self::Matrix(matrix) => Ok(matrix),
+            Self::Callback(_) => {
+                Err(Error::InvalidData("a kernel callback needs the precomputed kernel".into()))
+            }
+        }
+    }
+
+    /// Given kernel values, laid out as by [`KernelCallback::block`] and checked.
+    pub(crate) fn block(&self, references: &[u32], samples: &[u32]) -> Result<Vec<f64>> {
+        let size = references.len() * samples.len();
+        let block = match self {
+            Self::Matrix(matrix) => {
+                let mut block = vec![0.0; size];
+                for (s, &sample) in samples.iter().enumerate() {
+                    for (r, &reference) in references.iter().enumerate() {
+                        block[r * samples.len() + s] =
+                            matrix.get(sample as usize, reference as usize);
+                    }
+                }
+                block
+            }
+            Self::Callback(_) if size == 0 => Vec::new(),
+            Self::Callback(callback) => callback.block(references, samples)?,
+        };
+        let flaw = if block.len() != size {
+            format!("gave {} values where {size} were asked for", block.len())
+        } else if !block.iter().all(|value| value.is_finite()) {
+            "values contain NaN or infinity".into()
+        } else {
+            return Ok(block);
+        };
+        Err(Error::InvalidData(format!("the kernel {flaw}")))
+    }
+}

@@ -1,0 +1,91 @@
+//! Everything that can go wrong, each with its cause and remedy.
+
+use std::fmt::Debug;
+
+/// The result of any fallible call in this crate.
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Why a call failed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A parameter is outside its range.
+    #[error("{name} must be {requirement}; got {value}")]
+    InvalidParameter {
+        /// The parameter.
+        name: &'static str,
+        /// What it has to be.
+        requirement: &'static str,
+        /// What it was.
+        value: String,
+    },
+    /// Samples, targets or weights are empty, mismatched or malformed.
+    #[error("{0}")]
+    InvalidData(String),
+    /// The samples hold NaN or infinity.
+    #[error(
+        "X contains {} at row {row}, column {column}; impute or drop it",
+        if value.is_nan() { "NaN" } else { "infinity" }
+    )]
+    NonFinite {
+        /// Its row, from 0.
+        row: usize,
+        /// Its column, from 0.
+        column: usize,
+        /// The offending value.
+        value: f64,
+    },
+    /// The data is finite, but what is computed from it is not.
+    #[error(
+        "the values are too large for float64, so the result is not finite; \
+         scale the data, or lower C, gamma or degree"
+    )]
+    Overflow,
+    /// No nu-SVC exists for this nu and these class sizes.
+    #[error(
+        "nu={nu} is infeasible for classes this unequal: the largest feasible value is {largest}; \
+         lower nu, or balance the classes with weights"
+    )]
+    InfeasibleNu {
+        /// The value asked for.
+        nu: f64,
+        /// Twice the smaller class's share of the most unequal pair.
+        largest: f64,
+    },
+    /// A hard margin, or a hard tube, does not exist.
+    #[error(
+        "C=inf allows no errors, but the data is not separable with this kernel (in regression: \
+         no function fits inside the tube); use a finite C or a more flexible kernel. A margin below \
+         a millionth of the data's radius counts as none, so scaling the features may help"
+    )]
+    NotSeparable,
+    /// The job is past a documented limit.
+    #[error("{0}")]
+    TooLarge(String),
+    /// A model's parts contradict each other.
+    #[error("inconsistent model: {0}")]
+    InvalidModel(String),
+    /// The [`Observer`](crate::Observer) asked to stop.
+    #[error("interrupted")]
+    Interrupted,
+    /// A [`KernelCallback`](crate::KernelCallback) failed.
+    #[error("the kernel failed: {0}")]
+    Kernel(#[source] Box<dyn std::error::Error + Send + Sync>),
+    /// The operating system refused threads or memory.
+    #[error("{0}")]
+    Resources(String),
+}
+
+/// Checks one parameter.
+pub(crate) fn require(
+    holds: bool,
+    name: &'static str,
+    requirement: &'static str,
+    value: impl Debug,
+) -> Result<()> {
+    if holds {
+        return Ok(());
+    }
+    let value = format!("{value:?}");
+    Err(Error::InvalidParameter { name, requirement, value })
+}

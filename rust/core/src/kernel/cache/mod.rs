@@ -1,0 +1,228 @@
+//! The LRU cache of kernel rows.
+//!
+//! A row holds one vector's values against a prefix of the solver's samples, in their current
+//! order. A cached value is the value that would be computed, summed in the same
+//! order: the cache changes the time and nothing else.
+
+mod pages;
+mod sweep;
+
+use std::any::Any;
+use std::ops::Range;
+
+use bytemuck::{cast_slice, cast_slice_mut};
+use lru::LruCache;
+pub(crate) use pages::{CacheMemory, Pool};
+use pages::{CachedRow, PAGE_BYTES};
+use sweep::Sweep;
+
+use super::gram::Strip;
+use super::{Gram, Panel};
+use crate::error::Result;
+use crate::runtime::{Context, Real};
+
+/// Vectors handled together. It bounds the scratch space for the rows that find no room.
+const VECTORS_AT_ONCE: usize = 1024;
+
+/// One solver's view of the kernel matrix.
+pub(crate) struct Cache<'a, 'm> {
+    pub gram: &'a Gram<'a>,
+    pool: &'a Pool<'m>,
+    rows: LruCache<u32, CachedRow<'m>>,
+    /// Values in a page, which tells the precision of the rows.
+    page_len: usize,
+    /// Where rows are too cheap to cache: the panels of the leading positions, with their number.
+    panels: Option<(usize, Box<dyn Any + Send + Sync>)>,
+}
+
+impl Drop for Cache<'_, '_> {
+    fn drop(&mut self) {
+        while self.evict() {}
+    }
+}
+
+impl<'a, 'm> Cache<'a, 'm> {
+    pub fn new(gram: &'a Gram<'a>, pool: &'a Pool<'m>) -> Self {
+        Self { gram, pool, rows: LruCache::unbounded(), page_len: PAGE_BYTES, panels: None }
+    }
+
+    fn evict(&mut self) -> bool {
+        self.rows.pop_lru().map(|(_, row)| self.pool.give_back(row.pages)).is_some()
+    }
+
+    /// Forgets the rows of any other precision, and returns the values in a page.
+    fn hold<T: Real>(&mut self) -> usize {
+        let page_len = PAGE_BYTES / size_of::<T>();
+        if std::mem::replace(&mut self.page_len, page_len) != page_len {
+            self.panels = None;
+            while self.evict() {}
+        }
+        page_len
+    }
+
+    /// Writes the kernel matrix of the samples at `positions` of `order` into the rows of `out`.
+    pub fn block<T: Real>(
+        &mut self,
+        order: &[u32],
+        positions: &[usize],
+        out: Vec<&mut [T]>,
+        context: Context<'_>,
+    ) -> Result<()> {
+        self.hold::<T>();
+        let samples: Vec<u32> = positions.iter().map(|&position| order[position]).collect();
+        let last = positions.iter().copied().max().unwrap_or(0);
+        let (mut hits, mut missing, mut missing_out) = (Vec::new(), Vec::new(), Vec::new());
+        for (&sample, out) in samples.iter().zip(out) {
+            if let Some(row) = self.rows.peek(&sample).filter(|row| row.len > last) {
+                hits.push((row, out));
+            } else {
+                missing.push(sample);
+                missing_out.push(out);
+            }
+        }
+        let gathering = context.for_work((hits.len() * positions.len() * 4) as f64);
+        gathering.for_each(
+            hits.chunks_mut(16),
+            || (),
+            |(), hits| {
+                for (row, out) in hits {
+                    for (out, &position) in out.iter_mut().zip(positions) {
+                        *out = row.get(position);
+                    }
+                }
+                Ok(())
+            },
+        )?;
+        self.gram.fill(&missing, &samples, missing_out, context)
+    }
+
+    /// As [`Gram::add_sums`] for the samples at `span` of `order`, whose sums are `sums[span]`.
+    /// The vectors are given by their positions.
+    pub fn add_sums<T: Real>(
+        &mut self,
+        (positions, weights): (&[usize], &[f64]),
+        order: &[u32],
+        span: Range<usize>,
+        sums: &mut [f64],
+        context: Context<'_>,
+    ) -> Result<()> {
+        let (gram, page_len) = (self.gram, self.hold::<T>());
+        if !gram.is_worth_caching() {
+            let vectors: Vec<u32> = positions.iter().map(|&position| order[position]).collect();
+            let samples = &order[span.clone()];
+            let panels = if span.start == 0 && !vectors.is_empty() {
+                self.panels(samples, context)
+            } else {
+                &[]
+            };
+            return gram.add_to_strip::<T>(
+                (&vectors, weights),
+                Strip { samples, panels },
+                &mut sums[span],
+                context,
+            );
+        }
+        for (positions, weights) in
+            positions.chunks(VECTORS_AT_ONCE).zip(weights.chunks(VECTORS_AT_ONCE))
+        {
+            let mut short = self.take_short_rows(positions, order, &span);
+            let sweep =
+                Sweep { gram, cached: &self.rows, order, span: span.clone(), positions, weights };
+            let result = sweep.run::<T>(&mut short, sums, context);
+            for (term, mut row) in short.into_iter().filter(|(_, row)| !row.pages.is_empty()) {
+                if result.is_ok() && span.start == 0 {
+                    row.len = span.end.min(row.pages.len() * page_len);
+                }
+                self.rows.put(order[positions[term]], row);
+            }
+            result?;
+        }
+        Ok(())
+    }
+
+    /// Removes the vectors' rows that fall short of `span`, each beside its index in `positions`,
+    /// and finds them room where they can be extended. The shortest come first.
+    fn take_short_rows(
+        &mut self,
+        positions: &[usize],
+        order: &[u32],
+        span: &Range<usize>,
+    ) -> Vec<(usize, CachedRow<'m>)> {
+        // Out of the list, rows in use cannot be evicted.
+        let taken =
+            positions.iter().map(|&position| self.rows.pop(&order[position]).unwrap_or_default());
+        let (mut short, whole): (Vec<_>, Vec<_>) =
+            taken.enumerate().partition(|(_, row)| row.len < span.end);
+        for (_, row) in short.iter_mut().filter(|_| span.start == 0) {
+            while !self.pool.grow(&mut row.pages, span.end.div_ceil(self.page_len)) && self.evict()
+            {
+            }
+        }
+        for (term, row) in whole.into_iter().filter(|(_, row)| !row.pages.is_empty()) {
+            self.rows.put(order[positions[term]], row);
+        }
+        short.sort_by_key(|(term, row)| (row.len, positions[*term]));
+        short
+    }
+
+    fn panels<T: Real>(&mut self, samples: &[u32], context: Context<'_>) -> &[Panel<T>] {
+        self.panels.take_if(|(len, _)| *len < samples.len());
+        let load = || (samples.len(), Box::new(self.gram.panels::<T>(samples, context)) as _);
+        self.panels
+            .get_or_insert_with(load)
+            .1
+            .downcast_ref::<Vec<Panel<T>>>()
+            .map_or(&[], Vec::as_slice)
+    }
+
+    /// Follows the samples as each position p takes the one that was at `from[p]`, and forgets
+    /// the rows of `dropped`.
+    pub fn reorder<T: Real>(
+        &mut self,
+        from: &[u32],
+        dropped: &[u32],
+        context: Context<'_>,
+    ) -> Result<()> {
+        let page_len = self.hold::<T>();
+        self.panels = None;
+        if self.rows.is_empty() {
+            return Ok(());
+        }
+        let pool = self.pool;
+        dropped
+            .iter()
+            .filter_map(|sample| self.rows.pop(sample))
+            .for_each(|row| pool.give_back(row.pages));
+        let furthest = from.iter().scan(0, |furthest, &source| {
+            *furthest = source.max(*furthest);
+            Some(*furthest as usize)
+        });
+        let furthest: Vec<usize> = furthest.collect();
+        let mut rows: Vec<_> = self.rows.iter_mut().map(|(_, row)| row).collect();
+        let context = context.for_work((rows.len() * from.len()) as f64);
+        let result = context.for_each(rows.chunks_mut(16), Vec::<T>::new, |old, rows| {
+            for row in rows {
+                old.clear();
+                for page in row.pages.iter().take(from.len().div_ceil(page_len)) {
+                    old.extend_from_slice(cast_slice(page));
+                }
+                if row.len < from.len() {
+                    row.len = furthest.partition_point(|&source| source < row.len);
+                    pool.give_back(row.pages.drain(row.len.div_ceil(page_len)..));
+                }
+                for (page, from) in
+                    row.pages.iter_mut().zip(from[..row.len.min(from.len())].chunks(page_len))
+                {
+                    for (value, &source) in cast_slice_mut(page).iter_mut().zip(from) {
+                        *value = old[source as usize];
+                    }
+                }
+            }
+            Ok(())
+        });
+        if result.is_err() {
+            while self.evict() {}
+        }
+        result
+    }
+}

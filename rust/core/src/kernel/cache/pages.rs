@@ -1,0 +1,75 @@
+//! The cache's memory: equal pages from one pool for the whole fit, so that the ceiling is exact
+//! and nothing fragments.
+
+use std::slice::ChunksExactMut;
+use std::sync::{Mutex, PoisonError};
+
+use bytemuck::cast_slice;
+use memmap2::{MmapMut, MmapOptions};
+
+use crate::error::{Error, Result};
+use crate::runtime::Real;
+
+pub(super) const PAGE_BYTES: usize = 1024;
+
+pub(super) type Page<'m> = &'m mut [u8];
+
+/// Address space for the cache. The system backs it with memory only as it is written.
+pub(crate) struct CacheMemory(MmapMut);
+
+impl CacheMemory {
+    /// Up to `megabytes`, but no more than the whole kernel matrix of `samples` could fill.
+    pub fn reserve(megabytes: f64, samples: usize) -> Result<Self> {
+        let whole_matrix = samples as f64 * (samples * size_of::<f64>() + PAGE_BYTES) as f64;
+        // The handles to the pages count against the ceiling too.
+        let share = PAGE_BYTES as f64 / (PAGE_BYTES + 3 * size_of::<Page<'_>>()) as f64;
+        let bytes = (megabytes * f64::from(1 << 20) * share).min(whole_matrix) as usize;
+        let map = MmapOptions::new().len(bytes).no_reserve_swap().map_anon().map_err(|error| {
+            Error::Resources(format!("cannot reserve {bytes} bytes ({error}); lower cache_size"))
+        })?;
+        // Only a hint: without large pages the first writes are slower, and that is all.
+        #[cfg(target_os = "linux")]
+        let _ = map.advise(memmap2::Advice::HugePage);
+        Ok(Self(map))
+    }
+
+    pub fn pool(&mut self) -> Pool<'_> {
+        Pool(Mutex::new((Vec::new(), self.0.chunks_exact_mut(PAGE_BYTES))))
+    }
+}
+
+/// The pages that no row holds: those handed back, and those never touched.
+pub(crate) struct Pool<'m>(Mutex<(Vec<Page<'m>>, ChunksExactMut<'m, u8>)>);
+
+impl<'m> Pool<'m> {
+    /// Grows `pages` to `count`, if there are enough.
+    pub(super) fn grow(&self, pages: &mut Vec<Page<'m>>, count: usize) -> bool {
+        let (used, fresh) = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let needed = count.saturating_sub(pages.len());
+        let enough = needed <= used.len() + fresh.len();
+        if enough {
+            pages.reserve_exact(needed);
+            pages.extend(used.drain(used.len().saturating_sub(needed)..).chain(fresh).take(needed));
+        }
+        enough
+    }
+
+    pub(super) fn give_back(&self, pages: impl IntoIterator<Item = Page<'m>>) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).0.extend(pages);
+    }
+}
+
+#[derive(Default)]
+pub(super) struct CachedRow<'m> {
+    pub pages: Vec<Page<'m>>,
+    /// The leading positions that hold a value.
+    pub len: usize,
+}
+
+impl CachedRow<'_> {
+    #[inline]
+    pub fn get<T: Real>(&self, position: usize) -> T {
+        let page_len = PAGE_BYTES / size_of::<T>();
+        cast_slice(&self.pages[position / page_len][..PAGE_BYTES])[position % page_len]
+    }
+}

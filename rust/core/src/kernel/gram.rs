@@ -1,0 +1,400 @@
+//! The training set's kernel matrix as the solver sees it: never stored, evaluated on demand.
+
+use super::sum::dot;
+use super::{BATCH, Batch, Kernel, KernelKind, Panel, Rows, Shape, add_weighted};
+use crate::data::Samples;
+use crate::error::Result;
+use crate::runtime::{Aligned, Context, Real};
+
+/// A multiple of every panel's lanes, so that tasks split no panel.
+const WIDEST_PANEL: usize = 128;
+/// With fewer non-zeros in a row, computing a value again is as quick as fetching it.
+const CACHED_DENSITY: f64 = 40.0;
+/// Samples that a typical kernel value is estimated from.
+const PROBE: usize = 16;
+/// Given kernel values fetched at once: enough to hide a call, few enough to interrupt.
+const GIVEN_BLOCK: usize = 1 << 16;
+
+enum Source<'a> {
+    Features(Rows, Shape),
+    /// Values from the caller, whose index for each of our rows is in `rows`.
+    Given {
+        samples: Samples<'a>,
+        rows: &'a [u32],
+        sensitivity: f64,
+    },
+}
+
+pub(crate) struct Gram<'a> {
+    source: Source<'a>,
+}
+
+/// Reference vectors, ready to be evaluated against many samples.
+pub(super) struct References<'a, T> {
+    indices: &'a [u32],
+    batches: Vec<Batch<T>>,
+}
+
+/// A task's working space.
+#[derive(Default)]
+pub(super) struct Scratch<T> {
+    panel: Option<Panel<T>>,
+    values: Aligned<T>,
+}
+
+/// Samples, with their panels if those are kept from one call to the next.
+#[derive(Clone, Copy)]
+pub(super) struct Strip<'a, T> {
+    pub samples: &'a [u32],
+    pub panels: &'a [Panel<T>],
+}
+
+impl<'a, T> From<&'a [u32]> for Strip<'a, T> {
+    fn from(samples: &'a [u32]) -> Self {
+        Self { samples, panels: &[] }
+    }
+}
+
+impl<'a> Gram<'a> {
+    /// The kernel matrix of the listed samples, which become rows 0, 1, 2 and so on.
+    pub fn new(
+        kernel: Kernel,
+        samples: Samples<'a>,
+        rows: &'a [u32],
+        context: Context<'_>,
+    ) -> Result<Self> {
+        let source = if kernel.kind == KernelKind::Precomputed {
+            let probe: Vec<u32> = probe(rows.len()).map(|index| rows[index as usize]).collect();
+            let largest =
+                samples.block(&probe, &probe)?.iter().fold(0.0, |a: f64, b| a.max(b.abs()));
+            Source::Given { samples, rows, sensitivity: largest.sqrt() }
+        } else {
+            let rows = Rows::new(kernel, samples.features()?, rows, context)?;
+            let shape = Shape::for_rows(&rows, context.simd);
+            Source::Features(rows, shape)
+        };
+        Ok(Self { source })
+    }
+
+    /// The rows of a linear kernel, whose weighted sums collapse into one vector.
+    fn linear_rows(&self) -> Option<&Rows> {
+        match &self.source {
+            Source::Features(rows, _) if rows.encoder.kernel.kind == KernelKind::Linear => {
+                Some(rows)
+            }
+            _ => None,
+        }
+    }
+
+    /// Rough processor cycles for one kernel value. It steers choices, so no clock enters it.
+    pub fn value_cost(&self) -> f64 {
+        match &self.source {
+            Source::Features(rows, _) => 1.0 + rows.density / 10.0,
+            Source::Given { samples: Samples::Matrix(_), .. } => 4.0,
+            Source::Given { .. } => 40.0,
+        }
+    }
+
+    /// Rough processor cycles for one sample's sum over so many vectors.
+    pub fn sum_cost(&self, vectors: usize) -> f64 {
+        match self.linear_rows() {
+            Some(rows) => 10.0 + 2.0 * rows.density,
+            None => vectors as f64 * self.value_cost(),
+        }
+    }
+
+    /// Whether a value costs more to compute than to store and fetch.
+    pub fn is_worth_caching(&self) -> bool {
+        match &self.source {
+            Source::Features(rows, _) => {
+                rows.density > CACHED_DENSITY && self.linear_rows().is_none()
+            }
+            Source::Given { samples, .. } => matches!(samples, Samples::Callback(_)),
+        }
+    }
+
+    /// Whether a sum computes a value for each pair of sample and vector, so that symmetry saves work.
+    pub fn is_summed_by_pairs(&self) -> bool {
+        matches!(self.source, Source::Features(..)) && self.linear_rows().is_none()
+    }
+
+    /// Whether float32 can hold the kernel, and would be faster.
+    pub fn suits_float32(&self) -> bool {
+        self.is_summed_by_pairs()
+            && matches!(&self.source, Source::Features(rows, _) if rows.fit_in_float32())
+    }
+
+    /// K(i, j) in `T` errs by about `roundoff * sensitivity(i) * sensitivity(j)`.
+    pub fn roundoff<T: Real>(&self) -> f64 {
+        match &self.source {
+            Source::Features(rows, _) => rows.roundoff::<T>(),
+            Source::Given { .. } => 2.0 * T::EPSILON,
+        }
+    }
+
+    pub fn sensitivity(&self, row: u32) -> f64 {
+        match &self.source {
+            Source::Features(rows, _) => rows.sensitivity(row),
+            Source::Given { sensitivity, .. } => *sensitivity,
+        }
+    }
+
+    /// An estimate of the variance of `rows` in feature space.
+    pub fn variance(&self, rows: &[u32], context: Context<'_>) -> Result<f64> {
+        let probe: Vec<u32> = probe(rows.len()).map(|index| rows[index as usize]).collect();
+        let size = probe.len();
+        let mut block = vec![0.0; size * size];
+        self.fill::<f64>(&probe, &probe, block.chunks_mut(size).collect(), context)?;
+        let trace: f64 = block.iter().step_by(size + 1).sum();
+        Ok((trace - block.iter().sum::<f64>() / size as f64).abs() / size as f64)
+    }
+
+    /// Samples worth a task of their own, when each meets this many vectors.
+    pub(super) fn task_size(&self, vectors: usize) -> usize {
+        match &self.source {
+            Source::Features(..) if self.sum_cost(vectors) > 1e3 => WIDEST_PANEL,
+            Source::Features(..) => 256,
+            Source::Given { .. } => (GIVEN_BLOCK / vectors.max(1)).max(64),
+        }
+    }
+
+    pub(super) fn references<'r, T: Real>(
+        &self,
+        indices: &'r [u32],
+        context: Context<'_>,
+    ) -> References<'r, T> {
+        let batches = match &self.source {
+            Source::Features(rows, shape) => context
+                .for_work(indices.len() as f64 * rows.density * 8.0)
+                .map_ranges(indices.len(), BATCH, |part| Batch::new(rows, &indices[part], *shape)),
+            Source::Given { .. } => Vec::new(),
+        };
+        References { indices, batches }
+    }
+
+    /// Calls `take(first vector, first sample, stride, values)` for blocks of kernel values that
+    /// cover `samples` and at least the first `count` references. A block has `stride` values for
+    /// each of its vectors, of which those past the last sample mean nothing. Each sample meets
+    /// the vectors in order.
+    pub(super) fn for_each_block<T: Real>(
+        &self,
+        (references, count): (&References<'_, T>, usize),
+        Strip { samples, panels }: Strip<'_, T>,
+        scratch: &mut Scratch<T>,
+        context: Context<'_>,
+        mut take: impl FnMut(usize, usize, usize, &[T]),
+    ) -> Result<()> {
+        if count == 0 || samples.is_empty() {
+            return Ok(());
+        }
+        match &self.source {
+            Source::Features(rows, shape) => {
+                let lanes = shape.lanes::<T>(context.simd);
+                for (p, part) in samples.chunks(lanes).enumerate() {
+                    let panel = panels.get(p).unwrap_or_else(|| {
+                        let panel = scratch
+                            .panel
+                            .get_or_insert_with(|| Panel::new(rows, *shape, context.simd));
+                        panel.load(part.iter().map(|&sample| rows.row(sample)));
+                        panel
+                    });
+                    for (b, batch) in references.batches[..count.div_ceil(BATCH)].iter().enumerate()
+                    {
+                        if b % 64 == 63 {
+                            context.check()?;
+                        }
+                        let values = panel.evaluate(
+                            batch,
+                            &rows.encoder.kernel,
+                            &mut scratch.values,
+                            context.simd,
+                        );
+                        take(b * BATCH, p * lanes, lanes, values);
+                    }
+                }
+            }
+            Source::Given { samples: given, rows, .. } => {
+                let theirs =
+                    |ours: &[u32]| ours.iter().map(|&row| rows[row as usize]).collect::<Vec<_>>();
+                let (columns, step) = (theirs(samples), GIVEN_BLOCK.div_ceil(samples.len()));
+                for (b, vectors) in references.indices[..count].chunks(step).enumerate() {
+                    context.check()?;
+                    let values = given.block(&theirs(vectors), &columns)?;
+                    let values: Vec<T> = values.into_iter().map(T::of).collect();
+                    take(b * step, 0, samples.len(), &values);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes K(`references[r]`, `samples[s]`) to `out[r][s]`, for as many references as `out` has rows.
+    pub(super) fn write<T: Real>(
+        &self,
+        references: &References<'_, T>,
+        samples: &[u32],
+        out: &mut [&mut [T]],
+        scratch: &mut Scratch<T>,
+        context: Context<'_>,
+    ) -> Result<()> {
+        self.for_each_block(
+            (references, out.len()),
+            samples.into(),
+            scratch,
+            context,
+            |vector, sample, stride, values| {
+                let len = stride.min(samples.len() - sample);
+                for (row, values) in out[vector..].iter_mut().zip(values.chunks(stride)) {
+                    row[sample..][..len].copy_from_slice(&values[..len]);
+                }
+            },
+        )
+    }
+
+    /// Writes K(`vectors[v]`, `samples[s]`) to `out[v][s]`.
+    pub fn fill<T: Real>(
+        &self,
+        vectors: &[u32],
+        samples: &[u32],
+        out: Vec<&mut [T]>,
+        context: Context<'_>,
+    ) -> Result<()> {
+        let context = context.for_work((vectors.len() * samples.len()) as f64 * self.value_cost());
+        let references = self.references(vectors, context);
+        let step = self.task_size(vectors.len());
+        let mut tasks: Vec<_> =
+            samples.chunks(step).map(|part| (part, Vec::with_capacity(out.len()))).collect();
+        for row in out {
+            for (task, part) in tasks.iter_mut().zip(row.chunks_mut(step)) {
+                task.1.push(part);
+            }
+        }
+        context.for_each(tasks.into_iter(), Scratch::default, |scratch, (samples, mut out)| {
+            self.write(&references, samples, &mut out, scratch, context)
+        })
+    }
+
+    /// Panels of `samples` to keep, if they are small and loading them is a good part of an update.
+    pub(super) fn panels<T: Real>(&self, samples: &[u32], context: Context<'_>) -> Vec<Panel<T>> {
+        let Source::Features(rows, shape) = &self.source else { return Vec::new() };
+        if self.linear_rows().is_some() || rows.encoder.width as f64 > 10.0 * rows.density + 16.0 {
+            return Vec::new();
+        }
+        let context = context.for_work(samples.len() as f64 * (20.0 + 3.0 * rows.density));
+        context.map_ranges(samples.len(), shape.lanes::<T>(context.simd), |part| {
+            let mut panel = Panel::new(rows, *shape, context.simd);
+            panel.load(samples[part].iter().map(|&sample| rows.row(sample)));
+            panel
+        })
+    }
+
+    /// Adds the sum over v of `weights[v]` K(`vectors[v]`, `samples[s]`) to `sums[s]`.
+    pub fn add_sums<T: Real>(
+        &self,
+        terms: (&[u32], &[f64]),
+        samples: &[u32],
+        sums: &mut [f64],
+        context: Context<'_>,
+    ) -> Result<()> {
+        self.add_to_strip::<T>(terms, samples.into(), sums, context)
+    }
+
+    /// The same in float64 where the samples are the vectors, computing each pair once.
+    pub fn add_symmetric_sums(
+        &self,
+        (vectors, weights): (&[u32], &[f64]),
+        sums: &mut [f64],
+        context: Context<'_>,
+    ) -> Result<()> {
+        // Bands end between batches and between panels, and are few: each has sums of its own.
+        let band = vectors.len().div_ceil(256).next_multiple_of(4 * BATCH);
+        if vectors.len() <= band {
+            return self.add_sums::<f64>((vectors, weights), vectors, sums, context);
+        }
+        let references = self.references::<f64>(vectors, context);
+        let mut mirrored = vec![Vec::new(); vectors.len().div_ceil(band)];
+        let tasks = sums.chunks_mut(band).zip(&mut mirrored).enumerate().rev();
+        context.for_each(tasks, Scratch::default, |scratch, (index, (sums, mirrored))| {
+            let span = index * band..index * band + sums.len();
+            mirrored.resize(span.start, 0.0);
+            let samples = vectors[span.clone()].into();
+            self.for_each_block(
+                (&references, span.end),
+                samples,
+                scratch,
+                context,
+                |vector, sample, stride, values| {
+                    let part = sample..sums.len().min(sample + stride);
+                    let terms = values.chunks_exact(stride).zip(weights[vector..].iter().copied());
+                    add_weighted(&mut sums[part.clone()], terms, context.simd);
+                    let own_weights = &weights[span.start..][part];
+                    for (sum, row) in
+                        mirrored.iter_mut().skip(vector).zip(values.chunks_exact(stride))
+                    {
+                        *sum += dot(row, own_weights);
+                    }
+                },
+            )
+        })?;
+        mirrored
+            .iter()
+            .for_each(|parts| sums.iter_mut().zip(parts).for_each(|(sum, part)| *sum += part));
+        Ok(())
+    }
+
+    pub(super) fn add_to_strip<T: Real>(
+        &self,
+        (vectors, weights): (&[u32], &[f64]),
+        Strip { samples, panels }: Strip<'_, T>,
+        sums: &mut [f64],
+        context: Context<'_>,
+    ) -> Result<()> {
+        if vectors.is_empty() || samples.is_empty() {
+            return Ok(());
+        }
+        let context = context.for_work(samples.len() as f64 * self.sum_cost(vectors.len()));
+        let step = self.task_size(vectors.len());
+        let tasks = samples.chunks(step).zip(sums.chunks_mut(step));
+        if let Some(rows) = self.linear_rows() {
+            let w = rows.combine(vectors.iter().copied().zip(weights.iter().copied()));
+            return context.for_each(
+                tasks,
+                || (),
+                |(), (samples, sums)| {
+                    for (&sample, sum) in samples.iter().zip(sums) {
+                        *sum += rows
+                            .row(sample)
+                            .entries()
+                            .map(|(column, value)| w[column] * value)
+                            .sum::<f64>();
+                    }
+                    Ok(())
+                },
+            );
+        }
+        let references = (&self.references::<T>(vectors, context), vectors.len());
+        context.for_each(tasks.enumerate(), Scratch::default, |scratch, (task, (samples, sums))| {
+            let panels =
+                panels.first().map_or(panels, |first| &panels[task * step / first.lanes..]);
+            self.for_each_block(
+                references,
+                Strip { samples, panels },
+                scratch,
+                context,
+                |vector, sample, stride, values| {
+                    let terms = values.chunks_exact(stride).zip(weights[vector..].iter().copied());
+                    add_weighted(
+                        &mut sums[sample..samples.len().min(sample + stride)],
+                        terms,
+                        context.simd,
+                    );
+                },
+            )
+        })
+    }
+}
+
+/// A few evenly spaced indices below `len`.
+fn probe(len: usize) -> impl Iterator<Item = u32> {
+    (0..len as u32).step_by(len.div_ceil(PROBE).max(1))
+}

@@ -1,0 +1,20 @@
+//! Kernel values, from the caller's matrix to the one hot loop.
+//!
+//! [`rows`] centres and compresses the samples, [`pack`] arranges some of them for [`tile`], and
+//! [`gram`] offers the result to the solver, behind an LRU [`cache`].
+
+mod cache;
+mod columns;
+mod function;
+mod gram;
+mod pack;
+mod rows;
+mod sum;
+mod tile;
+
+pub(crate) use cache::{Cache, CacheMemory, Pool};
+pub use function::{Kernel, KernelKind};
+pub(crate) use gram::Gram;
+pub(crate) use pack::{BATCH, Batch, Panel, Shape};
+pub(crate) use rows::{Row, RowBlock, Rows};
+pub(crate) use sum::add_weighted;

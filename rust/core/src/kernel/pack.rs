@@ -1,0 +1,225 @@
+//! The tile's two operands: a [`Panel`] of samples across the vector lanes, and a [`Batch`] of
+//! reference vectors whose entries are broadcast against it.
+
+use fearless_simd::{Simd, SimdBase, dispatch};
+
+use super::{Row, Rows};
+use crate::data::{READ_AHEAD, SparseRow};
+use crate::runtime::{Aligned, Real, SimdLevel, Vector};
+
+/// Vectors in a [`Batch`]: few enough for their kernel values to stay in the first-level cache.
+pub(crate) const BATCH: usize = 48;
+
+/// The size of a tile's block of registers.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Shape {
+    /// Reference vectors taken together. They share each load, but visit the union of their columns.
+    pub(super) group: usize,
+    /// SIMD vectors across a panel.
+    pub(super) across: usize,
+}
+
+impl Shape {
+    /// The sparser the rows, the fewer columns they share and the smaller the group.
+    pub fn for_rows(rows: &Rows, simd: SimdLevel) -> Self {
+        let (group, across) = match rows.filled() {
+            _ if rows.is_wide() => (1, 4),
+            ..0.15 => (1, 8),
+            0.6.. if simd.has_32_registers() => (6, 4),
+            // Half as wide, so that a long panel streams from cache at half the rate.
+            0.6.. if rows.density > 128.0 => (6, 2),
+            _ => (3, 4),
+        };
+        Self { group, across }
+    }
+
+    /// Samples in a panel.
+    pub fn lanes<T: Real>(self, simd: SimdLevel) -> usize {
+        fn lanes_of<T: Real, S: Simd>(_: S) -> usize {
+            Vector::<T, S>::LEN
+        }
+        self.across * dispatch!(simd.level, simd => lanes_of::<T, _>(simd))
+    }
+
+    /// One vector across, if that holds all of `samples`.
+    pub fn narrowed_to<T: Real>(self, samples: usize, simd: SimdLevel) -> Self {
+        let narrow = Self { across: 1, ..self };
+        if samples <= narrow.lanes::<T>(simd) { narrow } else { self }
+    }
+}
+
+/// Up to [`BATCH`] reference vectors in groups, each with the union of its columns.
+pub(crate) struct Batch<T> {
+    pub len: usize,
+    /// Where each group's columns end.
+    pub(super) ends: Vec<usize>,
+    pub(super) columns: Vec<u32>,
+    /// For each of those columns, the value of each member of the group.
+    pub(super) values: Vec<T>,
+    pub(super) biases: Vec<T>,
+    pub(super) far: Vec<(usize, SparseRow)>,
+}
+
+impl<T: Real> Batch<T> {
+    pub fn new(rows: &Rows, indices: &[u32], shape: Shape) -> Self {
+        let members: Vec<Row<'_>> = indices.iter().map(|&index| rows.row(index)).collect();
+        let mut batch = Self {
+            len: members.len(),
+            ends: Vec::new(),
+            columns: Vec::new(),
+            values: Vec::new(),
+            biases: members.iter().map(|row| T::of(row.bias)).collect(),
+            far: far_rows(members.iter().copied()).collect(),
+        };
+        batch.biases.resize(members.len().next_multiple_of(shape.group), T::of(0.0));
+        match shape.group {
+            1 => members.iter().for_each(|row| batch.push_single(row)),
+            3 => batch.push_groups::<3>(&members, rows.encoder.width),
+            _ => batch.push_groups::<6>(&members, rows.encoder.width),
+        }
+        batch
+    }
+
+    fn push_single(&mut self, row: &Row<'_>) {
+        self.columns.extend(row.columns);
+        self.values.extend(row.values.iter().map(|&value| T::of(value)));
+        self.ends.push(self.columns.len());
+    }
+
+    fn push_groups<const GROUP: usize>(&mut self, members: &[Row<'_>], width: usize) {
+        let room = members.len().div_ceil(GROUP) * width;
+        let mut spread = vec![[T::of(0.0); GROUP]; room];
+        for (index, row) in members.iter().enumerate() {
+            let group = spread[index / GROUP * width..][..width].as_flattened_mut();
+            scatter(row, &mut group[index % GROUP..], |column| column as usize * GROUP);
+        }
+        self.columns.reserve(room);
+        for group in 0..members.len().div_ceil(GROUP) {
+            // Whole words of flags, so that the unpredictable zeros cost no branch.
+            for (word, part) in spread[group * width..][..width].chunks(64).enumerate() {
+                let held = |entries: &[T; GROUP]| {
+                    entries.iter().fold(false, |any, &entry| any | (entry != T::of(0.0)))
+                };
+                let mut flags = part
+                    .iter()
+                    .rev()
+                    .fold(0u64, |flags, entries| flags << 1 | u64::from(held(entries)));
+                self.columns.extend((0..flags.count_ones()).map(|_| {
+                    let bit = flags.trailing_zeros();
+                    flags &= flags - 1;
+                    word as u32 * 64 + bit
+                }));
+            }
+            self.ends.push(self.columns.len());
+        }
+        if self.columns.len() < room {
+            let mut start = 0;
+            for (group, &end) in self.ends.iter().enumerate() {
+                (start..end)
+                    .for_each(|at| spread[at] = spread[group * width + self.columns[at] as usize]);
+                start = end;
+            }
+            spread.truncate(start);
+        }
+        self.values = spread.into_flattened();
+    }
+}
+
+/// Writes each entry of `row` at `place(column)`.
+#[inline]
+fn scatter<T: Real>(row: &Row<'_>, out: &mut [T], place: impl Fn(u32) -> usize) {
+    let (Some(last_columns), Some(last_values)) =
+        (row.columns.last_chunk::<READ_AHEAD>(), row.values.last_chunk::<READ_AHEAD>())
+    else {
+        return row.entries().for_each(|(column, value)| out[place(column as u32)] = T::of(value));
+    };
+    let mut write = |columns: &[u32; READ_AHEAD], values: &[f64; READ_AHEAD]| {
+        for (place, value) in columns.map(&place).into_iter().zip(values.map(T::of)) {
+            out[place] = value;
+        }
+    };
+    let ((columns, rest), (values, _)) = (row.columns.as_chunks(), row.values.as_chunks());
+    columns.iter().zip(values).for_each(|(columns, values)| write(columns, values));
+    if !rest.is_empty() {
+        // It overlaps the run before, which does no harm.
+        write(last_columns, last_values);
+    }
+}
+
+fn far_rows<'a>(rows: impl Iterator<Item = Row<'a>>) -> impl Iterator<Item = (usize, SparseRow)> {
+    rows.enumerate().filter_map(|(index, row)| Some((index, row.far?.clone())))
+}
+
+/// A few samples, transposed: one line of `lanes` values for each column.
+pub(crate) struct Panel<T> {
+    pub lanes: usize,
+    pub(super) shape: Shape,
+    pub(super) lines: Aligned<T>,
+    /// The line of each column: for data that is not wide, its number plus 1. Line 0 is all zeros.
+    pub(super) line_of: Vec<u32>,
+    /// For wide sparse data, the columns that have a line now. Otherwise all have their own.
+    assigned: Option<Vec<u32>>,
+    pub(super) biases: Aligned<T>,
+    pub(super) far: Vec<(usize, SparseRow)>,
+}
+
+impl<T: Real> Panel<T> {
+    pub fn new(rows: &Rows, shape: Shape, simd: SimdLevel) -> Self {
+        let (lanes, width) = (shape.lanes::<T>(simd), rows.encoder.width);
+        let is_wide = rows.is_wide();
+        Self {
+            lanes,
+            shape,
+            lines: Aligned::default(),
+            line_of: if is_wide { vec![0; width] } else { (1..=width as u32).collect() },
+            assigned: is_wide.then(Vec::new),
+            biases: Aligned::zeros(lanes),
+            far: Vec::new(),
+        }
+    }
+
+    /// Replaces the samples with at most `lanes` others.
+    pub fn load<'a>(&mut self, samples: impl Iterator<Item = Row<'a>> + Clone) {
+        let lanes = self.lanes;
+        let in_use = self.assign_lines(samples.clone()) * lanes;
+        let lines = self.lines.at_least(in_use);
+        lines.fill(T::of(0.0));
+        self.biases.fill(T::of(0.0));
+        self.far.clear();
+        for (lane, row) in samples.enumerate() {
+            let line_of = &self.line_of[..];
+            scatter(&row, &mut lines[lane..], |column| line_of[column as usize] as usize * lanes);
+            self.biases[lane] = T::of(row.bias);
+            self.far.extend(row.far.map(|given| (lane, given.clone())));
+        }
+    }
+
+    /// Gives each column of these samples a line, and returns the number of lines.
+    fn assign_lines<'a>(&mut self, samples: impl Iterator<Item = Row<'a>>) -> usize {
+        let Some(assigned) = &mut self.assigned else { return self.line_of.len() + 1 };
+        for column in assigned.drain(..) {
+            self.line_of[column as usize] = 0;
+        }
+        for row in samples {
+            let mut count = assigned.len();
+            assigned.resize(count + row.columns.len(), 0);
+            let (line_of, slots) = (&mut self.line_of[..], &mut assigned[..]);
+            let mut claim = |line_of: &mut [u32], column: u32, line: u32| {
+                slots[count] = column;
+                count += usize::from(line == 0);
+                line_of[column as usize] = line | (count as u32 * u32::from(line == 0));
+            };
+            let (runs, rest) = row.columns.as_chunks::<READ_AHEAD>();
+            for &run in runs {
+                let lines = run.map(|column| line_of[column as usize]);
+                run.into_iter().zip(lines).for_each(|(column, line)| claim(line_of, column, line));
+            }
+            for &column in rest {
+                let line = line_of[column as usize];
+                claim(line_of, column, line);
+            }
+            assigned.truncate(count);
+        }
+        assigned.len() + 1
+    }
+}

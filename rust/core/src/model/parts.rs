@@ -1,0 +1,149 @@
+//! The contents of a model, in LIBSVM's layout.
+
+use std::ops::Range;
+
+use super::Calibration;
+use crate::data::{Matrix, Values};
+use crate::error::{Error, Result};
+use crate::kernel::{Kernel, KernelKind};
+
+/// What a model's decision values mean.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Purpose {
+    /// One decision function for each pair of classes, in the order (0, 1), (0, 2), ..., (1, 2), ...
+    /// A positive value votes for the earlier class, and a tie in votes goes to the earliest.
+    Classify {
+        /// Each class's label.
+        labels: Vec<f64>,
+        /// Each class's number of support vectors, which are grouped by class.
+        counts: Vec<usize>,
+    },
+    /// The decision value is the prediction.
+    Regress,
+    /// A negative decision value marks an outlier.
+    DetectNovelty,
+}
+
+/// Everything that a [`Model`](crate::Model) consists of.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ModelParts {
+    /// The kernel, with gamma resolved.
+    pub kernel: Kernel,
+    /// What the decision values mean.
+    pub purpose: Purpose,
+    /// The width of the samples; with a precomputed kernel, the size of the training set.
+    pub features: usize,
+    /// Each support vector's index in the training set.
+    pub support: Vec<u32>,
+    /// The support vectors, unless the kernel is precomputed.
+    pub vectors: Option<Matrix<'static>>,
+    /// Lines of one coefficient for each support vector: a line fewer than there are classes, or
+    /// one. For the pair i < j, class i's coefficients are in line j - 1 and class j's in line i.
+    pub coefficients: Vec<f64>,
+    /// Each decision function's constant, which is minus LIBSVM's rho.
+    pub intercepts: Vec<f64>,
+    /// What turns decision values into probabilities.
+    pub calibration: Option<Calibration>,
+}
+
+/// The pairs of classes, in the order of their decision functions.
+pub(crate) fn pairs(classes: usize) -> impl Iterator<Item = (usize, usize)> {
+    (0..classes).flat_map(move |first| (first + 1..classes).map(move |second| (first, second)))
+}
+
+impl ModelParts {
+    /// The number of classes; 2 outside classification, as in LIBSVM.
+    pub fn classes(&self) -> usize {
+        match &self.purpose {
+            Purpose::Classify { labels, .. } => labels.len(),
+            _ => 2,
+        }
+    }
+
+    /// The support vectors of a class. Outside classification, class 0 has them all.
+    fn members(&self, class: usize) -> Range<usize> {
+        match &self.purpose {
+            Purpose::Classify { counts, .. } => {
+                let start = counts[..class].iter().sum();
+                start..start + counts[class]
+            }
+            _ => 0..if class == 0 { self.support.len() } else { 0 },
+        }
+    }
+
+    /// A pair's support vectors, in order, each with its coefficient.
+    pub(crate) fn terms(
+        &self,
+        (first, second): (usize, usize),
+    ) -> impl Iterator<Item = (usize, f64)> {
+        let side = move |class, line: usize| {
+            self.members(class)
+                .map(move |vector| (vector, self.coefficients[line * self.support.len() + vector]))
+        };
+        side(first, second - 1).chain(side(second, first)).filter(|term| term.1 != 0.0)
+    }
+
+    pub(super) fn validate(&self) -> Result<()> {
+        let check = |holds: bool, flaw: &str| {
+            if holds { Ok(()) } else { Err(Error::InvalidModel(flaw.into())) }
+        };
+        self.kernel.validate().map_err(|error| Error::InvalidModel(error.to_string()))?;
+        let (classes, vectors) = (self.classes(), self.support.len());
+        if let Purpose::Classify { labels, counts } = &self.purpose {
+            check(classes >= 1 && all_finite(labels), "it needs finite class labels")?;
+            let total = counts.iter().try_fold(0, |total: usize, &count| total.checked_add(count));
+            check(
+                counts.len() == classes && total == Some(vectors),
+                "the classes' counts do not add up to the support vectors",
+            )?;
+        }
+        check(
+            Some(self.intercepts.len()) == classes.checked_mul(classes - 1).map(|n| n / 2),
+            "the intercepts do not match the classes",
+        )?;
+        check(
+            Some(self.coefficients.len()) == vectors.checked_mul(classes - 1),
+            "the coefficients do not match the support vectors",
+        )?;
+        check(
+            all_finite(&self.coefficients) && all_finite(&self.intercepts),
+            "a coefficient or an intercept is not finite",
+        )?;
+        match (&self.vectors, self.kernel.kind == KernelKind::Precomputed) {
+            (None, true) => check(
+                self.support.iter().all(|&index| (index as usize) < self.features),
+                "a support index is outside the training set",
+            ),
+            (Some(matrix), false) => {
+                check(
+                    (matrix.rows(), matrix.columns()) == (vectors, self.features),
+                    "the support vectors have the wrong shape",
+                )?;
+                let finite = match matrix.values() {
+                    Values::F32(values) => all_finite(values),
+                    Values::F64(values) => all_finite(values),
+                };
+                check(finite, "a support vector is not finite")
+            }
+            _ => check(
+                false,
+                "a precomputed kernel has no support vectors' features, and any other needs them",
+            ),
+        }?;
+        let fits = match (&self.calibration, &self.purpose) {
+            (None, _) => true,
+            (Some(Calibration::Sigmoids(all)), Purpose::Classify { .. }) => {
+                all.len() == self.intercepts.len()
+                    && all.iter().all(|sigmoid| all_finite(&[sigmoid.a, sigmoid.b]))
+            }
+            (Some(Calibration::NoiseScale(scale)), Purpose::Regress) => scale.is_finite(),
+            (Some(Calibration::DensityMarks(marks)), Purpose::DetectNovelty) => all_finite(marks),
+            _ => false,
+        };
+        check(fits, "the calibration does not match the decision functions")
+    }
+}
+
+fn all_finite<V: Copy + Into<f64>>(values: &[V]) -> bool {
+    values.iter().fold(true, |all, &value| all & value.into().is_finite())
+}

@@ -1,0 +1,82 @@
+//! From decision values to probabilities.
+
+use super::pairs;
+
+pub(crate) const DENSITY_MARKS: usize = 10;
+/// LIBSVM's floor on a pair's probability.
+const LEAST_PROBABILITY: f64 = 1e-7;
+
+/// The probability 1 / (1 + exp(a f + b)) of a pair's earlier class, at decision value f.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Sigmoid {
+    /// The slope, LIBSVM's `probA`. Training never makes it positive.
+    pub a: f64,
+    /// The offset, LIBSVM's `probB`.
+    pub b: f64,
+}
+
+/// A model's account of its own uncertainty.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Calibration {
+    /// Classification: Platt's sigmoid for each pair of classes.
+    Sigmoids(Vec<Sigmoid>),
+    /// Regression: the scale of a Laplace distribution of held-out residuals.
+    NoiseScale(f64),
+    /// Novelty detection: increasing decision values, each worth a tenth of inlier probability.
+    DensityMarks([f64; DENSITY_MARKS]),
+}
+
+impl Calibration {
+    /// Appends the next pair's sigmoids.
+    pub(crate) fn join(mut self, next: Self) -> Self {
+        if let (Self::Sigmoids(all), Self::Sigmoids(more)) = (&mut self, next) {
+            all.extend(more);
+        }
+        self
+    }
+}
+
+pub(super) fn inlier_probability(marks: &[f64], value: f64) -> f64 {
+    let passed = marks.iter().filter(|&&mark| mark <= value).count();
+    (passed as f64 / marks.len() as f64).clamp(0.001, 0.999)
+}
+
+/// Class probabilities from the pairs' decision values, by the second method of Wu, Lin and Weng
+/// (2004): minimise the sum of (r_ji p_i - r_ij p_j)^2 with sum(p) = 1. Only `live` classes get any.
+pub(super) fn couple(sigmoids: &[Sigmoid], values: &[f64], live: &[usize], out: &mut [f64]) {
+    let (classes, size) = (out.len(), live.len());
+    let mut q = vec![0.0; size * size];
+    let mut p = vec![1.0 / size as f64; size];
+    for (i, j) in pairs(size) {
+        let pair = live[i] * (2 * classes - live[i] - 1) / 2 + live[j] - live[i] - 1;
+        let wins = 1.0 / (1.0 + (sigmoids[pair].a * values[pair] + sigmoids[pair].b).exp());
+        let wins = wins.clamp(LEAST_PROBABILITY, 1.0 - LEAST_PROBABILITY);
+        if size == 2 {
+            p = vec![wins, 1.0 - wins];
+        }
+        q[i * size + i] += (1.0 - wins) * (1.0 - wins);
+        q[j * size + j] += wins * wins;
+        q[i * size + j] = -wins * (1.0 - wins);
+        q[j * size + i] = q[i * size + j];
+    }
+    // Coordinate descent to Qp = constant, with LIBSVM's stopping rule so that its models agree.
+    let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
+    for _ in 0..size.max(100) {
+        let mut qp: Vec<f64> = q.chunks(size).map(|row| dot(row, &p)).collect();
+        let mut level = dot(&p, &qp);
+        if qp.iter().all(|value| (value - level).abs() < 0.005 / size as f64) {
+            break;
+        }
+        for (class, row) in q.chunks(size).enumerate() {
+            let step = (level - qp[class]) / row[class];
+            let shrink = 1.0 / (1.0 + step);
+            level = (level + step * (step * row[class] + 2.0 * qp[class])) * shrink * shrink;
+            p[class] += step;
+            for ((p, qp), entry) in p.iter_mut().zip(&mut qp).zip(row) {
+                *p *= shrink;
+                *qp = (*qp + step * entry) * shrink;
+            }
+        }
+    }
+    live.iter().zip(p).for_each(|(&class, probability)| out[class] = probability);
+}

@@ -1,0 +1,218 @@
+//! Threads, cancellation and progress for one call. All parallelism goes through here.
+//!
+//! Each call builds its own pool, so there is no global state to share or to lose in a fork.
+//! Work is cut at places that do not depend on the number of threads, and results are combined
+//! in order, so neither does the answer.
+
+use std::ops::{ControlFlow, Range};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError, mpsc};
+use std::time::{Duration, Instant};
+
+use rayon::prelude::*;
+
+use super::SimdLevel;
+use crate::error::{Error, Result};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(40);
+/// A thread is worth starting for about this many processor cycles of work.
+const CYCLES_PER_THREAD: f64 = 1e6;
+const MAX_THREADS: usize = 1024;
+
+/// How far a fit has come.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Progress {
+    /// The problems (class pairs, folds) solved so far.
+    pub solved: usize,
+    /// The number of problems.
+    pub problems: usize,
+    /// The latest KKT gap of a problem under way.
+    pub gap: f64,
+    /// How far that gap has fallen towards the tolerance, from 0 to 1 on a log scale.
+    pub fraction: f64,
+    /// That problem's support vectors.
+    pub support_vectors: usize,
+}
+
+/// Called on the caller's thread 25 to 50 times a second; `Break` cancels the work.
+pub type Observer<'a> = &'a (dyn Fn(&Progress) -> ControlFlow<()> + Sync);
+
+/// Every core that the process may use, or fewer if `OMP_NUM_THREADS` says so.
+pub fn default_threads() -> usize {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    // OpenMP allows a list, with one count for each level of nesting.
+    let cap = std::env::var("OMP_NUM_THREADS").ok();
+    let cap = cap.and_then(|list| list.split(',').next()?.trim().parse::<usize>().ok());
+    cap.filter(|&cap| cap > 0).map_or(cores, |cap| cap.min(cores))
+}
+
+struct Watch<'a> {
+    observer: Option<Observer<'a>>,
+    cancelled: AtomicBool,
+    progress: Mutex<Progress>,
+    next_poll: Mutex<Instant>,
+}
+
+impl Watch<'_> {
+    fn poll(&self) {
+        let Some(observer) = self.observer.filter(|_| !self.cancelled.load(Relaxed)) else {
+            return;
+        };
+        let mut next_poll = self.next_poll.lock().unwrap_or_else(PoisonError::into_inner);
+        if Instant::now() >= *next_poll {
+            let progress = *self.progress.lock().unwrap_or_else(PoisonError::into_inner);
+            self.cancelled.fetch_or(observer(&progress).is_break(), Relaxed);
+            *next_poll = Instant::now() + POLL_INTERVAL / 2;
+        }
+    }
+}
+
+/// The resources of one call.
+#[derive(Clone, Copy)]
+pub(crate) struct Context<'a> {
+    pub simd: SimdLevel,
+    /// The pool's size; with 1 there is no pool, and work stays on the calling thread.
+    threads: usize,
+    parallel: bool,
+    deadline: Option<Instant>,
+    watch: &'a Watch<'a>,
+}
+
+/// How to run a fit or a prediction. Only the SIMD level can change a result, and then by rounding.
+#[derive(Clone, Copy, Default)]
+pub struct Execution<'a> {
+    /// The most threads to use; by default [`default_threads`].
+    pub threads: Option<usize>,
+    /// The vector instructions to use; by default [`SimdLevel::detect`].
+    pub simd: Option<SimdLevel>,
+    /// Sees progress, and can cancel.
+    pub observer: Option<Observer<'a>>,
+}
+
+impl Execution<'_> {
+    /// Runs `work`, estimated at `cycles`, on as many threads as it can keep busy.
+    pub(crate) fn run<R: Send>(
+        self,
+        cycles: f64,
+        work: impl FnOnce(Context<'_>) -> Result<R> + Send,
+    ) -> Result<R> {
+        let simd = self.simd.map_or_else(SimdLevel::detect, Ok)?;
+        let threads = match (cycles / CYCLES_PER_THREAD) as usize {
+            0 | 1 => 1,
+            useful => {
+                self.threads.unwrap_or_else(default_threads).clamp(1, useful.min(MAX_THREADS))
+            }
+        };
+        let watch = Watch {
+            observer: self.observer,
+            cancelled: AtomicBool::new(false),
+            progress: Mutex::default(),
+            next_poll: Mutex::new(Instant::now() + POLL_INTERVAL),
+        };
+        let context =
+            Context { simd, threads, parallel: threads > 1, deadline: None, watch: &watch };
+        let result = if context.parallel { context.in_pool(work) } else { work(context) };
+        // Work may end before it sees a cancellation, which the caller still has to hear of.
+        if watch.cancelled.load(Relaxed) { Err(Error::Interrupted) } else { result }
+    }
+}
+
+impl Context<'_> {
+    /// Hands `work` to a new pool, which leaves this thread free to call the observer.
+    fn in_pool<R: Send>(self, work: impl FnOnce(Self) -> Result<R> + Send) -> Result<R> {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads).build();
+        let pool = pool.map_err(|error| {
+            Error::Resources(format!("cannot start {} threads ({error}); use fewer", self.threads))
+        })?;
+        let (sender, receiver) = mpsc::channel();
+        pool.in_place_scope(|scope| {
+            scope.spawn(move |_| drop(sender.send(work(self))));
+            loop {
+                match receiver.recv_timeout(POLL_INTERVAL) {
+                    Ok(result) => return result,
+                    Err(mpsc::RecvTimeoutError::Timeout) => self.watch.poll(),
+                    Err(mpsc::RecvTimeoutError::Disconnected) => return Err(Error::Interrupted),
+                }
+            }
+        })
+    }
+
+    /// This context, with [`check`](Self::check) also failing after `deadline`.
+    pub fn until(self, deadline: Option<Instant>) -> Self {
+        Self { deadline, ..self }
+    }
+
+    /// This context, serial if `cycles` of work would not repay waking another thread.
+    pub fn for_work(self, cycles: f64) -> Self {
+        Self { parallel: self.parallel && cycles > 6e4, ..self }
+    }
+
+    pub fn is_out_of_time(&self) -> bool {
+        self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+    }
+
+    /// Fails with [`Error::Interrupted`] once the work is cancelled or out of time.
+    pub fn check(&self) -> Result<()> {
+        if self.threads == 1 {
+            self.watch.poll();
+        }
+        if self.watch.cancelled.load(Relaxed) || self.is_out_of_time() {
+            return Err(Error::Interrupted);
+        }
+        Ok(())
+    }
+
+    /// Changes what the observer will see next.
+    pub fn report(&self, change: impl FnOnce(&mut Progress)) {
+        change(&mut self.watch.progress.lock().unwrap_or_else(PoisonError::into_inner));
+    }
+
+    /// Maps the ranges of length `step` that cover `0..len`, and keeps their order.
+    pub fn map_ranges<R: Send>(
+        &self,
+        len: usize,
+        step: usize,
+        map: impl Fn(Range<usize>) -> R + Sync,
+    ) -> Vec<R> {
+        let parts = 0..len.div_ceil(step);
+        let part = |index: usize| map(index * step..len.min((index + 1) * step));
+        if self.parallel {
+            parts.into_par_iter().map(part).collect()
+        } else {
+            parts.map(part).collect()
+        }
+    }
+
+    /// Runs each task with a thread's own scratch space, taking them in order as threads come
+    /// free. Returns the error of the first task that fails.
+    pub fn for_each<Task: Send, Scratch>(
+        &self,
+        tasks: impl ExactSizeIterator<Item = Task> + Send,
+        scratch: impl Fn() -> Scratch + Sync,
+        run: impl Fn(&mut Scratch, Task) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let workers = if self.parallel { self.threads.min(tasks.len()) } else { 1 };
+        let queue = Mutex::new(tasks.enumerate());
+        let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
+        let failures = AtomicUsize::new(0);
+        let worker = |_| {
+            let mut space = None;
+            while failures.load(Relaxed) == 0 {
+                let (index, task) = next()?;
+                let space = space.get_or_insert_with(&scratch);
+                if let Err(error) = self.check().and_then(|()| run(space, task)) {
+                    failures.fetch_add(1, Relaxed);
+                    return Some((index, error));
+                }
+            }
+            None
+        };
+        let failure = match workers {
+            0 | 1 => worker(0),
+            _ => {
+                (0..workers).into_par_iter().with_max_len(1).filter_map(worker).min_by_key(|f| f.0)
+            }
+        };
+        failure.map_or(Ok(()), |(_, error)| Err(error))
+    }
+}

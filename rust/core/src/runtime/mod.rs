@@ -1,0 +1,10 @@
+//! What the machine offers: vector instructions, threads, and a way to be interrupted.
+
+mod context;
+mod real;
+mod simd;
+
+pub(crate) use context::Context;
+pub use context::{Execution, Observer, Progress, default_threads};
+pub(crate) use real::{Aligned, Real, Vector};
+pub use simd::SimdLevel;

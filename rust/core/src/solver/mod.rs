@@ -1,0 +1,191 @@
+//! The one solver. With variables v, and b the sum of each sample's variables, it solves
+//!
+//! ```text
+//! minimise  1/2 b'Kb + 1/2 v'Dv - t'v   subject to  low <= v <= high,  each group's sum fixed
+//! ```
+//!
+//! by two-level SMO: each round solves a small block, then updates Kb for what moved. It knows
+//! neither the formulation nor how the data is stored.
+
+mod accuracy;
+mod active;
+mod block;
+mod descent;
+mod newton;
+mod problem;
+mod select;
+mod stall;
+
+use std::time::Instant;
+
+use accuracy::{Anchor, Magnitude};
+use active::ActiveSet;
+use descent::Descent;
+pub(crate) use problem::{Levels, Problem, Unit, Variable};
+
+use crate::error::{Error, Result};
+use crate::kernel::{Cache, Gram};
+use crate::runtime::Context;
+
+/// Problems with no more samples than this take the one float64 path, whatever their container.
+const SMALL: usize = 256;
+/// Samples that the offset and gap are estimated from when time has run out.
+const ESTIMATE_SAMPLES: usize = 256;
+
+/// Why the solver stopped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stop {
+    /// The KKT gap is below the tolerance.
+    Converged,
+    /// It took `max_iter` steps.
+    MaxIter,
+    /// `max_time` passed.
+    MaxTime,
+    /// More work had stopped making progress.
+    Stalled,
+    /// Float64 cannot resolve the tolerance at this problem's scale.
+    Rounding,
+    /// A nu-SVC's optimum is w = 0, which classifies nothing: nu is too small for the overlap.
+    ZeroMargin,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Settings {
+    pub tol: f64,
+    pub shrinking: bool,
+    pub max_iter: u64,
+    pub deadline: Option<Instant>,
+    /// Whether the gap must hold when recomputed in float64.
+    pub certify: bool,
+}
+
+/// Coefficients b with their Kb: a place to start another solve from, at no kernel cost.
+#[derive(Clone)]
+pub(crate) struct Expansion {
+    pub coefficients: Vec<f64>,
+    pub fitted: Vec<f64>,
+    in_float32: bool,
+    magnitude: Magnitude,
+    anchor: Anchor,
+}
+
+impl Expansion {
+    pub fn scaled(mut self, factor: f64) -> Self {
+        self.coefficients.iter_mut().chain(&mut self.fitted).for_each(|value| *value *= factor);
+        self.magnitude.scale(factor);
+        self.anchor.scale(factor);
+        self
+    }
+}
+
+pub(crate) struct Solution {
+    /// After [`Stop::MaxTime`] only its coefficients hold.
+    pub expansion: Expansion,
+    pub stop: Stop,
+    pub steps: u64,
+    pub objective: f64,
+    pub extremes: Levels,
+    /// Each group's Lagrange multiplier: its free variables' mean gradient, as in LIBSVM.
+    pub levels: [f64; 2],
+    /// The likely and the largest rounding error of a support vector's Kb in float64.
+    pub noise: f64,
+    pub doubt: f64,
+}
+
+/// Solves any number of problems over one set of samples, sharing a cache among them.
+pub(crate) struct Solver<'a, 'm> {
+    active: ActiveSet<'a, 'm>,
+}
+
+impl<'a, 'm> Solver<'a, 'm> {
+    /// Sample i is row `rows[i]` of the cache's kernel matrix.
+    pub fn new(cache: Cache<'a, 'm>, rows: &'a [u32]) -> Self {
+        Self { active: ActiveSet::new(cache, rows) }
+    }
+
+    pub fn gram(&self) -> &'a Gram<'a> {
+        self.active.gram()
+    }
+
+    /// Moves the problem's variables, which are feasible, to the optimum. The nearer they start
+    /// to a `known` expansion, the less it costs to begin.
+    pub fn solve(
+        &mut self,
+        problem: &mut Problem,
+        known: Option<&Expansion>,
+        settings: Settings,
+        context: Context<'_>,
+    ) -> Result<Solution> {
+        let large = self.active.rows.len() > SMALL;
+        let mut in_float32 =
+            known.map_or(large && self.gram().suits_float32(), |known| known.in_float32);
+        let timed = context.until(settings.deadline);
+        let mut descent = Descent::new(&mut self.active, problem, settings, timed);
+        descent.begin_at(known);
+        let mut outcome = if in_float32 { descent.run::<f32>() } else { descent.run::<f64>() };
+        if in_float32 && matches!(outcome, Ok(Stop::Rounding | Stop::Stalled)) {
+            in_float32 = false;
+            descent.begin_at(None);
+            outcome = descent.run::<f64>();
+        }
+        let Descent { steps, mut objective, magnitude, anchor, .. } = descent;
+        let (stop, samples) = match outcome {
+            Err(Error::Interrupted) if timed.is_out_of_time() => {
+                (Stop::MaxTime, self.estimate(problem, context)?)
+            }
+            outcome => {
+                objective = descent::objective(&self.active, problem);
+                (outcome?, (0..self.active.rows.len() as u32).collect())
+            }
+        };
+        let (extremes, levels) = self.read_levels(problem, &samples);
+        let fitted = (0..self.active.rows.len() as u32)
+            .map(|sample| self.active.fitted_of(sample))
+            .collect();
+        let coefficients = self.active.coefficients.clone();
+        Ok(Solution {
+            expansion: Expansion { coefficients, fitted, in_float32, magnitude, anchor },
+            stop,
+            steps,
+            objective,
+            extremes,
+            levels,
+            noise: magnitude.noise::<f64>(self.gram()),
+            doubt: magnitude.doubt::<f64>(self.gram()) * magnitude.radius(),
+        })
+    }
+
+    /// Computes Kb afresh for a few samples, free ones among them, and returns those.
+    fn estimate(&mut self, problem: &Problem, context: Context<'_>) -> Result<Vec<u32>> {
+        let active = &mut self.active;
+        let all = 0..active.rows.len() as u32;
+        let free =
+            all.clone().filter(|&sample| problem.of_sample(sample).iter().any(Variable::is_free));
+        let spaced = all.clone().step_by(all.len().div_ceil(ESTIMATE_SAMPLES));
+        let mut samples: Vec<u32> = free.take(ESTIMATE_SAMPLES).chain(spaced).collect();
+        samples.sort_unstable();
+        samples.dedup();
+        let fitted = active.recompute(&mut samples, context)?;
+        for (&sample, fitted) in samples.iter().zip(fitted) {
+            active.fitted[active.positions[sample as usize] as usize] = fitted;
+        }
+        Ok(samples)
+    }
+
+    fn read_levels(&self, problem: &Problem, samples: &[u32]) -> (Levels, [f64; 2]) {
+        let (mut extremes, mut sums, mut counts) = (Levels::NONE, [0.0; 2], [0.0; 2]);
+        for &sample in samples {
+            for variable in problem.of_sample(sample) {
+                let gradient = variable.gradient(self.active.fitted_of(sample));
+                extremes.include(variable, gradient);
+                if variable.is_free() {
+                    sums[variable.group] += gradient;
+                    counts[variable.group] += 1.0;
+                }
+            }
+        }
+        let level =
+            |g: usize| if counts[g] > 0.0 { sums[g] / counts[g] } else { extremes.0[g].middle() };
+        (extremes, [0, 1].map(level))
+    }
+}

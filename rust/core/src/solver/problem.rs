@@ -1,0 +1,175 @@
+//! The quadratic programme that every formulation reduces to.
+
+/// One unknown. A sample's coefficient is the sum of its variables.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Variable {
+    pub value: f64,
+    pub low: f64,
+    pub high: f64,
+    /// Its entry of the linear term t.
+    pub target: f64,
+    /// Its entry of the diagonal D.
+    pub curvature: f64,
+    /// Which of the two fixed sums it belongs to.
+    pub group: usize,
+}
+
+impl Variable {
+    /// A variable at zero that may go as far as `bound`, of either sign.
+    pub fn up_to(bound: f64, target: f64) -> Self {
+        Self { low: bound.min(0.0), high: bound.max(0.0), target, ..Self::default() }
+    }
+
+    pub fn can_rise(&self) -> bool {
+        self.value < self.high
+    }
+
+    pub fn can_fall(&self) -> bool {
+        self.value > self.low
+    }
+
+    pub fn is_free(&self) -> bool {
+        self.can_rise() & self.can_fall()
+    }
+
+    /// Its gradient, where its sample's entry of Kb is `fitted`.
+    pub fn gradient(&self, fitted: f64) -> f64 {
+        fitted - self.target + self.curvature * self.value
+    }
+
+    /// How far it can go in the direction of `sign`.
+    pub fn room(&self, sign: f64) -> f64 {
+        if sign > 0.0 { self.high - self.value } else { self.value - self.low }
+    }
+
+    /// Moves by `step`, and onto the bound if that is within rounding.
+    pub fn advance(&mut self, step: f64) {
+        if step.abs() * (1.0 + 1e-13) < self.room(step) {
+            self.value += step;
+        } else if step != 0.0 {
+            self.value = if step > 0.0 { self.high } else { self.low };
+        }
+    }
+}
+
+/// The size of a gradient that matters. Below 1 it tightens the tolerance in proportion.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Unit {
+    Fixed(f64),
+    /// Half the amount by which group 0's level exceeds group 1's.
+    Separation,
+}
+
+pub(crate) struct Problem {
+    /// Sample i owns `variables[i * per_sample..][..per_sample]`.
+    pub variables: Vec<Variable>,
+    pub per_sample: usize,
+    /// The sum of each group.
+    pub totals: [f64; 2],
+    pub unit: Unit,
+}
+
+impl Problem {
+    pub fn of_sample(&self, sample: u32) -> &[Variable] {
+        &self.variables[sample as usize * self.per_sample..][..self.per_sample]
+    }
+
+    pub fn coefficient(&self, sample: u32) -> f64 {
+        self.of_sample(sample).iter().map(|variable| variable.value).sum()
+    }
+
+    /// Starts from a feasible point that differs from these coefficients in few places.
+    pub fn start_near(&mut self, coefficients: &[f64]) {
+        for (variables, &wanted) in self.variables.chunks_mut(self.per_sample).zip(coefficients) {
+            for variable in variables {
+                variable.value = 0.0;
+                variable.advance(wanted);
+            }
+        }
+        for (group, total) in self.totals.into_iter().enumerate() {
+            let members = self.variables.iter().filter(|variable| variable.group == group);
+            let (sum, size) =
+                members.fold((0.0, 0.0), |(sum, size), v| (sum + v.value, size + v.value.abs()));
+            let (mut lacking, dust) = (total - sum, 1e-14 * (size + total.abs()));
+            // Shrinking a coefficient adds no support vector, and a free one is the least settled.
+            let preferences: [fn(&Variable, f64) -> bool; 3] = [
+                |variable, step| variable.is_free() && variable.value * step < 0.0,
+                |variable, step| variable.value * step < 0.0,
+                |_, _| true,
+            ];
+            for prefers in preferences {
+                for variable in self.variables.iter_mut().filter(|variable| variable.group == group)
+                {
+                    if lacking.abs() <= dust {
+                        break;
+                    }
+                    if prefers(variable, lacking) {
+                        let before = variable.value;
+                        variable.advance(lacking);
+                        lacking -= variable.value - before;
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// One group's extreme gradients. It is optimal when `fall <= rise`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Extremes {
+    /// The highest gradient among the variables that can fall.
+    pub fall: f64,
+    /// The lowest gradient among those that can rise.
+    pub rise: f64,
+}
+
+impl Extremes {
+    /// Between the two; or at one, if no variable can move the other way.
+    pub fn middle(&self) -> f64 {
+        match (self.fall.is_finite(), self.rise.is_finite()) {
+            (true, true) => self.fall / 2.0 + self.rise / 2.0,
+            (true, false) => self.fall,
+            (false, true) => self.rise,
+            (false, false) => 0.0,
+        }
+    }
+}
+
+/// The extremes of both groups.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Levels(pub [Extremes; 2]);
+
+impl Levels {
+    pub const NONE: Self = Self([Extremes { fall: f64::NEG_INFINITY, rise: f64::INFINITY }; 2]);
+
+    #[inline]
+    pub fn include(&mut self, variable: &Variable, gradient: f64) {
+        let extremes = &mut self.0[variable.group];
+        // A new extreme is rare, so testing for it first keeps the branch predictable.
+        if (gradient > extremes.fall) & variable.can_fall() {
+            extremes.fall = gradient;
+        }
+        if (gradient < extremes.rise) & variable.can_rise() {
+            extremes.rise = gradient;
+        }
+    }
+
+    pub fn merge(self, other: Self) -> Self {
+        Self([0, 1].map(|group| Extremes {
+            fall: self.0[group].fall.max(other.0[group].fall),
+            rise: self.0[group].rise.min(other.0[group].rise),
+        }))
+    }
+
+    /// The largest violation of the KKT conditions: LIBSVM's stopping quantity.
+    pub fn gap(&self) -> f64 {
+        self.0.iter().map(|extremes| extremes.fall - extremes.rise).fold(0.0, f64::max)
+    }
+
+    pub fn unit(&self, unit: Unit) -> f64 {
+        match unit {
+            Unit::Fixed(unit) => unit,
+            Unit::Separation => ((self.0[0].middle() - self.0[1].middle()) / 2.0).max(0.0),
+        }
+    }
+}

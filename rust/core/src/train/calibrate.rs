@@ -1,0 +1,181 @@
+//! Fitting what turns decision values into probabilities.
+
+use super::formulation::{Machine, Start, Task};
+use super::{Formulation, Job};
+use crate::error::Result;
+use crate::kernel::Cache;
+use crate::model::{DENSITY_MARKS, Sigmoid};
+use crate::solver::{Settings, Solver, Stop};
+
+pub(super) const FOLDS: usize = 5;
+/// The KKT gap for a classifier's folds. It moves the sigmoid's slope by under 1%, which is less
+/// than another shuffle does. Residuals can be small beside the targets, so regression needs less.
+const FOLD_TOL: f64 = 0.1;
+
+/// Each sample's decision value from a model trained without its fold, or `None` if time ran out.
+///
+/// A fold starts from the full solution with its samples' weight taken away, so it pays only for
+/// what moves, and their decision values fall out of the solver's own Kb.
+pub(super) fn held_out_values(
+    job: &Job<'_, '_>,
+    task: &Task,
+    solver: &mut Solver<'_, '_>,
+    full: &Machine,
+) -> Result<Option<Vec<f64>>> {
+    let formulation = match job.params.formulation {
+        // The same model, and no fold can make it infeasible.
+        Formulation::NuSvc { .. } => Formulation::Svc { c: full.report.c },
+        other => other,
+    };
+    let in_sample = full.expansion.fitted.iter().map(|fitted| fitted + full.intercept);
+    let mut values: Vec<f64> = in_sample.collect();
+    let folds = deal_folds(task, formulation.is_classifier(), job.params.seed);
+    let tol = if formulation.is_classifier() { FOLD_TOL } else { FOLD_TOL / 100.0 };
+    let settings = Settings { tol: job.settings.tol.max(tol), certify: false, ..job.settings };
+    let start = Start { coefficients: &full.expansion.coefficients, known: Some(&full.expansion) };
+    let fit = |solver: &mut Solver<'_, '_>, fold: &[usize], held_out: &mut Vec<f64>| {
+        let mut task = task.clone();
+        fold.iter().for_each(|&sample| task.weights[sample] = 0.0);
+        let machine = formulation.fit(&task, solver, start, settings, job.context)?;
+        if machine.report.stop != Stop::MaxTime {
+            held_out.extend(
+                fold.iter().map(|&sample| machine.expansion.fitted[sample] + machine.intercept),
+            );
+        }
+        job.context.report(|progress| progress.solved += 1);
+        Ok(())
+    };
+    let mut results = vec![Vec::new(); FOLDS];
+    let mut work = folds
+        .iter()
+        .zip(&mut results)
+        .filter(|(fold, _)| !fold.is_empty())
+        .collect::<Vec<_>>()
+        .into_iter();
+    if job.gram.is_worth_caching() {
+        work.try_for_each(|(fold, held_out)| fit(solver, fold, held_out))?;
+    } else {
+        let solver = || Solver::new(Cache::new(job.gram, job.pool), &task.rows);
+        job.context
+            .for_each(work, solver, |solver, (fold, held_out)| fit(solver, fold, held_out))?;
+    }
+    if folds.iter().zip(&results).any(|(fold, held_out)| fold.len() != held_out.len()) {
+        return Ok(None);
+    }
+    folds
+        .iter()
+        .zip(results)
+        .flat_map(|(fold, held_out)| fold.iter().zip(held_out))
+        .for_each(|(&sample, value)| values[sample] = value);
+    Ok(Some(values))
+}
+
+/// Shuffles each class and deals it round the folds. A class's only sample cannot be held out.
+fn deal_folds(task: &Task, stratify: bool, seed: u64) -> [Vec<usize>; FOLDS] {
+    let mut random = fastrand::Rng::with_seed(seed);
+    let (first, second): (Vec<usize>, Vec<usize>) =
+        (0..task.rows.len()).partition(|&i| stratify && task.targets[i] > 0.0);
+    let mut folds = [const { Vec::new() }; FOLDS];
+    let shuffled =
+        [first, second].into_iter().filter(|class| class.len() > 1).flat_map(|mut class| {
+            random.shuffle(&mut class);
+            class
+        });
+    shuffled.enumerate().for_each(|(turn, sample)| folds[turn % FOLDS].push(sample));
+    folds
+}
+
+/// Platt's sigmoid by weighted maximum likelihood, with his smoothed targets, among the sigmoids
+/// that do not fall as the decision value rises.
+pub(super) fn fit_sigmoid(values: &[f64], signs: &[f64], weights: &[f64]) -> Sigmoid {
+    // Weights count samples, so the smoothing must not drown a set whose weights are all small.
+    let unit = (weights.iter().sum::<f64>() / weights.len() as f64).min(1.0);
+    let total = |sign: f64| {
+        signs.iter().zip(weights).filter(|(s, _)| **s == sign).map(|(_, w)| w / unit).sum::<f64>()
+    };
+    let (positives, negatives) = (total(1.0), total(-1.0));
+    let target = |sign: f64| {
+        if sign > 0.0 { (positives + 1.0) / (positives + 2.0) } else { 1.0 / (negatives + 2.0) }
+    };
+    let share = |weight: f64| weight / unit / (positives + negatives);
+    let samples = || {
+        values.iter().zip(signs).zip(weights).map(|((&f, &sign), &w)| (f, target(sign), share(w)))
+    };
+
+    // The loss at a sigmoid, and the Newton step from it with the fall in loss that it promises.
+    let examine = |at: Sigmoid| {
+        let (mut loss, mut gradient, mut hessian) = (0.0, [0.0; 2], [1e-12, 0.0, 1e-12]);
+        for (f, target, share) in samples() {
+            let z = at.a * f + at.b;
+            let tail = (-z.abs()).exp();
+            let p = if z > 0.0 { tail } else { 1.0 } / (1.0 + tail);
+            loss += share * (z.max(0.0) + tail.ln_1p() - (1.0 - target) * z);
+            let (slope, bend) = (share * (target - p), share * p * (1.0 - p));
+            gradient = [gradient[0] + slope * f, gradient[1] + slope];
+            hessian = [hessian[0] + bend * f * f, hessian[1] + bend * f, hessian[2] + bend];
+        }
+        let determinant = hessian[0] * hessian[2] - hessian[1] * hessian[1];
+        let step = [
+            (hessian[1] * gradient[1] - hessian[2] * gradient[0]) / determinant,
+            (hessian[1] * gradient[0] - hessian[0] * gradient[1]) / determinant,
+        ];
+        (loss, step, -(gradient[0] * step[0] + gradient[1] * step[1]))
+    };
+    let mean_target: f64 = samples().map(|(_, target, share)| share * target).sum();
+    let flat = Sigmoid { a: 0.0, b: ((1.0 - mean_target) / mean_target).ln().clamp(-700.0, 700.0) };
+    let (mut best, mut length) = (flat, 1.0);
+    let (mut loss, mut step, mut promise) = examine(best);
+    for _ in 0..200 {
+        if promise.is_nan() || promise * length < 1e-13 {
+            break;
+        }
+        let trial = Sigmoid { a: best.a + length * step[0], b: best.b + length * step[1] };
+        let examined = examine(trial);
+        if examined.0 < loss - 1e-4 * length * promise {
+            (best, length, (loss, step, promise)) = (trial, 1.0, examined);
+        } else {
+            length /= 2.0;
+        }
+    }
+    if best.a < 0.0 { best } else { flat }
+}
+
+/// LIBSVM's Laplace scale: the mean absolute residual, without those beyond five deviations.
+pub(super) fn noise_scale(values: &[f64], targets: &[f64], weights: &[f64]) -> f64 {
+    let mean_within = |limit: f64| {
+        let residuals = values.iter().zip(targets).map(|(f, y)| (f - y).abs()).zip(weights);
+        let kept = residuals.filter(|(residual, _)| *residual <= limit);
+        let (sum, weight) =
+            kept.fold((0.0, 0.0), |(sum, weight), (r, w)| (sum + r * w, weight + w));
+        sum / weight
+    };
+    mean_within(5.0 * std::f64::consts::SQRT_2 * mean_within(f64::INFINITY))
+}
+
+/// LIBSVM's one-class marks: the middles of five bins of equal weight on each side of zero.
+/// `None` if a side has fewer than five samples.
+pub(super) fn density_marks(values: &[f64], weights: &[f64]) -> Option<[f64; DENSITY_MARKS]> {
+    const BINS: usize = DENSITY_MARKS / 2;
+    let mut samples: Vec<(f64, f64)> =
+        values.iter().copied().zip(weights.iter().copied()).collect();
+    samples.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let (outside, inside) = samples.split_at(samples.partition_point(|sample| sample.0 < 0.0));
+    if outside.len().min(inside.len()) < BINS {
+        return None;
+    }
+    // Each side's edges, walking in from its far end.
+    let edges = |side: Vec<&(f64, f64)>| -> [f64; BINS] {
+        let total: f64 = side.iter().map(|sample| sample.1).sum();
+        std::array::from_fn(|bin| {
+            let mut passed = 0.0;
+            let edge = side.iter().find(|sample| {
+                passed += sample.1;
+                passed * BINS as f64 > total * bin as f64
+            });
+            edge.map_or(0.0, |sample| sample.0)
+        })
+    };
+    let (low, high) = (edges(outside.iter().collect()), edges(inside.iter().rev().collect()));
+    let edges: Vec<f64> = low.into_iter().chain([0.0]).chain(high.into_iter().rev()).collect();
+    Some(std::array::from_fn(|mark| (edges[mark] + edges[mark + 1]) / 2.0))
+}

@@ -1,0 +1,27 @@
+"""The progress bar of a fit."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+OnProgress = Callable[[int, int, float, float, int], None]
+
+
+@contextmanager
+def progress_bar(title: str, *, show: bool) -> Iterator[OnProgress | None]:
+    """A callback for the core that draws a bar, in a terminal or a notebook."""
+    if not show:
+        yield None
+        return
+    from tqdm.auto import tqdm
+
+    layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}{postfix}"
+    with tqdm(desc=title, total=1.0, bar_format=layout) as bar:
+
+        def draw(solved: int, problems: int, gap: float, fraction: float, vectors: int) -> None:
+            if problems:
+                # The gap rises as well as falls; the bar shows the furthest that it has come.
+                bar.n = max(bar.n, min(1.0, (solved + fraction) / problems))
+                count = f"problem {min(solved + 1, problems)}/{problems}, " if problems > 1 else ""
+                bar.set_postfix_str(f"{count}KKT gap {gap:.1e}, {vectors} support vectors")
+
+        yield draw

@@ -1,0 +1,237 @@
+"""What the five estimators share: parameters, fitting, and the fitted attributes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from svmrs import _core
+from svmrs._config import thread_count
+from svmrs._progress import progress_bar
+from svmrs.estimators._convergence import warn_if_unconverged
+from svmrs.estimators._inputs import (
+    Floats,
+    KernelBlocks,
+    count_samples,
+    from_matrix,
+    take,
+    to_csr,
+    to_matrix,
+    validate_features,
+    validate_weights,
+)
+
+if TYPE_CHECKING:
+    from svmrs._core import _Output, _Parts, _Report, _Samples
+
+
+# A dataclass writes the constructor that scikit-learn expects: one that only stores its arguments.
+@dataclass(kw_only=True, repr=False, eq=False)
+class BaseSVM(BaseEstimator):
+    """Predictions come from an immutable model in the core; the fitted attributes are copies."""
+
+    kernel: str | Callable[[Any, Any], Any] = "rbf"
+    degree: int = 3
+    gamma: str | float = "scale"
+    coef0: float = 0.0
+    tol: float = 1e-3
+    shrinking: bool = True
+    cache_size: float = _core.DEFAULT_CACHE_SIZE
+    probability: bool = False
+    random_state: int | np.random.RandomState | None = None
+    max_iter: int = -1
+    max_time: float | None = None
+    warm_start: bool = False
+    n_jobs: int | None = None
+    verbose: bool | int = False
+
+    _formulation: ClassVar[str]
+
+    def fit(self, X: Any, y: ArrayLike | None, sample_weight: ArrayLike | None = None) -> Self:
+        """Train on X. If this fails or is interrupted, the estimator stays as it was.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The samples; with ``kernel="precomputed"``, their square kernel matrix.
+        y : array-like of shape (n_samples,)
+            Class labels or regression targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Weight k counts a sample k times, and 0 leaves it out.
+
+        Returns
+        -------
+        self
+        """
+        draft = object.__new__(type(self))
+        vars(draft).update((k, v) for k, v in vars(self).items() if k not in self._learned())
+        given = set(vars(draft))
+        X = draft._train(X, y, sample_weight, vars(self).get("_model") if self.warm_start else None)
+        draft._learned_names = {*vars(draft), "support_vectors_", "_learned_names"} - given
+        warn_if_unconverged(draft, draft._model.reports(), X)
+        self.__dict__ = vars(draft)
+        return self
+
+    def _learned(self) -> set[str]:
+        """The attributes that the last fit set."""
+        names: set[str] = vars(self).get("_learned_names", set())
+        return names
+
+    def _train(self, X: Any, y: Any, sample_weight: Any, earlier: _core.Model | None) -> Any:
+        """Sets every fitted attribute, and returns the validated X."""
+        params = self._core_params()
+        samples: _Samples
+        if callable(self.kernel):
+            samples = KernelBlocks(self.kernel, X)
+            X = samples.X
+        else:
+            X = validate_features(self, X, reset=True)
+            samples = to_matrix(X)
+        count = count_samples(X)
+        weights = validate_weights(sample_weight, count)
+        targets, class_weights = self._encode_targets(y, count, weights)
+        with progress_bar(type(self).__name__, show=bool(self.verbose)) as on_progress:
+            model = _core.fit(
+                samples,
+                targets,
+                params,
+                weights=weights,
+                class_weights=class_weights,
+                earlier=earlier,
+                threads=thread_count(self.n_jobs),
+                on_progress=on_progress,
+            )
+            self.shape_fit_ = getattr(X, "shape", (count,))
+            self._sparse = sp.issparse(X) and not callable(self.kernel)
+            self._adopt(model)
+            if on_progress:
+                on_progress(int(not self.fit_status_), 1, self.kkt_gap_, 0, len(self.support_))
+        if callable(self.kernel):
+            self._callable = self.kernel, take(X, self.support_)
+        return X
+
+    def _core_params(self) -> dict[str, object]:
+        """The parameters for the core, which checks those that it reads."""
+        for name in ("warm_start", "break_ties"):
+            if not isinstance(value := getattr(self, name, False), bool | np.bool_):
+                raise ValueError(f"{name} must be True or False; got {value!r}")
+        if not isinstance(self.verbose, Integral | np.bool_):
+            raise ValueError(f"verbose must be True, False or an integer; got {self.verbose!r}")
+        params = {**vars(self), "formulation": self._formulation, "seed": 0}
+        if not self._wants_probability():
+            params["probability"] = False
+        if self._wants_probability() or not isinstance(self.random_state, int | None):
+            params["seed"] = check_random_state(self.random_state).randint(2**31 - 1)
+        return params
+
+    def _wants_probability(self) -> bool:
+        # The string is scikit-learn's default, which comes along when parameters are copied over.
+        return bool(self.probability) and str(self.probability) != "deprecated"
+
+    def _offers_probability(self) -> bool:
+        if not self._wants_probability():
+            raise AttributeError("predict_proba is not available when probability=False")
+        return True
+
+    def _encode_targets(
+        self, y: Any, count: int, weights: Floats | None
+    ) -> tuple[Floats, list[float] | None]:
+        """The targets as floats, and each class's factor."""
+        raise NotImplementedError
+
+    def _adopt(self, model: _core.Model) -> None:
+        """Sets the attributes that derive from a model."""
+        parts, reports = model.parts(), model.reports()
+        # A positive value means the first class to LIBSVM, but the second of two to scikit-learn.
+        sign = -1.0 if len(parts["labels"]) == 2 else 1.0
+        lines = max(len(parts["labels"]) - 1, 1)
+        self._model = model
+        self._gamma = parts["gamma"]
+        self._is_calibrated = parts["calibration"] is not None
+        self.support_ = parts["support"].astype(np.int32)
+        self.n_support_ = np.array(parts["counts"], dtype=np.int32)
+        self.dual_coef_ = sign * parts["coefficients"].reshape(lines, -1)
+        if self._sparse:
+            self.dual_coef_ = to_csr(self.dual_coef_)
+        self.intercept_ = sign * parts["intercepts"] + 0.0
+        self.kkt_gap_ = max(report["gap"] for report in reports)
+        self.objective_ = sum(report["objective"] for report in reports)
+        self.fit_status_ = int(any(report["stop"] != "converged" for report in reports))
+        self.n_iter_: Any = reports[0]["steps"]
+        self._adopt_particulars(parts, reports)
+
+    def _adopt_particulars(self, parts: _Parts, reports: list[_Report]) -> None:
+        """Sets the attributes that only this kind of estimator has."""
+        raise NotImplementedError
+
+    def _fitted_model(self) -> _core.Model:
+        if "_model" not in vars(self):
+            check_is_fitted(self, "_model")
+        return self._model
+
+    def _apply(self, X: Any, output: _Output) -> Floats:
+        model = self._fitted_model()
+        samples: _Samples
+        if "_callable" in vars(self):
+            kernel, references = self._callable
+            samples = KernelBlocks(kernel, X, references)
+        else:
+            samples = to_matrix(validate_features(self, X, reset=False))
+        return model.apply(samples, output, thread_count(self.n_jobs))
+
+    def _probabilities(self, X: Any) -> Floats:
+        self._fitted_model()
+        if not self._is_calibrated:
+            raise NotFittedError(
+                "predict_proba is not available when fitted with probability=False, "
+                "or when the fit warned that it could not calibrate; fit again"
+            )
+        return self._apply(X, "probabilities")
+
+    @cached_property
+    def support_vectors_(self) -> Any:
+        """The support vectors' features."""
+        vectors = self._fitted_model().vectors()
+        return np.empty((0, 0)) if vectors is None else from_matrix(vectors)
+
+    @property
+    def coef_(self) -> Any:
+        """With the linear kernel, each decision function's weights. Read-only."""
+        if self.kernel != "linear":
+            raise AttributeError("coef_ is only available when using a linear kernel")
+        vectors, dual = self.support_vectors_, self.dual_coef_
+        if len(self.n_support_) <= 2:
+            coef = dual @ vectors
+        else:
+            ends = np.cumsum(self.n_support_)
+            spans = [slice(end - n, end) for n, end in zip(self.n_support_, ends, strict=True)]
+            lines = [
+                dual[[j - 1], spans[i]] @ vectors[spans[i]]
+                + dual[[i], spans[j]] @ vectors[spans[j]]
+                for i, j in combinations(range(len(spans)), 2)
+            ]
+            coef = to_csr(sp.vstack(lines)) if self._sparse else np.vstack(lines)
+        (coef.data if self._sparse else coef).flags.writeable = False
+        return coef
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The model holds the support vectors already.
+        return {k: v for k, v in super().__getstate__().items() if k != "support_vectors_"}
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        tags.input_tags.sparse = self.kernel != "precomputed"
+        return tags

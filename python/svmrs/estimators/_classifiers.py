@@ -1,0 +1,180 @@
+"""Support vector classification."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import ClassifierMixin
+from sklearn.utils import compute_class_weight
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets
+
+from svmrs.estimators._base import BaseSVM
+from svmrs.estimators._docs import with_shared_docs
+from svmrs.estimators._inputs import Floats, validate_targets, without_negatives
+
+if TYPE_CHECKING:
+    from svmrs._core import _Parts, _Report
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class BaseSVC(ClassifierMixin, BaseSVM):
+    """One decision function for each pair of classes, and a vote among them."""
+
+    class_weight: dict[Any, float] | str | None = None
+    decision_function_shape: str = "ovr"
+    break_ties: bool = False
+
+    def _core_params(self) -> dict[str, object]:
+        if (shape := self.decision_function_shape) not in ("ovr", "ovo"):
+            raise ValueError(f"decision_function_shape must be 'ovr' or 'ovo'; got {shape!r}")
+        return super()._core_params()
+
+    def _encode_targets(
+        self, y: Any, count: int, weights: Floats | None
+    ) -> tuple[Floats, list[float]]:
+        y = validate_targets(self, y, count)
+        if y.dtype.kind not in "biuU":
+            check_classification_targets(y)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        if self.class_weight is None:
+            factors = np.ones(len(self.classes_))
+        elif isinstance(self.class_weight, str) and self.class_weight == "balanced":
+            totals = np.bincount(codes, weights)
+            shares = np.count_nonzero(totals) * totals
+            factors = np.divide(totals.sum(), shares, out=np.zeros(len(totals)), where=totals > 0)
+        else:
+            factors = compute_class_weight(self.class_weight, classes=self.classes_, y=y)
+        self.class_weight_ = without_negatives(factors, "class_weight")
+        return codes.astype(np.float64), self.class_weight_.tolist()
+
+    def _adopt_particulars(self, parts: _Parts, reports: list[_Report]) -> None:
+        self.n_iter_ = np.array([report["steps"] for report in reports])
+        self.probA_, self.probB_ = np.reshape(parts["calibration"] or [], (-1, 2)).T.copy()
+
+    def decision_function(self, X: Any) -> Floats:
+        """Evaluate the decision functions.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            With ``kernel="precomputed"``, kernel values against the training set.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,), (n_samples, n_classes) or (n_samples, n_pairs)
+            With two classes, one value, positive for the second. With more, see
+            `decision_function_shape`; a pair's value is positive for its first class.
+        """
+        self._fitted_model()
+        if len(self.classes_) == 2:
+            return -self._apply(X, "decisions")[:, 0]
+        by_class = self.decision_function_shape == "ovr"
+        return self._apply(X, "class_scores" if by_class else "decisions")
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Classify by the pairs' votes.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            With ``kernel="precomputed"``, kernel values against the training set.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        self._fitted_model()
+        if self.break_ties and self.decision_function_shape == "ovo":
+            raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
+        if self.break_ties and len(self.classes_) > 2:
+            codes = self._apply(X, "class_scores").argmax(axis=1)
+        else:
+            codes = self._apply(X, "prediction")[:, 0].astype(np.intp)
+        labels: NDArray[Any] = self.classes_[codes]
+        return labels
+
+    @available_if(BaseSVM._offers_probability)
+    def predict_proba(self, X: Any) -> Floats:
+        """Estimate each class's probability. Needs ``probability=True``.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            With ``kernel="precomputed"``, kernel values against the training set.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            Near a boundary the most probable class may differ from the one that `predict` gives.
+        """
+        return self._probabilities(X)
+
+    @available_if(BaseSVM._offers_probability)
+    def predict_log_proba(self, X: Any) -> Floats:
+        """The logarithm of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return np.log(self._probabilities(X))
+
+
+@with_shared_docs
+@dataclass(kw_only=True, repr=False, eq=False)
+class SVC(BaseSVC):
+    """C-support vector classification: minimise 1/2 |w|^2 + C sum(slack).
+
+    Parameters
+    ----------
+    C : float, default=1.0
+        The cost of a unit of slack. ``inf`` gives the hard margin, and `NotSeparableError` if
+        there is none.
+    {classifier_parameters}
+    {parameters}
+
+    Attributes
+    ----------
+    {classifier_attributes}
+    {attributes}
+
+    Examples
+    --------
+    >>> from svmrs import SVC
+    >>> SVC().fit([[0], [1], [4], [5]], ["low", "low", "high", "high"]).predict([[4.5]]).tolist()
+    ['high']
+    """
+
+    C: float = 1.0
+
+    _formulation: ClassVar[str] = "c_svc"
+
+
+@with_shared_docs
+@dataclass(kw_only=True, repr=False, eq=False)
+class NuSVC(BaseSVC):
+    """Nu-support vector classification: `SVC` with a fraction of margin errors in place of C.
+
+    Parameters
+    ----------
+    nu : float, default=0.5
+        At least the fraction of margin errors, and at most that of support vectors. It cannot
+        exceed twice the smaller class's share of any pair of classes.
+    {classifier_parameters}
+    {parameters}
+
+    Attributes
+    ----------
+    {classifier_attributes}
+    {attributes}
+
+    Examples
+    --------
+    >>> from svmrs import NuSVC
+    >>> NuSVC().fit([[0], [1], [4], [5]], [0, 0, 1, 1]).predict([[4.5]]).tolist()
+    [1]
+    """
+
+    nu: float = 0.5
+
+    _formulation: ClassVar[str] = "nu_svc"

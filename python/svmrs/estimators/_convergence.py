@@ -1,0 +1,76 @@
+"""Telling the user that a fit stopped short, and the likely reason."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.exceptions import ConvergenceWarning
+
+if TYPE_CHECKING:
+    from svmrs._core import _Report
+
+# Beyond these, a setting is worth naming as a suspect.
+_LARGE_FEATURE = 30
+_LARGE_BOUND = 100
+_SMALL_TOL = 1e-8
+
+
+def warn_if_unconverged(estimator: Any, reports: list[_Report], X: Any) -> None:
+    if marginless := sum(report["stop"] == "zero_margin" for report in reports):
+        warnings.warn(
+            f"The margin is zero at nu={estimator.nu} for {marginless} of {len(reports)} class "
+            "pairs, so their decisions are arbitrary: the classes overlap by more than this "
+            "fraction of errors allows. Raise nu, or use a more flexible kernel.",
+            ConvergenceWarning,
+            stacklevel=3,
+        )
+    short = [report for report in reports if report["stop"] not in ("converged", "zero_margin")]
+    if not short:
+        return
+    worst = max(short, key=lambda report: report["gap"])
+    reason = {
+        "max_iter": f"it reached max_iter={estimator.max_iter}",
+        "max_time": f"it reached max_time={estimator.max_time}",
+        "stalled": "more work had stopped making progress",
+        "rounding": "float64 cannot resolve a smaller one at this problem's scale",
+    }[worst["stop"]]
+    advice = list(_suspects(estimator, worst, X))
+    if worst["stop"] in ("max_iter", "max_time"):
+        advice.append(f"Raise {worst['stop']}, or fit again with warm_start=True to go on.")
+    warnings.warn(
+        f"The solver stopped early with a KKT gap of {worst['gap']:.3g} (tol={estimator.tol}): "
+        f"{reason}. {' '.join(advice or ['Scale the features and the targets, or raise tol.'])}",
+        ConvergenceWarning,
+        stacklevel=3,
+    )
+
+
+def _suspects(estimator: Any, report: _Report, X: Any) -> Iterator[str]:
+    if estimator.kernel in ("linear", "poly", "rbf", "sigmoid"):
+        column, size = _largest_feature(X, shift_matters=estimator.kernel != "rbf")
+        if size > _LARGE_FEATURE:
+            names = getattr(estimator, "feature_names_in_", None)
+            name = f"{column}" if names is None else f"{column} ({names[column]!r})"
+            yield f"Feature {name} has a scale of {size:.3g}: scale X, as StandardScaler does."
+    if estimator.kernel == "poly":
+        yield f"degree={estimator.degree} magnifies the kernel's values: lower it, or gamma."
+    if report["C"] > _LARGE_BOUND:
+        if hasattr(estimator, "C"):
+            yield f"C={estimator.C:g} makes the problem hard: lower it."
+        else:
+            yield f"nu={estimator.nu:g} leaves hardly any margin: raise it."
+    if estimator.tol < _SMALL_TOL:
+        yield f"tol={estimator.tol:g} is very small: raise it."
+
+
+def _largest_feature(X: Any, *, shift_matters: bool) -> tuple[int, float]:
+    if sp.issparse(X):
+        entry = np.abs(X.data).argmax() if X.data.size else None
+        return (0, 0.0) if entry is None else (int(X.indices[entry]), float(abs(X.data[entry])))
+    highest, lowest = X.max(axis=0).astype(float), X.min(axis=0).astype(float)
+    sizes = np.maximum(highest, -lowest) if shift_matters else highest - lowest
+    return int(sizes.argmax()), float(sizes.max())

@@ -1,0 +1,95 @@
+"""The parts of the estimators' docstrings that they share."""
+
+from textwrap import dedent
+from typing import TypeVar
+
+T = TypeVar("T")
+
+_SECTIONS = {
+    "classifier_parameters": """
+        class_weight : dict or "balanced", default=None
+            A factor on each class's sample weights. "balanced" gives the classes equal totals.
+        decision_function_shape : {"ovr", "ovo"}, default="ovr"
+            With more than two classes: a score for each class, or a value for each pair.
+        break_ties : bool, default=False
+            Whether `predict` settles a tied vote by the "ovr" scores, not by the classes' order.
+        """,
+    "parameters": """
+        kernel : {"linear", "poly", "rbf", "sigmoid", "precomputed"} or callable, default="rbf"
+            A callable takes two collections of samples, of any kind, and returns their kernel
+            matrix. It is called on blocks as they are needed.
+        degree : int, default=3
+            The degree of the polynomial kernel.
+        gamma : {"scale", "auto"} or float, default="scale"
+            The kernel's scale: "scale" is 1 / (n_features * X.var()), "auto" 1 / n_features.
+        coef0 : float, default=0.0
+            The constant in the polynomial and sigmoid kernels.
+        tol : float, default=1e-3
+            The KKT gap at which training stops.
+        shrinking : bool, default=True
+            Whether to set aside samples that are unlikely to move. It changes only the time.
+        cache_size : float, default=500
+            The most memory for cached kernel values, in MB. It is taken only as it is used.
+        probability : bool, default=False
+            Whether to calibrate the model's uncertainty as well.
+        random_state : int, RandomState or None, default=None
+            Seeds the folds of `probability`. The model itself is never random.
+        max_iter : int, default=-1
+            The most SMO steps for each decision function, or -1 for no limit.
+        max_time : float, default=None
+            Seconds after which `fit` returns the model so far, with a ConvergenceWarning.
+        warm_start : bool, default=False
+            Whether `fit` starts from the last solution: to resume it, after a change of
+            parameters, or with rows appended. It changes the time, not the optimum.
+        n_jobs : int, default=None
+            Threads. None and -1 mean every core that the process may use, up to
+            ``OMP_NUM_THREADS``. The model is bit-identical for any number.
+        verbose : bool, default=False
+            Whether to show a progress bar.
+        """,
+    "classifier_attributes": """
+        classes_ : ndarray of shape (n_classes,)
+            The labels, sorted.
+        class_weight_ : ndarray of shape (n_classes,)
+            Each class's factor.
+        probA_, probB_ : ndarray of shape (n_pairs,)
+            The parameters of Platt's sigmoids; empty without `probability`.
+        """,
+    "regressor_attributes": """
+        noise_scale_ : float
+            With `probability`: the scale s of the density exp(-|z| / s) / 2s that fits held-out
+            residuals z, as in LIBSVM.
+        """,
+    "attributes": """
+        support_ : ndarray of shape (n_SV,)
+            The support vectors' indices in the training set, grouped by class.
+        support_vectors_ : ndarray or CSR of shape (n_SV, n_features)
+            Their features; empty with a precomputed or callable kernel.
+        n_support_ : ndarray of shape (n_classes,) or (1,)
+            Their number in each class.
+        dual_coef_ : ndarray or CSR of shape (n_classes - 1, n_SV) or (1, n_SV)
+            Their signed coefficients, laid out as in scikit-learn.
+        intercept_ : ndarray of shape (n_pairs,) or (1,)
+            The constant of each decision function.
+        coef_ : ndarray or CSR of shape (n_pairs, n_features) or (1, n_features)
+            With the linear kernel, the features' weights.
+        kkt_gap_ : float
+            The largest violation of the optimality conditions, in float64, over all class pairs.
+        objective_ : float
+            The dual objective as LIBSVM prints it, summed over class pairs.
+        n_iter_ : int, or ndarray of shape (n_pairs,) for a classifier
+            SMO steps.
+        fit_status_ : int
+            0 if the fit converged, otherwise 1.
+        n_features_in_, feature_names_in_, shape_fit_
+            The width, the column names and the shape of the training set.
+        """,
+}
+
+
+def with_shared_docs(cls: type[T]) -> type[T]:
+    """Fills in each ``{section}`` of a class's docstring."""
+    summary, _, body = (cls.__doc__ or "").partition("\n")
+    sections = {name: dedent(text).strip() for name, text in _SECTIONS.items()}
+    cls.__doc__ = f"{summary}\n{dedent(body).format_map(sections)}"
+    return cls

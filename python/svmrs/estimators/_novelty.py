@@ -1,0 +1,113 @@
+"""Novelty detection."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import OutlierMixin
+from sklearn.utils.metaestimators import available_if
+
+from svmrs.estimators._base import BaseSVM
+from svmrs.estimators._docs import with_shared_docs
+from svmrs.estimators._inputs import Floats
+
+if TYPE_CHECKING:
+    from svmrs._core import _Parts, _Report
+
+
+@with_shared_docs
+@dataclass(kw_only=True, repr=False, eq=False)
+class OneClassSVM(OutlierMixin, BaseSVM):
+    """A region of feature space that holds most of the training set.
+
+    Parameters
+    ----------
+    nu : float, default=0.5
+        At least the fraction of training outliers, and at most that of support vectors.
+    {parameters}
+
+    Attributes
+    ----------
+    offset_ : ndarray of shape (1,)
+        `score_samples` less this is `decision_function`.
+    {attributes}
+
+    Examples
+    --------
+    >>> from svmrs import OneClassSVM
+    >>> OneClassSVM(nu=0.1, gamma=0.1).fit([[0], [1], [2]]).predict([[1], [9]]).tolist()
+    [1, -1]
+    """
+
+    nu: float = 0.5
+
+    _formulation: ClassVar[str] = "one_class"
+
+    def fit(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Train on X. If this fails or is interrupted, the estimator stays as it was.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The samples; with ``kernel="precomputed"``, their square kernel matrix.
+        y : ignored
+        sample_weight : array-like of shape (n_samples,), default=None
+            Weight k counts a sample k times, and 0 leaves it out.
+
+        Returns
+        -------
+        self
+        """
+        super().fit(X, None, sample_weight)
+        if self._wants_probability() and not self._is_calibrated and not self.fit_status_:
+            message = "cannot calibrate with fewer than 5 samples on a side of the boundary"
+            warnings.warn(f"{message}; add samples, or move nu towards 0.5", stacklevel=2)
+        return self
+
+    def _encode_targets(self, y: Any, count: int, weights: Floats | None) -> tuple[Floats, None]:
+        return np.empty(0), None
+
+    def _adopt_particulars(self, parts: _Parts, reports: list[_Report]) -> None:
+        self.offset_ = -self.intercept_
+
+    def decision_function(self, X: Any) -> Floats:
+        """Evaluate the decision function, which is negative for an outlier.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            With ``kernel="precomputed"``, kernel values against the training set.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        return self._apply(X, "decisions")[:, 0]
+
+    def score_samples(self, X: Any) -> Floats:
+        """`decision_function` without its constant: the higher, the more normal."""
+        return self.decision_function(X) + self.offset_
+
+    def predict(self, X: Any) -> NDArray[np.intp]:
+        """-1 for each outlier, and +1 for each sample inside the boundary or on it."""
+        return self._apply(X, "prediction")[:, 0].astype(np.intp)
+
+    @available_if(BaseSVM._offers_probability)
+    def predict_proba(self, X: Any) -> Floats:
+        """LIBSVM's estimate from the training set's decision values. Needs ``probability=True``.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            With ``kernel="precomputed"``, kernel values against the training set.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, 2)
+            The probability of an outlier and then of an inlier, in steps of a tenth.
+        """
+        return self._probabilities(X)

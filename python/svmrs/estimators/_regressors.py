@@ -1,0 +1,107 @@
+"""Support vector regression."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from sklearn.base import RegressorMixin
+
+from svmrs.estimators._base import BaseSVM
+from svmrs.estimators._docs import with_shared_docs
+from svmrs.estimators._inputs import Floats, validate_targets
+
+if TYPE_CHECKING:
+    from svmrs._core import _Parts, _Report
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class BaseSVR(RegressorMixin, BaseSVM):
+    """The flattest function whose tube holds the targets, at a cost for those outside."""
+
+    C: float = 1.0
+
+    def _encode_targets(self, y: Any, count: int, weights: Floats | None) -> tuple[Floats, None]:
+        return np.require(validate_targets(self, y, count), np.float64, "CA"), None
+
+    def _adopt_particulars(self, parts: _Parts, reports: list[_Report]) -> None:
+        if parts["calibration"] is not None:
+            (self.noise_scale_,) = parts["calibration"]
+
+    def predict(self, X: Any) -> Floats:
+        """Evaluate the regression function.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            With ``kernel="precomputed"``, kernel values against the training set.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        return self._apply(X, "prediction")[:, 0]
+
+
+@with_shared_docs
+@dataclass(kw_only=True, repr=False, eq=False)
+class SVR(BaseSVR):
+    """Epsilon-support vector regression: minimise 1/2 |w|^2 + C sum(error outside the tube).
+
+    Parameters
+    ----------
+    C : float, default=1.0
+        The cost of a unit of error. ``inf`` gives the hard tube, and `NotSeparableError` if no
+        function fits inside it.
+    epsilon : float, default=0.1
+        The tube's half-width.
+    {parameters}
+
+    Attributes
+    ----------
+    {regressor_attributes}
+    {attributes}
+
+    Examples
+    --------
+    >>> from svmrs import SVR
+    >>> model = SVR(kernel="linear", C=10, epsilon=0).fit([[0], [1], [2]], [1, 3, 5])
+    >>> model.predict([[3]]).round(2).tolist()
+    [7.0]
+    """
+
+    epsilon: float = 0.1
+
+    _formulation: ClassVar[str] = "epsilon_svr"
+
+
+@with_shared_docs
+@dataclass(kw_only=True, repr=False, eq=False)
+class NuSVR(BaseSVR):
+    """Nu-support vector regression: `SVR` that learns the tube's width.
+
+    Parameters
+    ----------
+    nu : float, default=0.5
+        At least the fraction of samples outside the tube, and at most that of support vectors.
+    C : float, default=1.0
+        The cost of a unit of error.
+    {parameters}
+
+    Attributes
+    ----------
+    {regressor_attributes}
+    {attributes}
+
+    Examples
+    --------
+    >>> from svmrs import NuSVR
+    >>> model = NuSVR(kernel="linear", C=10).fit([[0], [1], [2]], [1, 3, 5])
+    >>> model.predict([[3]]).round(2).tolist()
+    [7.0]
+    """
+
+    nu: float = 0.5
+
+    _formulation: ClassVar[str] = "nu_svr"

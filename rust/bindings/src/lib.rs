@@ -1,0 +1,32 @@
+//! The extension module `svmrs._core`: conversions between Python and the core, and nothing else.
+
+mod call;
+mod model;
+mod params;
+mod samples;
+
+use pyo3::prelude::*;
+
+/// The SIMD level in use, and the levels that this processor has.
+#[pyfunction]
+fn simd_levels() -> PyResult<(&'static str, Vec<&'static str>)> {
+    let chosen = svmrs::SimdLevel::detect().map_err(call::to_python)?;
+    Ok((chosen.name(), svmrs::SimdLevel::available().iter().map(svmrs::SimdLevel::name).collect()))
+}
+
+/// The number of threads that `n_jobs=None` stands for.
+#[pyfunction]
+fn default_threads() -> usize {
+    svmrs::default_threads()
+}
+
+#[pymodule]
+fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add("DEFAULT_CACHE_SIZE", svmrs::Params::default().cache_size)?;
+    module.add("NotSeparableError", module.py().get_type::<call::NotSeparableError>())?;
+    module.add_class::<model::Model>()?;
+    module.add_function(wrap_pyfunction!(model::fit, module)?)?;
+    module.add_function(wrap_pyfunction!(simd_levels, module)?)?;
+    module.add_function(wrap_pyfunction!(default_threads, module)?)
+}

@@ -1,0 +1,220 @@
+//! The class `Model`: training one, applying it, and taking it apart.
+
+use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use svmrs::{
+    Calibration, Dataset, Fit, Kernel, Matrix, ModelParts, Output, Purpose, Report, Sigmoid, Stop,
+};
+
+use crate::call::{run_detached, to_python};
+use crate::params::{Entries, KERNELS, by_name, name_of};
+use crate::samples::{PyMatrix, PySamples, matrix_to_python};
+
+const OUTPUTS: [(&str, Output); 4] = [
+    ("prediction", Output::Prediction),
+    ("decisions", Output::Decisions),
+    ("class_scores", Output::ClassScores),
+    ("probabilities", Output::Probabilities),
+];
+const STOPS: [(&str, Stop); 6] = [
+    ("converged", Stop::Converged),
+    ("max_iter", Stop::MaxIter),
+    ("max_time", Stop::MaxTime),
+    ("stalled", Stop::Stalled),
+    ("rounding", Stop::Rounding),
+    ("zero_margin", Stop::ZeroMargin),
+];
+
+/// A trained model with the reports of its training. It never changes.
+#[pyclass(frozen, module = "svmrs._core")]
+pub struct Model(pub Fit);
+
+/// Trains a model.
+#[pyfunction]
+#[pyo3(signature = (samples, targets, params, *, weights=None, class_weights=None, earlier=None, threads=None, on_progress=None))]
+#[expect(clippy::too_many_arguments, reason = "they are keywords in Python")]
+pub fn fit(
+    samples: PySamples<'_>,
+    targets: PyReadonlyArray1<'_, f64>,
+    params: &Bound<'_, PyDict>,
+    weights: Option<PyReadonlyArray1<'_, f64>>,
+    class_weights: Option<Vec<f64>>,
+    earlier: Option<&Model>,
+    threads: Option<usize>,
+    on_progress: Option<Py<PyAny>>,
+) -> PyResult<Model> {
+    let (py, params) = (params.py(), Entries(params).params()?);
+    let (targets, weights) =
+        (targets.as_slice()?, weights.as_ref().map(|weights| weights.as_slice()).transpose()?);
+    samples.lend(|samples| {
+        let data = Dataset { samples, targets, weights, class_weights: class_weights.as_deref() };
+        let earlier = earlier.map(|model| &model.0);
+        run_detached(py, threads, on_progress.as_ref(), |execution| {
+            params.fit_with(&data, earlier, execution)
+        })
+        .map(Model)
+    })
+}
+
+#[pymethods]
+impl Model {
+    /// The inverse of `parts()`, `vectors()` and `reports()`.
+    #[new]
+    fn new(
+        parts: &Bound<'_, PyDict>,
+        vectors: Option<PyMatrix<'_>>,
+        reports: Vec<Bound<'_, PyDict>>,
+    ) -> PyResult<Self> {
+        let vectors =
+            vectors.map(|vectors| vectors.borrow().map(Matrix::into_owned)).transpose()?;
+        let model = svmrs::Model::new(read_parts(&Entries(parts), vectors)?).map_err(to_python)?;
+        let reports =
+            reports.iter().map(|report| read_report(&Entries(report))).collect::<PyResult<_>>()?;
+        Ok(Self(Fit { model, reports }))
+    }
+
+    fn __reduce__<'py>(this: &Bound<'py, Self>) -> PyResult<impl IntoPyObject<'py>> {
+        let (py, model) = (this.py(), this.get());
+        Ok((this.get_type(), (model.parts(py)?, model.vectors(py)?, model.reports(py)?)))
+    }
+
+    /// One row of `output` for each sample.
+    #[pyo3(signature = (samples, output, threads=None))]
+    fn apply<'py>(
+        &self,
+        py: Python<'py>,
+        samples: PySamples<'_>,
+        output: &str,
+        threads: Option<usize>,
+    ) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        let (model, output) = (&self.0.model, known(&OUTPUTS, output)?);
+        samples.lend(|samples| {
+            let values = run_detached(py, threads, None, |execution| {
+                model.apply(samples, output, execution)
+            })?;
+            PyArray1::from_vec(py, values).reshape([samples.count(), model.output_width(output)])
+        })
+    }
+
+    /// A copy of everything but the support vectors' features.
+    fn parts<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let (parts, dict) = (self.0.model.parts(), PyDict::new(py));
+        let (purpose, labels, counts) = match &parts.purpose {
+            Purpose::Classify { labels, counts } => ("classify", labels.clone(), counts.clone()),
+            Purpose::Regress => ("regress", Vec::new(), vec![parts.support.len()]),
+            Purpose::DetectNovelty => ("detect_novelty", Vec::new(), vec![parts.support.len()]),
+        };
+        let calibration = parts.calibration.as_ref().map(|calibration| match calibration {
+            Calibration::Sigmoids(all) => {
+                all.iter().flat_map(|sigmoid| [sigmoid.a, sigmoid.b]).collect()
+            }
+            Calibration::NoiseScale(scale) => vec![*scale],
+            Calibration::DensityMarks(marks) => marks.to_vec(),
+        });
+        dict.set_item("kernel", name_of(&KERNELS, parts.kernel.kind))?;
+        dict.set_item("gamma", parts.kernel.gamma)?;
+        dict.set_item("coef0", parts.kernel.coef0)?;
+        dict.set_item("degree", parts.kernel.degree)?;
+        dict.set_item("purpose", purpose)?;
+        dict.set_item("labels", labels)?;
+        dict.set_item("counts", counts)?;
+        dict.set_item("features", parts.features)?;
+        dict.set_item("support", PyArray1::from_slice(py, &parts.support))?;
+        dict.set_item("coefficients", PyArray1::from_slice(py, &parts.coefficients))?;
+        dict.set_item("intercepts", PyArray1::from_slice(py, &parts.intercepts))?;
+        dict.set_item("calibration", calibration)?;
+        Ok(dict)
+    }
+
+    /// A copy of the support vectors, unless the kernel is precomputed.
+    fn vectors<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
+        self.0
+            .model
+            .parts()
+            .vectors
+            .as_ref()
+            .map(|vectors| matrix_to_python(py, vectors))
+            .transpose()
+    }
+
+    /// How each decision function's training ended.
+    fn reports<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyDict>>> {
+        let describe = |report: &Report| {
+            let dict = PyDict::new(py);
+            dict.set_item("stop", name_of(&STOPS, report.stop))?;
+            dict.set_item("steps", report.steps)?;
+            dict.set_item("gap", report.gap)?;
+            dict.set_item("objective", report.objective)?;
+            dict.set_item("C", report.c)?;
+            dict.set_item("epsilon", report.epsilon)?;
+            Ok(dict)
+        };
+        self.0.reports.iter().map(describe).collect()
+    }
+}
+
+fn known<V: Copy>(table: &[(&str, V)], name: &str) -> PyResult<V> {
+    by_name(table, name).ok_or_else(|| PyValueError::new_err(format!("unknown name {name:?}")))
+}
+
+fn read_parts(parts: &Entries<'_, '_>, vectors: Option<Matrix<'static>>) -> PyResult<ModelParts> {
+    let floats = |name| {
+        parts
+            .required::<PyReadonlyArray1<'_, f64>>(name, "a float64 array")
+            .map(|array| array.as_array().to_vec())
+    };
+    let purpose = match &*parts.required::<String>("purpose", "a name")? {
+        "classify" => Purpose::Classify {
+            labels: parts.required("labels", "numbers")?,
+            counts: parts.required("counts", "counts")?,
+        },
+        "regress" => Purpose::Regress,
+        other => known(&[("detect_novelty", ())], other).map(|()| Purpose::DetectNovelty)?,
+    };
+    let calibration =
+        parts.required::<Option<Vec<f64>>>("calibration", "numbers or None")?.map(|values| {
+            match values[..] {
+                [scale] => Calibration::NoiseScale(scale),
+                _ => match values[..].try_into() {
+                    Ok(marks) if purpose == Purpose::DetectNovelty => {
+                        Calibration::DensityMarks(marks)
+                    }
+                    _ => Calibration::Sigmoids(
+                        values.as_chunks().0.iter().map(|&[a, b]| Sigmoid { a, b }).collect(),
+                    ),
+                },
+            }
+        });
+    Ok(ModelParts {
+        kernel: Kernel {
+            kind: known(&KERNELS, &parts.required::<String>("kernel", "a name")?)?,
+            gamma: parts.required("gamma", "a number")?,
+            coef0: parts.required("coef0", "a number")?,
+            degree: parts.required("degree", "an integer")?,
+        },
+        purpose,
+        features: parts.required("features", "a count")?,
+        support: parts
+            .required::<PyReadonlyArray1<'_, u32>>("support", "a uint32 array")?
+            .as_array()
+            .to_vec(),
+        vectors,
+        coefficients: floats("coefficients")?,
+        intercepts: floats("intercepts")?,
+        calibration,
+    })
+}
+
+fn read_report(report: &Entries<'_, '_>) -> PyResult<Report> {
+    let number = |name| report.required(name, "a number");
+    Ok(Report {
+        stop: known(&STOPS, &report.required::<String>("stop", "a name")?)?,
+        steps: report.required("steps", "a count")?,
+        gap: number("gap")?,
+        objective: number("objective")?,
+        c: number("C")?,
+        epsilon: number("epsilon")?,
+    })
+}

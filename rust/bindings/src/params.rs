@@ -1,0 +1,125 @@
+//! Reading parameters from a dict with scikit-learn's names. The core checks their ranges.
+
+use std::time::Duration;
+
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use svmrs::{Formulation, Gamma, KernelKind, Params};
+
+pub const KERNELS: [(&str, KernelKind); 5] = [
+    ("linear", KernelKind::Linear),
+    ("poly", KernelKind::Polynomial),
+    ("rbf", KernelKind::Rbf),
+    ("sigmoid", KernelKind::Sigmoid),
+    ("precomputed", KernelKind::Precomputed),
+];
+
+/// The value that a table gives this name.
+pub fn by_name<V: Copy>(table: &[(&str, V)], name: &str) -> Option<V> {
+    table.iter().find(|entry| entry.0 == name).map(|entry| entry.1)
+}
+
+/// The name that a table gives this value.
+pub fn name_of<V: PartialEq>(table: &[(&'static str, V)], value: V) -> &'static str {
+    table.iter().find(|entry| entry.1 == value).map_or("", |entry| entry.0)
+}
+
+/// A dict whose entries are read with errors that name them.
+pub struct Entries<'a, 'py>(pub &'a Bound<'py, PyDict>);
+
+impl<'py> Entries<'_, 'py> {
+    /// The entry as `convert` reads it, or `None` if it is absent.
+    fn read<V>(
+        &self,
+        name: &str,
+        requirement: &str,
+        convert: impl FnOnce(&Bound<'py, PyAny>) -> Option<V>,
+    ) -> PyResult<Option<V>> {
+        let Some(value) = self.0.get_item(name)? else { return Ok(None) };
+        match convert(&value) {
+            None => Err(PyValueError::new_err(format!(
+                "{name} must be {requirement}; got {}",
+                value.repr()?
+            ))),
+            converted => Ok(converted),
+        }
+    }
+
+    fn optional<V: FromPyObjectOwned<'py>>(
+        &self,
+        name: &str,
+        requirement: &str,
+    ) -> PyResult<Option<V>> {
+        self.read(name, requirement, |value| value.extract().ok())
+    }
+
+    pub fn required<V: FromPyObjectOwned<'py>>(
+        &self,
+        name: &str,
+        requirement: &str,
+    ) -> PyResult<V> {
+        self.optional(name, requirement)?
+            .ok_or_else(|| PyValueError::new_err(format!("{name} is missing")))
+    }
+
+    fn formulation(&self) -> PyResult<Formulation> {
+        let number = |name| self.required::<f64>(name, "a number");
+        Ok(match &*self.required::<String>("formulation", "a name")? {
+            "c_svc" => Formulation::Svc { c: number("C")? },
+            "nu_svc" => Formulation::NuSvc { nu: number("nu")? },
+            "epsilon_svr" => Formulation::Svr { c: number("C")?, epsilon: number("epsilon")? },
+            "nu_svr" => Formulation::NuSvr { c: number("C")?, nu: number("nu")? },
+            "one_class" => Formulation::OneClass { nu: number("nu")? },
+            other => {
+                return Err(PyValueError::new_err(format!("there is no formulation {other:?}")));
+            }
+        })
+    }
+
+    /// Absent entries take the core's defaults, and unknown ones are ignored.
+    pub fn params(&self) -> PyResult<Params> {
+        let default = Params::default();
+        let kernels = "'linear', 'poly', 'rbf', 'sigmoid', 'precomputed' or a callable";
+        let kernel = self.read("kernel", kernels, |value| match value.is_callable() {
+            true => Some(KernelKind::Precomputed),
+            false => by_name(&KERNELS, value.extract().ok()?),
+        })?;
+        let gamma = self.read("gamma", "'scale', 'auto' or a number", |value| {
+            match value.extract::<&str>() {
+                Ok(name) => by_name(&[("scale", Gamma::Scale), ("auto", Gamma::Auto)], name),
+                Err(_) => value.extract().ok().map(Gamma::Value),
+            }
+        })?;
+        let max_iter =
+            self.read("max_iter", "an integer of at least 0, or -1 for no limit", |value| {
+                value
+                    .extract::<i64>()
+                    .ok()
+                    .filter(|&limit| limit >= -1)
+                    .map(|limit| limit.try_into().ok())
+            })?;
+        let max_time = self.read("max_time", "a positive number of seconds, or None", |value| {
+            match value.extract::<Option<f64>>().ok()? {
+                None => Some(None),
+                Some(seconds) => (seconds > 0.0).then(|| Duration::try_from_secs_f64(seconds).ok()),
+            }
+        })?;
+        Ok(Params {
+            formulation: self.formulation()?,
+            kernel: kernel.unwrap_or(default.kernel),
+            gamma: gamma.unwrap_or(default.gamma),
+            coef0: self.optional("coef0", "a number")?.unwrap_or(default.coef0),
+            degree: self.optional("degree", "an integer of at least 0")?.unwrap_or(default.degree),
+            tol: self.optional("tol", "a number")?.unwrap_or(default.tol),
+            shrinking: self.optional("shrinking", "True or False")?.unwrap_or(default.shrinking),
+            cache_size: self.optional("cache_size", "a number")?.unwrap_or(default.cache_size),
+            max_iter: max_iter.flatten(),
+            max_time: max_time.flatten(),
+            probability: self
+                .optional("probability", "True or False")?
+                .unwrap_or(default.probability),
+            seed: self.optional("seed", "an integer of at least 0")?.unwrap_or(default.seed),
+        })
+    }
+}

@@ -76,18 +76,14 @@ class BaseSVM(BaseEstimator):
         self
         """
         draft = object.__new__(type(self))
-        vars(draft).update((k, v) for k, v in vars(self).items() if k not in self._learned())
+        learned = vars(self).get("_learned_names", ())
+        draft.__dict__ = {k: v for k, v in vars(self).items() if k not in learned}
         given = set(vars(draft))
         X = draft._train(X, y, sample_weight, vars(self).get("_model") if self.warm_start else None)
         draft._learned_names = {*vars(draft), "support_vectors_", "_learned_names"} - given
         warn_if_unconverged(draft, draft._model.reports(), X)
-        self.__dict__ = vars(draft)
+        self.__dict__ = draft.__dict__
         return self
-
-    def _learned(self) -> set[str]:
-        """The attributes that the last fit set."""
-        names: set[str] = vars(self).get("_learned_names", set())
-        return names
 
     def _train(self, X: Any, y: Any, sample_weight: Any, earlier: _core.Model | None) -> Any:
         """Sets every fitted attribute, and returns the validated X."""

@@ -50,8 +50,8 @@ def to_matrix(X: Any) -> _Matrix:
     if not X.has_canonical_format:
         X = X.copy()
         X.sum_duplicates()
-    columns = np.require(X.indices, np.int32, "CA").view(np.uint32)
-    return np.require(X.data, None, "CA"), columns, X.indptr.astype(np.uintp), X.shape[1]
+    columns = np.require(X.indices, np.int32, ("C", "A")).view(np.uint32)
+    return np.require(X.data, None, ("C", "A")), columns, X.indptr.astype(np.uintp), X.shape[1]
 
 
 def from_matrix(matrix: _Matrix) -> Any:

@@ -23,7 +23,7 @@ class BaseSVR(RegressorMixin, BaseSVM):
     C: float = 1.0
 
     def _encode_targets(self, y: Any, count: int, weights: Floats | None) -> tuple[Floats, None]:
-        return np.require(validate_targets(self, y, count), np.float64, "CA"), None
+        return np.require(validate_targets(self, y, count), np.float64, ("C", "A")), None
 
     def _adopt_particulars(self, parts: _Parts, reports: list[_Report]) -> None:
         if parts["calibration"] is not None:

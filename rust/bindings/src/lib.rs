@@ -1,9 +1,13 @@
 //! The extension module `svmrs._core`: conversions between Python and the core, and nothing else.
 
 mod call;
+mod files;
 mod model;
 mod params;
 mod samples;
+mod selection;
+mod svmlight;
+mod theory;
 
 use pyo3::prelude::*;
 
@@ -25,6 +29,10 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add("DEFAULT_CACHE_SIZE", svmrs::Params::default().cache_size)?;
     module.add("NotSeparableError", module.py().get_type::<call::NotSeparableError>())?;
+    module.add_wrapped(pyo3::wrap_pymodule!(files::files))?;
+    module.add_wrapped(pyo3::wrap_pymodule!(selection::selection))?;
+    module.add_wrapped(pyo3::wrap_pymodule!(svmlight::svmlight))?;
+    module.add_wrapped(pyo3::wrap_pymodule!(theory::theory))?;
     module.add_class::<model::Model>()?;
     module.add_function(wrap_pyfunction!(model::fit, module)?)?;
     module.add_function(wrap_pyfunction!(simd_levels, module)?)?;

@@ -32,6 +32,11 @@ mod model;
 
 mod train;
 
+pub mod files;
+pub mod selection;
+pub mod svmlight;
+pub mod theory;
+
 pub use data::{KernelCallback, Layout, Matrix, Samples, Values};
 pub use error::{Error, Result};
 pub use kernel::{Kernel, KernelKind};

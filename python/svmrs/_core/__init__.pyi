@@ -4,6 +4,11 @@ from typing import Any, Literal, Protocol, TypeAlias, TypedDict, final, type_che
 import numpy as np
 from numpy.typing import NDArray
 
+from . import files as files
+from . import selection as selection
+from . import svmlight as svmlight
+from . import theory as theory
+
 __version__: str
 DEFAULT_CACHE_SIZE: float
 

@@ -1,0 +1,6 @@
+//! Model files.
+
+use pyo3::prelude::*;
+
+#[pymodule]
+pub mod files {}

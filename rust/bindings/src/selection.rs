@@ -1,0 +1,6 @@
+//! Model selection.
+
+use pyo3::prelude::*;
+
+#[pymodule]
+pub mod selection {}

@@ -1,0 +1,6 @@
+//! Data files.
+
+use pyo3::prelude::*;
+
+#[pymodule]
+pub mod svmlight {}

@@ -1,0 +1,6 @@
+//! What theory says of a model.
+
+use pyo3::prelude::*;
+
+#[pymodule]
+pub mod theory {}

@@ -2,8 +2,8 @@
 
 mod assemble;
 mod calibrate;
-mod dataset;
-mod formulation;
+pub(crate) mod dataset;
+pub(crate) mod formulation;
 mod params;
 
 use std::cmp::Reverse;
@@ -102,7 +102,7 @@ impl Params {
     }
 
     /// Checks the samples, and returns the kernel for them and the width that the model expects.
-    fn resolve_kernel(
+    pub(crate) fn resolve_kernel(
         &self,
         data: &Dataset<'_>,
         roster: &Roster,

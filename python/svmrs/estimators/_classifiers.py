@@ -130,6 +130,9 @@ class SVC(BaseSVC):
     C : float, default=1.0
         The cost of a unit of slack. ``inf`` gives the hard margin, and `NotSeparableError` if
         there is none.
+    loss : {{"hinge", "squared_hinge"}}, default="hinge"
+        "squared_hinge" minimises 1/2 |w|^2 + C sum(slack^2). Its coefficients have no upper
+        bound, so an outlier pulls in proportion to its slack.
     {classifier_parameters}
     {parameters}
 
@@ -146,6 +149,7 @@ class SVC(BaseSVC):
     """
 
     C: float = 1.0
+    loss: str = "hinge"
 
     _formulation: ClassVar[str] = "c_svc"
 
@@ -165,6 +169,13 @@ class NuSVC(BaseSVC):
 
     Attributes
     ----------
+    rho_ : ndarray of shape (n_pairs,)
+        The margin variable of minimising 1/2 |w|^2 - nu rho + mean(slack), where each sample needs
+        y f(x) >= rho - slack. `decision_function` is that f divided by rho. It is 0 for a pair
+        that has no margin. (LIBSVM's files use the name for minus `intercept_`.)
+    C_ : ndarray of shape (n_pairs,)
+        The C at which `SVC` finds the same decision function: 1 / (m rho), for a pair's m samples.
+        It is NaN for a pair that has no margin. A model from a LIBSVM file has neither attribute.
     {classifier_attributes}
     {attributes}
 
@@ -178,3 +189,17 @@ class NuSVC(BaseSVC):
     nu: float = 0.5
 
     _formulation: ClassVar[str] = "nu_svc"
+
+    def _adopt_particulars(self, parts: _Parts, reports: list[_Report]) -> None:
+        super()._adopt_particulars(parts, reports)
+        if not reports:
+            return
+        # A pair's |coefficients| sum to C nu m, which gives its weight m, and so rho = 1 / (C m).
+        lines = np.abs(parts["coefficients"]).reshape(len(parts["counts"]) - 1, -1)
+        by_class = np.split(lines, np.cumsum(parts["counts"])[:-1], axis=1)
+        masses = np.array([members.sum(axis=1) for members in by_class])
+        first, second = np.triu_indices(len(by_class), 1)
+        mass = masses[first, second - 1] + masses[second, first]
+        has_margin = (mass > 0) & [report["stop"] != "zero_margin" for report in reports]
+        self.rho_ = np.divide(self.nu, mass, out=np.zeros(len(mass)), where=has_margin)
+        self.C_ = np.where(has_margin, [report["C"] for report in reports], np.nan)

@@ -91,6 +91,9 @@ class NuSVR(BaseSVR):
 
     Attributes
     ----------
+    epsilon_ : float
+        The tube's half-width, with which `SVR` finds the same function at this C. A model from a
+        LIBSVM file does not have it.
     {regressor_attributes}
     {attributes}
 
@@ -105,3 +108,8 @@ class NuSVR(BaseSVR):
     nu: float = 0.5
 
     _formulation: ClassVar[str] = "nu_svr"
+
+    def _adopt_particulars(self, parts: _Parts, reports: list[_Report]) -> None:
+        super()._adopt_particulars(parts, reports)
+        if reports:
+            self.epsilon_ = reports[0]["epsilon"]

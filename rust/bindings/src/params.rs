@@ -66,7 +66,13 @@ impl<'py> Entries<'_, 'py> {
     fn formulation(&self) -> PyResult<Formulation> {
         let number = |name| self.required::<f64>(name, "a number");
         Ok(match &*self.required::<String>("formulation", "a name")? {
-            "c_svc" => Formulation::Svc { c: number("C")? },
+            "c_svc" => {
+                let c = number("C")?;
+                let (hinge, squared) = (Formulation::Svc { c }, Formulation::SquaredSvc { c });
+                let losses = [("hinge", hinge), ("squared_hinge", squared)];
+                let named = |value: &Bound<'py, PyAny>| by_name(&losses, value.extract().ok()?);
+                self.read("loss", "'hinge' or 'squared_hinge'", named)?.unwrap_or(hinge)
+            }
             "nu_svc" => Formulation::NuSvc { nu: number("nu")? },
             "epsilon_svr" => Formulation::Svr { c: number("C")?, epsilon: number("epsilon")? },
             "nu_svr" => Formulation::NuSvr { c: number("C")?, nu: number("nu")? },

@@ -8,12 +8,20 @@ use crate::error::{Error, Result, require};
 use crate::runtime::Context;
 use crate::solver::{Expansion, Problem, Settings, Solution, Solver, Stop, Unit, Variable};
 
+/// Keeps a curvature within float32. The coefficient that it then overstates is about 1e-30.
+const MOST_CURVATURE: f64 = 1e30;
+
 /// Which support vector machine to train.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Formulation {
     /// Classification with a soft margin.
     Svc {
         /// The cost of a unit of slack. Infinity gives the hard margin.
+        c: f64,
+    },
+    /// Classification with a soft margin that pays for the square of each slack.
+    SquaredSvc {
+        /// The cost of a unit of squared slack. Infinity gives the hard margin.
         c: f64,
     },
     /// Classification with a set fraction of margin errors.
@@ -70,13 +78,13 @@ pub(crate) struct Start<'a> {
 impl Formulation {
     /// Whether targets are class labels.
     pub fn is_classifier(&self) -> bool {
-        matches!(self, Self::Svc { .. } | Self::NuSvc { .. })
+        matches!(self, Self::Svc { .. } | Self::SquaredSvc { .. } | Self::NuSvc { .. })
     }
 
     pub(crate) fn validate(&self) -> Result<()> {
         let check_nu = |nu: f64| require(nu > 0.0 && nu <= 1.0, "nu", "in (0, 1]", nu);
         match *self {
-            Self::Svc { c } => require(c > 0.0, "C", "positive", c),
+            Self::Svc { c } | Self::SquaredSvc { c } => require(c > 0.0, "C", "positive", c),
             Self::NuSvc { nu } | Self::OneClass { nu } => check_nu(nu),
             Self::Svr { c, epsilon } => require(c > 0.0, "C", "positive", c).and(require(
                 epsilon >= 0.0 && epsilon.is_finite(),
@@ -94,6 +102,7 @@ impl Formulation {
     pub(crate) fn bound(&self) -> f64 {
         match *self {
             Self::Svc { c } | Self::Svr { c, .. } | Self::NuSvr { c, .. } => c,
+            Self::SquaredSvc { .. } => f64::INFINITY,
             Self::NuSvc { .. } | Self::OneClass { .. } => 1.0,
         }
     }
@@ -114,6 +123,14 @@ impl Formulation {
                 [0.0; 2],
                 Unit::Fixed(1.0),
             ),
+            // min 1/2 b'Kb + sum(b_i^2 / 4 C w_i) - y'b  with  0 <= y_i b_i,  sum(b) = 0
+            Self::SquaredSvc { c } => {
+                let variable = |((y, bound), w): ((f64, f64), &f64)| Variable {
+                    curvature: if *w > 0.0 { (0.5 / (c * w)).min(MOST_CURVATURE) } else { 0.0 },
+                    ..Variable::up_to(y * bound, y)
+                };
+                (samples.zip(&task.weights).map(variable).collect(), [0.0; 2], Unit::Fixed(1.0))
+            }
             // min 1/2 b'Kb  with  0 <= y_i b_i <= w_i,  each class's |b| summing to nu W / 2
             Self::NuSvc { nu } => {
                 let variable = |(y, bound): (f64, f64)| Variable {
@@ -190,6 +207,9 @@ impl Formulation {
         let (middle, half_width) = ((upper + lower) / 2.0, (upper - lower) / 2.0);
         match *self {
             Self::Svc { .. } => Machine { expansion, intercept: -upper, report },
+            Self::SquaredSvc { c } => {
+                Machine { expansion, intercept: -upper, report: Report { c, ..report } }
+            }
             Self::Svr { epsilon, .. } => {
                 Machine { expansion, intercept: -upper, report: Report { epsilon, ..report } }
             }

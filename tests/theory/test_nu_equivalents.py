@@ -7,7 +7,6 @@ from primal_programmes import embed, overlapping, solve_primal, wavy
 from sklearn.datasets import load_iris
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import rbf_kernel
-
 from svmrs import SVC, SVR, NuSVC, NuSVR
 
 EXACT = {"gamma": 0.5, "tol": 1e-9}

@@ -7,7 +7,6 @@ from primal_programmes import embed, overlapping, solve_primal
 from sklearn.datasets import load_iris
 from sklearn.metrics import log_loss
 from sklearn.metrics.pairwise import pairwise_kernels, rbf_kernel
-
 from svmrs import SVC, NotSeparableError
 
 

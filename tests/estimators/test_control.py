@@ -1,0 +1,151 @@
+"""Stopping, resuming, watching, and sharing a process."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import svmrs
+from numpy.testing import assert_allclose, assert_array_equal
+from oracles import NAMES, kkt_gap, make_data, run_python, values_of
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
+
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals and fork")
+
+
+@posix_only
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_ctrl_c_stops_work_that_would_take_hours(n_jobs):
+    printed = run_python(
+        f"""
+        import os, signal, threading
+        import numpy as np, svmrs
+        from oracles import make_data
+
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        X, y = make_data("SVC", rows=1_000_000, columns=4)
+        model = svmrs.SVC(gamma=50, n_jobs={n_jobs}).fit(X[:8000], y[:8000])
+        before = dict(vars(model))
+        many = np.tile(X.astype(np.float32), (12, 1))
+        for call in (lambda: model.fit(X, y + 5), lambda: model.decision_function(many)):
+            # Another Python thread runs meanwhile, so the GIL is released.
+            threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+            try:
+                call()
+            except KeyboardInterrupt:
+                same = all(value is before.get(key) for key, value in vars(model).items())
+                print(same and vars(model).keys() == before.keys())
+        """
+    )
+    assert printed.split() == ["True", "True"]
+
+
+def test_a_failed_fit_leaves_the_estimator_as_it_was():
+    X, y = make_data("SVC")
+    model = svmrs.SVC().fit(X, y)
+    expected = model.predict(X)
+    with pytest.raises(ValueError, match="NaN"):
+        model.fit(np.full((2, 1), np.nan), ["a", "b"])
+    assert_array_equal(model.predict(X), expected)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_max_iter_counts_steps_and_warm_start_resumes(name):
+    X, y = make_data(name, rows=700)
+    model = getattr(svmrs, name)(max_iter=40, warm_start=True)
+    with pytest.warns(ConvergenceWarning, match="max_iter=40"):
+        model.fit(X, y)
+    assert np.all(model.n_iter_ == 40)
+    assert model.kkt_gap_ > 1e-3
+    assert kkt_gap(model.set_params(max_iter=-1).fit(X, y), X, y) < 1e-3
+    assert np.sum(model.fit(X, y).n_iter_) < 10
+
+
+@pytest.mark.parametrize("max_time", [1e-9, 0.02])
+@pytest.mark.parametrize("name", NAMES)
+def test_max_time_returns_the_model_so_far(name, max_time):
+    X, y = make_data(name, rows=60_000, classes=3)
+    with pytest.warns(ConvergenceWarning, match="max_time"):
+        model = getattr(svmrs, name)(max_time=max_time, n_jobs=1).fit(X, y)
+    assert model.fit_status_ == 1
+    assert np.isfinite(values_of(model, X[:10])).all()
+
+
+def test_fits_that_run_out_of_time_add_up():
+    X, y = make_data("SVC", rows=3000)
+    model = svmrs.SVC(C=30, max_time=1e-4, warm_start=True)
+    with pytest.warns(ConvergenceWarning):
+        model.fit(X, y)
+    assert kkt_gap(model.set_params(max_time=None).fit(X, y), X, y) < 1e-3
+
+
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("SVC", {"C": 1.1}),
+        ("SVR", {"C": 0.9}),
+        ("NuSVC", {"nu": 0.51}),
+        ("NuSVR", {"nu": 0.49}),
+        ("OneClassSVM", {"nu": 0.49}),
+        *((name, {}) for name in NAMES),
+    ],
+)
+def test_warm_start_after_a_change_or_added_rows(name, change):
+    X, y = make_data(name, rows=1500)
+    rows = len(y) if change else -10
+    model = getattr(svmrs, name)(gamma=0.2, tol=1e-2, warm_start=True).fit(X[:rows], y[:rows])
+    cold = clone(model.set_params(**change)).fit(X, y)
+    assert np.sum(model.fit(X, y).n_iter_) < 0.8 * np.sum(cold.n_iter_)
+    assert kkt_gap(model, X, y) < 1e-2
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_warm_start_from_unrelated_data_finds_the_optimum(name):
+    model = getattr(svmrs, name)(warm_start=True, tol=1e-8).fit(*make_data(name, rows=400))
+    X, y = make_data(name, rows=300, columns=3, seed=1)
+    assert_allclose(values_of(model.fit(X, y), X), values_of(clone(model).fit(X, y), X), atol=1e-5)
+
+
+def test_verbose_draws_a_bar(capsys):
+    X, y = make_data("SVC")
+    svmrs.SVC().fit(X, y)
+    assert capsys.readouterr().err == ""
+    model = svmrs.SVC(verbose=True).fit(X, y)
+    bar = capsys.readouterr().err
+    assert "100%" in bar
+    assert f"KKT gap {model.kkt_gap_:.1e}, {len(model.support_)} support vectors" in bar
+
+
+def test_threads_can_fit_and_predict_at_once():
+    problems = [make_data("SVC", rows=1500, seed=seed) for seed in range(4)]
+    shared = svmrs.SVC().fit(*problems[0])
+
+    def work(problem):
+        return svmrs.SVC().fit(*problem).intercept_, shared.decision_function(problem[0])
+
+    with ThreadPoolExecutor(4) as pool:
+        together = list(pool.map(work, problems))
+    for result, problem in zip(together, problems, strict=True):
+        assert_array_equal(np.concatenate(result), np.concatenate(work(problem)))
+
+
+@posix_only
+def test_a_forked_child_can_fit_with_threads():
+    printed = run_python(
+        """
+        import os, svmrs
+        from oracles import make_data
+
+        def fit():
+            print(svmrs.SVC(n_jobs=2).fit(*make_data("SVC", rows=3000)).objective_, flush=True)
+
+        fit()
+        if os.fork() == 0:
+            fit()
+            os._exit(0)
+        os.wait()
+        """
+    )
+    parent, child = printed.split()
+    assert parent == child

@@ -1,0 +1,124 @@
+"""Threads, the cache, shrinking and the SIMD level change the time, and not the answer."""
+
+import sys
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+import svmrs
+from numpy.testing import assert_allclose, assert_array_equal
+from oracles import NAMES, kkt_gap, make_data, run_python, values_of
+from svmrs import _core
+
+
+def assert_identical(first, second, X):
+    assert_array_equal(first.support_, second.support_)
+    assert_array_equal(first.dual_coef_, second.dual_coef_)
+    assert_array_equal(first.intercept_, second.intercept_)
+    assert_array_equal(values_of(first, X), values_of(second, X))
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(5000, 4), (1500, 60)], ids=["narrow", "cached"])
+@pytest.mark.parametrize("name", NAMES)
+def test_any_thread_count_gives_the_same_bits(name, rows, columns):
+    X, y = make_data(name, rows=rows, columns=columns, classes=3)
+    params = {"cache_size": 3, **({"nu": 0.8} if name == "NuSVC" else {})}
+    one, *others = (getattr(svmrs, name)(n_jobs=n, **params).fit(X, y) for n in (1, 2, 7))
+    for other in others:
+        assert_identical(one, other, X[:300])
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_any_cache_size_gives_the_same_bits(name):
+    X, y = make_data(name, rows=1500, columns=60)
+    roomy = getattr(svmrs, name)().fit(X, y)
+    assert kkt_gap(roomy, X, y) < 1e-3
+    for cache_size in (1e-6, 0.05, 1.5):
+        assert_identical(roomy, getattr(svmrs, name)(cache_size=cache_size).fit(X, y), X[:50])
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_shrinking_reaches_the_same_optimum(name):
+    X, y = make_data(name, rows=1500)
+    on, off = (getattr(svmrs, name)(tol=1e-7, shrinking=s).fit(X, y) for s in (True, False))
+    assert on.objective_ == pytest.approx(off.objective_, rel=1e-6)
+    assert_allclose(values_of(on, X), values_of(off, X), atol=1e-4)
+
+
+def test_a_rows_prediction_does_not_depend_on_its_batch():
+    X, y = make_data("SVC", rows=900, classes=3)
+    model = svmrs.SVC(decision_function_shape="ovo").fit(X, y)
+    batch = np.r_[X[:200], [[1e30] * 5, [-1e9] * 5]]
+    for method in (model.predict, model.decision_function):
+        assert_array_equal(method(batch), np.concatenate([method(row[None]) for row in batch]))
+
+
+def test_labels_follow_the_float64_decision_value_at_the_boundary():
+    X, y = make_data("SVC", rows=900)
+    model = svmrs.SVC().fit(X, y)
+    values = model.decision_function(X)
+    low, high = X[values < 0][:200], X[values > 0][:200]
+    for _ in range(35):
+        middle = (low + high) / 2
+        above = model.decision_function(middle)[:, None] > 0
+        low, high = np.where(above, low, middle), np.where(above, middle, high)
+    assert np.abs(model.decision_function(low)).max() < 1e-8
+    assert_array_equal(model.predict(np.r_[low, high]), np.repeat([0, 1], 200))
+
+
+def check_every_tile_shape():
+    """Rows of each density take another shape of tile."""
+    random = np.random.default_rng(0)
+    for columns, filled in ((7, 1), (150, 1), (60, 0.3), (100, 0.1), (5000, 0.004)):
+        X = sp.random(333, columns, density=filled, format="csr", random_state=random)
+        y = random.normal(size=333)
+        for kernel in ("rbf", "poly", "sigmoid", "linear"):
+            model = svmrs.SVR(kernel=kernel, coef0=0.2, tol=1e-6).fit(X, y)
+            assert kkt_gap(model, X, y) < 1.01e-6
+            assert_array_equal(model.predict(X[:1]), model.predict(X)[:1])
+
+
+@pytest.mark.parametrize("level", _core.simd_levels()[1])
+def test_each_simd_level(level, monkeypatch, capsys):
+    monkeypatch.setenv("SVMRS_SIMD", level)
+    svmrs.show_config()
+    assert f"SIMD: {level}\n" in capsys.readouterr().out
+    check_every_tile_shape()
+
+
+def test_a_misspelt_simd_level_is_an_error(monkeypatch):
+    monkeypatch.setenv("SVMRS_SIMD", "avx3")
+    with pytest.raises(ValueError, match="SVMRS_SIMD must be one of"):
+        svmrs.SVC().fit([[0], [1]], [0, 1])
+
+
+def test_default_threads_honour_openmp(monkeypatch, capsys):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    svmrs.show_config()
+    assert "threads: 1\n" in capsys.readouterr().out
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_the_cache_is_a_ceiling_taken_only_as_used():
+    growth = run_python(
+        """
+        from pathlib import Path
+        import svmrs
+        from oracles import make_data
+
+        def megabytes(field):
+            lines = Path("/proc/self/status").read_text().splitlines()
+            return next(int(line.split()[1]) for line in lines if line.startswith(field)) / 1024
+
+        svmrs.SVC().fit(*make_data("SVC"))
+        for rows, cache_size in ((7000, 20), (600, 1000), (7000, 1000)):
+            X, y = make_data("SVC", rows=rows, columns=50)
+            Path("/proc/self/clear_refs").write_text("5")
+            before = megabytes("VmRSS")
+            svmrs.SVC(cache_size=cache_size, n_jobs=2).fit(X, y)
+            print(megabytes("VmHWM") - before)
+        """
+    )
+    capped, small, uncapped = map(float, growth.split())
+    assert capped < 20 + 35 < uncapped
+    assert small < 20

@@ -1,0 +1,62 @@
+"""A data file's samples in the core's form, whole or a block at a time. Needs no SciPy."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from svmrs import _core
+from svmrs.data_files._streams import File, name_of, reading
+
+if TYPE_CHECKING:
+    from svmrs._core import _Csr
+
+_BLOCK_BYTES = 1 << 22
+
+
+class Rows(NamedTuple):
+    """Labelled samples, and where each came from."""
+
+    samples: _Csr
+    labels: NDArray[np.float64]
+    lines: NDArray[np.uint64]
+    file: str
+
+    def error(self, row: int | np.integer, cause: str) -> ValueError:
+        return ValueError(f"{self.file}: line {self.lines[row]}: {cause}")
+
+    def first_row_with(self, entries: NDArray[np.bool_]) -> int:
+        """The first row that holds one of the marked entries."""
+        return int(np.searchsorted(self.samples[2], np.uintp(entries.argmax()), side="right")) - 1
+
+
+def _feed(reader: _core.svmlight.Reader, file: File) -> Iterator[None]:
+    """Parses the file, pausing after each block."""
+    with reading(file) as stream:
+        while block := stream.read(_BLOCK_BYTES):
+            if isinstance(block, str):
+                raise TypeError("the file is open as text; open it in binary mode, with 'rb'")
+            reader.feed(block)
+            yield
+        reader.feed(b"")
+        yield
+
+
+def read_rows(file: File, *, zero_based: bool, threads: int | None) -> Rows:
+    """All the samples."""
+    reader = _core.svmlight.Reader(zero_based, threads)
+    for _ in _feed(reader, file):
+        pass
+    return Rows(*reader.take(), name_of(file))
+
+
+def stream_rows(file: File, *, zero_based: bool, threads: int | None) -> Iterator[Rows]:
+    """The samples in batches of bounded size, each as wide as its own largest index."""
+    reader = _core.svmlight.Reader(zero_based, threads)
+    for _ in _feed(reader, file):
+        rows = Rows(*reader.take(), name_of(file))
+        if len(rows.labels):
+            yield rows

@@ -1,0 +1,151 @@
+//! Reading a data file a block at a time, with each block's lines shared among threads.
+
+use std::io::Read;
+
+use memchr::{memchr_iter, memrchr2};
+
+use super::line::{self, Indexing};
+use super::text::{Parsed, error_at, line_length, lines};
+use crate::data::{Layout, Matrix};
+use crate::error::{Error, Result};
+use crate::runtime::Execution;
+
+const BLOCK_BYTES: u64 = 1 << 22;
+const PIECE_BYTES: usize = 1 << 16;
+const CYCLES_PER_BYTE: f64 = 10.0;
+/// Room for ten million features on a line.
+const MAX_LINE_BYTES: usize = 1 << 28;
+
+/// Labelled samples, in compressed sparse rows.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Rows {
+    /// Each sample's label.
+    pub labels: Vec<f64>,
+    /// Each sample's line in the file, from 1.
+    pub lines: Vec<u64>,
+    /// Sample `i` holds the entries `starts[i]..starts[i + 1]`.
+    pub starts: Vec<usize>,
+    /// Each entry's column, increasing within a sample.
+    pub columns: Vec<u32>,
+    /// Each entry's value. A zero that the file spells out is kept.
+    pub values: Vec<f64>,
+    /// One more than the largest column. Raise it to match another file's.
+    pub width: usize,
+}
+
+impl Default for Rows {
+    fn default() -> Self {
+        let (labels, lines, columns, values) = Default::default();
+        Self { labels, lines, starts: vec![0], columns, values, width: 0 }
+    }
+}
+
+impl Rows {
+    /// The samples, borrowed.
+    pub fn matrix(&self) -> Result<Matrix<'_>> {
+        let layout =
+            Layout::Csr { starts: self.starts[..].into(), columns: self.columns[..].into() };
+        Matrix::new(self.labels.len(), self.width, layout, &self.values[..])
+    }
+
+    fn append(&mut self, other: &Self, lines_before: u64) {
+        let stored = self.values.len();
+        self.labels.extend(&other.labels);
+        self.lines.extend(other.lines.iter().map(|line| lines_before + line));
+        self.starts.extend(other.starts[1..].iter().map(|start| stored + start));
+        self.columns.extend(&other.columns);
+        self.values.extend(&other.values);
+        self.width = self.width.max(other.width);
+    }
+}
+
+/// Reads a whole data file, on every core.
+pub fn read(mut source: impl Read, indexing: Indexing) -> Result<Rows> {
+    let (mut reader, mut block) = (Reader::new(indexing), Vec::new());
+    loop {
+        block.clear();
+        let outcome = source.by_ref().take(BLOCK_BYTES).read_to_end(&mut block);
+        if outcome.map_err(|error| Error::Resources(error.to_string()))? == 0 {
+            reader.finish(Execution::default())?;
+            return Ok(reader.take());
+        }
+        reader.feed(&block, Execution::default())?;
+    }
+}
+
+/// Parses a data file from blocks that may be cut anywhere. An error names its line.
+#[derive(Debug, Default)]
+pub struct Reader {
+    indexing: Indexing,
+    /// The line that the last block left open.
+    pending: Vec<u8>,
+    lines_read: u64,
+    rows: Rows,
+}
+
+impl Reader {
+    /// A reader at the start of a file.
+    pub fn new(indexing: Indexing) -> Self {
+        Self { indexing, ..Self::default() }
+    }
+
+    /// Parses the lines that the file's next bytes complete.
+    pub fn feed(&mut self, block: &[u8], execution: Execution<'_>) -> Result<()> {
+        let held = self.pending.len();
+        self.pending.extend(block);
+        // A final CR may be half of a CRLF.
+        let settled = block.strip_suffix(b"\r").unwrap_or(block);
+        match memrchr2(b'\n', b'\r', settled) {
+            Some(end) => self.parse(held + end + 1, execution),
+            None if self.pending.len() > MAX_LINE_BYTES => Err(Error::TooLarge(format!(
+                "line {}: it is past the limit of 256 MiB; each sample needs a line of its own",
+                self.lines_read + 1
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    /// Parses the last line, which needs no line ending.
+    pub fn finish(&mut self, execution: Execution<'_>) -> Result<()> {
+        self.parse(self.pending.len(), execution)
+    }
+
+    /// Removes the samples parsed so far.
+    pub fn take(&mut self) -> Rows {
+        std::mem::take(&mut self.rows)
+    }
+
+    fn parse(&mut self, length: usize, execution: Execution<'_>) -> Result<()> {
+        let (mut rest, mut pieces) = (&self.pending[..length], Vec::new());
+        while !rest.is_empty() {
+            let least = PIECE_BYTES.min(rest.len());
+            let (piece, after) = rest.split_at(least + line_length(&rest[least..]));
+            pieces.push(piece);
+            rest = after;
+        }
+        let parsed = execution.run(length as f64 * CYCLES_PER_BYTE, |context| {
+            Ok(context
+                .map_ranges(pieces.len(), 1, |at| parse_piece(pieces[at.start], self.indexing)))
+        })?;
+        for (count, outcome) in parsed {
+            let rows = outcome.map_err(|cause| error_at(self.lines_read + count, &cause))?;
+            self.rows.append(&rows, self.lines_read);
+            self.lines_read += count;
+        }
+        self.pending.drain(..length);
+        Ok(())
+    }
+}
+
+/// The number of lines read, and their samples or what is wrong with the last.
+fn parse_piece(piece: &[u8], indexing: Indexing) -> (u64, Parsed<Rows>) {
+    let (mut rows, mut count) = (Rows::default(), 0);
+    let entries = memchr_iter(b':', piece).count();
+    rows.columns.reserve(entries);
+    rows.values.reserve(entries);
+    let outcome = lines(piece).try_for_each(|text| {
+        count += 1;
+        line::parse(text, count, indexing, &mut rows)
+    });
+    (count, outcome.map(|()| rows))
+}

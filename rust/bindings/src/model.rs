@@ -3,12 +3,12 @@
 use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
-use svmrs::{
-    Calibration, Dataset, Fit, Kernel, Matrix, ModelParts, Output, Purpose, Report, Sigmoid, Stop,
-};
+use pyo3::types::{PyBytes, PyDict};
+use svmrs::files::{Conventions, Format, ModelFile, Rules, SvmType};
+use svmrs::{Calibration, Dataset, Fit, Kernel, Matrix, ModelParts, Output, Purpose, Report, Stop};
 
 use crate::call::{run_detached, to_python};
+use crate::files::value_error;
 use crate::params::{Entries, KERNELS, by_name, name_of};
 use crate::samples::{PyMatrix, PySamples, matrix_to_python};
 
@@ -60,24 +60,69 @@ pub fn fit(
 
 #[pymethods]
 impl Model {
-    /// The inverse of `parts()`, `vectors()` and `reports()`.
+    /// The model in the bytes of a model file. Pickles call this, so it must stay as it is.
     #[new]
-    fn new(
-        parts: &Bound<'_, PyDict>,
-        vectors: Option<PyMatrix<'_>>,
-        reports: Vec<Bound<'_, PyDict>>,
-    ) -> PyResult<Self> {
-        let vectors =
-            vectors.map(|vectors| vectors.borrow().map(Matrix::into_owned)).transpose()?;
-        let model = svmrs::Model::new(read_parts(&Entries(parts), vectors)?).map_err(to_python)?;
-        let reports =
-            reports.iter().map(|report| read_report(&Entries(report))).collect::<PyResult<_>>()?;
-        Ok(Self(Fit { model, reports }))
+    fn new(py: Python<'_>, bytes: &[u8]) -> PyResult<Self> {
+        py.detach(|| ModelFile::from_bytes(bytes, false)).map(Self::from).map_err(value_error)
     }
 
     fn __reduce__<'py>(this: &Bound<'py, Self>) -> PyResult<impl IntoPyObject<'py>> {
-        let (py, model) = (this.py(), this.get());
-        Ok((this.get_type(), (model.parts(py)?, model.vectors(py)?, model.reports(py)?)))
+        let file = this.get().to_file(None);
+        let bytes = this.py().detach(|| file.to_bytes(Format::Svmrs)).map_err(value_error)?;
+        Ok((this.get_type(), (PyBytes::new(this.py(), &bytes),)))
+    }
+
+    /// The model with these `parts()` and `vectors()` that predicts by scikit-learn's rules.
+    #[staticmethod]
+    fn from_sklearn(parts: &Bound<'_, PyDict>, vectors: Option<PyMatrix<'_>>) -> PyResult<Self> {
+        let vectors =
+            vectors.map(|vectors| vectors.borrow().map(Matrix::into_owned)).transpose()?;
+        let conventions = Conventions { rules: Rules::ScikitLearn, ..Conventions::default() };
+        let model = svmrs::Model::new(read_parts(&Entries(parts), vectors)?)
+            .and_then(|model| model.with_conventions(conventions));
+        Ok(Self(Fit { model: model.map_err(to_python)?, reports: Vec::new() }))
+    }
+
+    /// LIBSVM's name for the formulation of a model that was loaded from a file.
+    #[getter]
+    fn svm_type(&self) -> &'static str {
+        SvmType::of(&self.0.model).name()
+    }
+
+    /// Whether column 0 is index 0 in text files, rather than index 1.
+    #[getter]
+    fn zero_based(&self) -> bool {
+        self.0.model.conventions().zero_based
+    }
+
+    /// Whether `apply` takes samples of any width.
+    #[getter]
+    fn any_width(&self) -> bool {
+        self.0.model.conventions().any_width
+    }
+
+    /// Whether ties go to the earliest class, as they do in a newly trained model.
+    #[getter]
+    fn ties_follow_classes(&self) -> bool {
+        self.0.model.conventions().precedence.is_sorted()
+    }
+
+    /// The same model, taking samples of any width.
+    fn with_any_width(&self) -> PyResult<Self> {
+        let model = &self.0.model;
+        self.with(
+            model.with_conventions(Conventions { any_width: true, ..model.conventions().clone() }),
+        )
+    }
+
+    /// The same model with a new label for each class.
+    fn with_labels(&self, labels: Vec<f64>) -> PyResult<Self> {
+        self.with(self.0.model.with_labels(labels))
+    }
+
+    /// The same model with its classes by increasing label. Ties go the way they did.
+    fn with_sorted_classes(&self) -> PyResult<Self> {
+        self.to_file(None).with_sorted_classes().map(Self::from).map_err(value_error)
     }
 
     /// One row of `output` for each sample.
@@ -106,13 +151,7 @@ impl Model {
             Purpose::Regress => ("regress", Vec::new(), vec![parts.support.len()]),
             Purpose::DetectNovelty => ("detect_novelty", Vec::new(), vec![parts.support.len()]),
         };
-        let calibration = parts.calibration.as_ref().map(|calibration| match calibration {
-            Calibration::Sigmoids(all) => {
-                all.iter().flat_map(|sigmoid| [sigmoid.a, sigmoid.b]).collect()
-            }
-            Calibration::NoiseScale(scale) => vec![*scale],
-            Calibration::DensityMarks(marks) => marks.to_vec(),
-        });
+        let calibration = parts.calibration.as_ref().map(Calibration::values);
         dict.set_item("kernel", name_of(&KERNELS, parts.kernel.kind))?;
         dict.set_item("gamma", parts.kernel.gamma)?;
         dict.set_item("coef0", parts.kernel.coef0)?;
@@ -155,6 +194,13 @@ impl Model {
     }
 }
 
+impl Model {
+    /// Another form of this model, with the same reports.
+    fn with(&self, model: svmrs::Result<svmrs::Model>) -> PyResult<Self> {
+        Ok(Self(Fit { model: model.map_err(to_python)?, reports: self.0.reports.clone() }))
+    }
+}
+
 fn known<V: Copy>(table: &[(&str, V)], name: &str) -> PyResult<V> {
     by_name(table, name).ok_or_else(|| PyValueError::new_err(format!("unknown name {name:?}")))
 }
@@ -173,20 +219,10 @@ fn read_parts(parts: &Entries<'_, '_>, vectors: Option<Matrix<'static>>) -> PyRe
         "regress" => Purpose::Regress,
         other => known(&[("detect_novelty", ())], other).map(|()| Purpose::DetectNovelty)?,
     };
-    let calibration =
-        parts.required::<Option<Vec<f64>>>("calibration", "numbers or None")?.map(|values| {
-            match values[..] {
-                [scale] => Calibration::NoiseScale(scale),
-                _ => match values[..].try_into() {
-                    Ok(marks) if purpose == Purpose::DetectNovelty => {
-                        Calibration::DensityMarks(marks)
-                    }
-                    _ => Calibration::Sigmoids(
-                        values.as_chunks().0.iter().map(|&[a, b]| Sigmoid { a, b }).collect(),
-                    ),
-                },
-            }
-        });
+    let calibration = parts
+        .required::<Option<Vec<f64>>>("calibration", "numbers or None")?
+        .map(|values| Calibration::from_values(&values, &purpose).map_err(to_python))
+        .transpose()?;
     Ok(ModelParts {
         kernel: Kernel {
             kind: known(&KERNELS, &parts.required::<String>("kernel", "a name")?)?,
@@ -204,17 +240,5 @@ fn read_parts(parts: &Entries<'_, '_>, vectors: Option<Matrix<'static>>) -> PyRe
         coefficients: floats("coefficients")?,
         intercepts: floats("intercepts")?,
         calibration,
-    })
-}
-
-fn read_report(report: &Entries<'_, '_>) -> PyResult<Report> {
-    let number = |name| report.required(name, "a number");
-    Ok(Report {
-        stop: known(&STOPS, &report.required::<String>("stop", "a name")?)?,
-        steps: report.required("steps", "a count")?,
-        gap: number("gap")?,
-        objective: number("objective")?,
-        c: number("C")?,
-        epsilon: number("epsilon")?,
     })
 }

@@ -1,1 +1,115 @@
-//! Model files.
+//! Model files: svmrs's own, which hold everything, and LIBSVM's.
+//!
+//! ```
+//! use svmrs::files::{Format, ModelFile};
+//! use svmrs::{Dataset, Matrix, Params};
+//!
+//! let samples = Matrix::dense(4, 1, vec![0.0, 1.0, 4.0, 5.0])?;
+//! let params = Params::default();
+//! let fit = params.fit(&Dataset::new(&samples, &[3.0, 3.0, 7.0, 7.0]))?;
+//!
+//! let folder = tempfile::tempdir()?;
+//! let path = folder.path().join("model.svmrs");
+//! ModelFile::new(fit, params.formulation)?.save(&path, Format::Svmrs)?;
+//! assert_eq!(ModelFile::load(&path)?.model.predict(&samples)?, [3.0, 3.0, 7.0, 7.0]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod atomic;
+mod error;
+mod libsvm;
+mod names;
+mod native;
+
+use std::path::Path;
+
+pub use error::FileError;
+pub use names::SvmType;
+pub use native::{VERSION, seal};
+
+use crate::model::reordered_pairs;
+pub use crate::model::{Conventions, Rules};
+use crate::{Fit, Formulation, Model, Report};
+
+type Result<T> = std::result::Result<T, FileError>;
+
+/// A kind of model file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    /// A versioned and checksummed safetensors file.
+    Svmrs,
+    /// LIBSVM's text, at full precision. It holds no reports, and refuses metadata.
+    Libsvm,
+}
+
+/// What a model file holds.
+#[derive(Clone, Debug)]
+pub struct ModelFile {
+    /// The model.
+    pub model: Model,
+    /// One for each decision function, or none if another program trained the model.
+    pub reports: Vec<Report>,
+    /// Text that this crate only carries. The Python package keeps its estimator's state here.
+    pub metadata: Option<String>,
+}
+
+impl ModelFile {
+    /// The contents for a fit of this formulation.
+    pub fn new(fit: Fit, formulation: Formulation) -> Result<Self> {
+        let model = SvmType::from(formulation).assign(&fit.model)?;
+        Ok(Self { model, reports: fit.reports, metadata: None })
+    }
+
+    /// Reads a file of either format, whatever its name.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        Self::from_bytes(&std::fs::read(path)?, false)
+    }
+
+    /// Writes a file. If that fails or the process dies, an earlier file stays whole.
+    pub fn save(&self, path: impl AsRef<Path>, format: Format) -> Result<()> {
+        Ok(atomic::write(path.as_ref(), &self.to_bytes(format)?)?)
+    }
+
+    /// Reads either format. A LIBSVM model's first column is index 1, unless it uses index 0 or
+    /// `zero_based` is set.
+    pub fn from_bytes(bytes: &[u8], zero_based: bool) -> Result<Self> {
+        if native::is_native(bytes) {
+            return native::read(bytes);
+        }
+        Ok(Self { model: libsvm::read(bytes, zero_based)?, reports: Vec::new(), metadata: None })
+    }
+
+    /// The bytes of a file. The same contents always give the same bytes.
+    pub fn to_bytes(&self, format: Format) -> Result<Vec<u8>> {
+        match format {
+            Format::Svmrs => native::write(self),
+            Format::Libsvm if self.metadata.is_some() => {
+                Err(FileError::Unrepresentable("metadata".into()))
+            }
+            Format::Libsvm => libsvm::write(&self.model).map(String::into_bytes),
+        }
+    }
+
+    /// The same contents with the classes by increasing label. Ties go the way they did.
+    pub fn with_sorted_classes(self) -> Result<Self> {
+        self.check_reports()?;
+        let labels = self.model.parts().labels();
+        let mut order: Vec<usize> = (0..labels.len()).collect();
+        order.sort_by(|&a, &b| labels[a].total_cmp(&labels[b]));
+        if order.is_sorted() {
+            return Ok(self);
+        }
+        let reports = reordered_pairs(&order)
+            .filter_map(|(pair, _)| self.reports.get(pair))
+            .copied()
+            .collect();
+        Ok(Self { model: self.model.with_class_order(&order)?, reports, ..self })
+    }
+
+    fn check_reports(&self) -> Result<()> {
+        if [0, self.model.parts().intercepts.len()].contains(&self.reports.len()) {
+            return Ok(());
+        }
+        Err(FileError::Inconsistent("the reports do not match the decision functions".into()))
+    }
+}

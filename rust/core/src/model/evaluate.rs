@@ -4,6 +4,7 @@ use std::any::Any;
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use super::conventions::fold_beyond;
 use super::{ModelParts, get_or_build, pairs};
 use crate::data::{Matrix, Samples};
 use crate::error::{Error, Result};
@@ -65,12 +66,20 @@ struct Scratch<T> {
 }
 
 impl Evaluator {
-    pub fn new(parts: &ModelParts, context: Context<'_>) -> Result<Self> {
+    /// With `any_width`, samples may have one more column, as [`fold_beyond`] gives them.
+    pub fn new(parts: &ModelParts, any_width: bool, context: Context<'_>) -> Result<Self> {
         let all: Vec<u32> = (0..parts.support.len() as u32).collect();
         let rows = parts
             .vectors
             .as_ref()
-            .map(|vectors| Rows::new(parts.kernel, vectors, &all, context))
+            .map(|vectors| {
+                // In sparse form, no vectors take no memory however wide they are.
+                if any_width || all.is_empty() {
+                    Rows::new(parts.kernel, &fold_beyond(vectors, parts.features)?, &all, context)
+                } else {
+                    Rows::new(parts.kernel, vectors, &all, context)
+                }
+            })
             .transpose()?;
         let functions = parts.intercepts.len();
         let linear = rows.as_ref().filter(|rows| {

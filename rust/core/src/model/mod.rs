@@ -1,18 +1,23 @@
 //! A trained model: its parts, and what it says of new samples.
 
+mod conventions;
 mod evaluate;
 mod parts;
 mod predict;
 mod probability;
+mod reorder;
 
 use std::sync::{Arc, OnceLock};
 
+pub use conventions::{Conventions, Rules};
 use evaluate::Evaluator;
+use parts::pair_index;
 pub(crate) use parts::pairs;
 pub use parts::{ModelParts, Purpose};
 pub use predict::Output;
 pub(crate) use probability::DENSITY_MARKS;
 pub use probability::{Calibration, Sigmoid};
+pub(crate) use reorder::reordered_pairs;
 
 use crate::error::Result;
 
@@ -21,7 +26,8 @@ use crate::error::Result;
 pub struct Model(Arc<Shared>);
 
 struct Shared {
-    parts: ModelParts,
+    parts: Arc<ModelParts>,
+    conventions: Conventions,
     /// Built by the first prediction.
     evaluator: OnceLock<Evaluator>,
 }
@@ -30,7 +36,20 @@ impl Model {
     /// Checks that the parts agree with each other.
     pub fn new(parts: ModelParts) -> Result<Self> {
         parts.validate()?;
-        Ok(Self(Arc::new(Shared { parts, evaluator: OnceLock::new() })))
+        let (parts, conventions) = (Arc::new(parts), Conventions::default());
+        Ok(Self(Arc::new(Shared { parts, conventions, evaluator: OnceLock::new() })))
+    }
+
+    /// The same parts under other conventions.
+    pub fn with_conventions(&self, conventions: Conventions) -> Result<Self> {
+        conventions.validate(self.parts())?;
+        let parts = Arc::clone(&self.0.parts);
+        Ok(Self(Arc::new(Shared { parts, conventions, evaluator: OnceLock::new() })))
+    }
+
+    /// How the parts are read.
+    pub fn conventions(&self) -> &Conventions {
+        &self.0.conventions
     }
 
     /// What the model consists of.

@@ -51,7 +51,21 @@ pub(crate) fn pairs(classes: usize) -> impl Iterator<Item = (usize, usize)> {
     (0..classes).flat_map(move |first| (first + 1..classes).map(move |second| (first, second)))
 }
 
+/// The decision function between two different classes.
+pub(super) fn pair_index(one: usize, other: usize, classes: usize) -> usize {
+    let (first, second) = (one.min(other), one.max(other));
+    first * (2 * classes - first - 1) / 2 + second - first - 1
+}
+
 impl ModelParts {
+    /// The class labels; none outside classification.
+    pub fn labels(&self) -> &[f64] {
+        match &self.purpose {
+            Purpose::Classify { labels, .. } => labels,
+            _ => &[],
+        }
+    }
+
     /// The number of classes; 2 outside classification, as in LIBSVM.
     pub fn classes(&self) -> usize {
         match &self.purpose {
@@ -61,7 +75,7 @@ impl ModelParts {
     }
 
     /// The support vectors of a class. Outside classification, class 0 has them all.
-    fn members(&self, class: usize) -> Range<usize> {
+    pub(super) fn members(&self, class: usize) -> Range<usize> {
         match &self.purpose {
             Purpose::Classify { counts, .. } => {
                 let start = counts[..class].iter().sum();
@@ -91,6 +105,10 @@ impl ModelParts {
         let (classes, vectors) = (self.classes(), self.support.len());
         if let Purpose::Classify { labels, counts } = &self.purpose {
             check(classes >= 1 && all_finite(labels), "it needs finite class labels")?;
+            check(classes > 1 || vectors == 0, "a single class needs no support vectors")?;
+            let mut sorted = labels.clone();
+            sorted.sort_by(f64::total_cmp);
+            check(sorted.is_sorted_by(|a, b| a < b), "two classes have the same label")?;
             let total = counts.iter().try_fold(0, |total: usize, &count| total.checked_add(count));
             check(
                 counts.len() == classes && total == Some(vectors),

@@ -1,9 +1,11 @@
 //! What a model says of new samples, derived from their decision values.
 
+use super::conventions::fold_beyond;
 use super::evaluate::{Decisions, Evaluator};
 use super::probability::{couple, inlier_probability};
-use super::{Calibration, Model, Purpose, get_or_build, pairs};
-use crate::data::Samples;
+use super::reorder::inverse;
+use super::{Calibration, Model, Purpose, Rules, get_or_build, pairs};
+use crate::data::{Layout, Matrix, Samples};
 use crate::error::{Error, Result};
 use crate::runtime::Execution;
 
@@ -42,14 +44,13 @@ impl Model {
         output: Output,
         execution: Execution<'_>,
     ) -> Result<Vec<f64>> {
-        let parts = self.parts();
+        let (parts, conventions) = (self.parts(), self.conventions());
+        let narrowed = match samples {
+            Samples::Matrix(matrix) => self.narrowed(matrix)?,
+            Samples::Callback(_) => None,
+        };
+        let samples = narrowed.as_ref().map_or(samples, Samples::Matrix);
         let cycles = match samples {
-            Samples::Matrix(matrix) if matrix.columns() != parts.features => {
-                let (given, expected) = (matrix.columns(), parts.features);
-                return Err(Error::InvalidData(format!(
-                    "X has {given} features, but the model is expecting {expected} features as input"
-                )));
-            }
             Samples::Matrix(matrix) => Evaluator::cost(parts, matrix),
             // Work estimated at nothing stays on the calling thread.
             Samples::Callback(_) => 0.0,
@@ -63,14 +64,16 @@ impl Model {
                 "it has no class probabilities; train a classifier with probability on".into(),
             ));
         }
-        let (width, live) = (self.output_width(output), self.live_classes());
+        let order = conventions.class_order(parts.labels().len());
+        let (width, ranks) = (self.output_width(output), inverse(&order));
+        let live = self.live_classes(order);
         let finish = |decisions: Decisions<'_>, out: &mut [f64]| match (output, &parts.calibration)
         {
-            (Output::Prediction, _) => out[0] = self.decide(&decisions).unwrap_or(f64::NAN),
+            (Output::Prediction, _) => out[0] = self.decide(&decisions, &ranks).unwrap_or(f64::NAN),
             (Output::Decisions, _) => out.copy_from_slice(decisions.values),
             (Output::ClassScores, _) => class_scores(decisions.values, out),
             (_, Some(Calibration::Sigmoids(sigmoids))) => {
-                couple(sigmoids, decisions.values, &live, out)
+                couple(sigmoids, decisions.values, &live, conventions.rules, out)
             }
             (_, Some(Calibration::DensityMarks(marks))) => {
                 out[1] = inlier_probability(marks, decisions.values[0]);
@@ -79,7 +82,9 @@ impl Model {
             _ => {}
         };
         execution.run(cycles, |context| {
-            let evaluator = get_or_build(&self.0.evaluator, || Evaluator::new(parts, context))?;
+            let evaluator = get_or_build(&self.0.evaluator, || {
+                Evaluator::new(parts, conventions.any_width, context)
+            })?;
             let all: Vec<u32> = (0..samples.count() as u32).collect();
             let only_signs_matter =
                 output == Output::Prediction && parts.purpose != Purpose::Regress;
@@ -96,23 +101,37 @@ impl Model {
         })
     }
 
-    /// The classes that had weight in training, and so have support vectors.
-    fn live_classes(&self) -> Vec<usize> {
-        let Purpose::Classify { counts, .. } = &self.parts().purpose else { return Vec::new() };
-        let none_has_any = self.parts().support.is_empty();
-        (0..counts.len()).filter(|&class| counts[class] > 0 || none_has_any).collect()
+    /// Checks the samples' width, and returns a stand-in for them if the model is narrower.
+    fn narrowed(&self, matrix: &Matrix<'_>) -> Result<Option<Matrix<'static>>> {
+        let (given, expected) = (matrix.columns(), self.parts().features);
+        let has_vectors = self.parts().vectors.is_some();
+        let implies_zeros = has_vectors || matches!(matrix.layout(), Layout::Csr { .. });
+        if given != expected
+            && !(self.conventions().any_width && (given > expected || implies_zeros))
+        {
+            return Err(Error::InvalidData(format!(
+                "X has {given} features, but the model is expecting {expected} features as input"
+            )));
+        }
+        (has_vectors && given > expected).then(|| fold_beyond(matrix, expected)).transpose()
     }
 
-    /// The prediction, unless the decision values' errors could change it.
-    fn decide(&self, decisions: &Decisions<'_>) -> Option<f64> {
+    /// Those of `classes` that had weight in training, and so have support vectors.
+    fn live_classes(&self, classes: Vec<usize>) -> Vec<usize> {
+        let Purpose::Classify { counts, .. } = &self.parts().purpose else { return Vec::new() };
+        let all = self.parts().support.is_empty() || self.conventions().rules != Rules::Svmrs;
+        classes.into_iter().filter(|&class| counts[class] > 0 || all).collect()
+    }
+
+    /// The prediction, unless the decision values' errors could change it. Ties go to the lower rank.
+    fn decide(&self, decisions: &Decisions<'_>, ranks: &[usize]) -> Option<f64> {
         let labels = match &self.parts().purpose {
             Purpose::Regress => return Some(decisions.values[0]),
             Purpose::DetectNovelty => {
-                return decisions.has_sure_sign(0).then_some(if decisions.values[0] < 0.0 {
-                    -1.0
-                } else {
-                    1.0
-                });
+                let value = decisions.values[0];
+                let inside =
+                    value > 0.0 || (value == 0.0 && self.conventions().rules == Rules::Svmrs);
+                return decisions.has_sure_sign(0).then_some(if inside { 1.0 } else { -1.0 });
             }
             Purpose::Classify { labels, .. } => labels,
         };
@@ -120,7 +139,10 @@ impl Model {
         let mut votes = vec![(0u32, 0u32); labels.len()];
         for (pair, (first, second)) in pairs(labels.len()).enumerate() {
             if decisions.has_sure_sign(pair) {
-                let first_wins = u32::from(decisions.values[pair] > 0.0);
+                // Exactly zero is a vote for the class of higher rank, as in LIBSVM.
+                let value = decisions.values[pair];
+                let first_wins =
+                    u32::from((value > 0.0) | ((value == 0.0) & (ranks[first] > ranks[second])));
                 votes[first].0 += first_wins;
                 votes[second].0 += 1 - first_wins;
             } else {
@@ -128,7 +150,7 @@ impl Model {
                 votes[second].1 += 1;
             }
         }
-        let standing = |class: usize, votes: u32| (votes, std::cmp::Reverse(class));
+        let standing = |class: usize, votes: u32| (votes, std::cmp::Reverse(ranks[class]));
         let winner = (0..labels.len()).max_by_key(|&class| standing(class, votes[class].0))?;
         let is_beaten = |class: usize| {
             standing(class, votes[class].0 + votes[class].1) < standing(winner, votes[winner].0)

@@ -1,6 +1,7 @@
 //! From decision values to probabilities.
 
-use super::pairs;
+use super::{Purpose, Rules, pair_index, pairs};
+use crate::error::{Error, Result};
 
 pub(crate) const DENSITY_MARKS: usize = 10;
 /// LIBSVM's floor on a pair's probability.
@@ -27,6 +28,30 @@ pub enum Calibration {
 }
 
 impl Calibration {
+    /// The calibration that has these [`values`](Self::values), in a model of this purpose.
+    pub fn from_values(values: &[f64], purpose: &Purpose) -> Result<Self> {
+        let calibration = match (purpose, values.as_chunks()) {
+            (Purpose::Classify { .. }, (all, [])) => {
+                Some(Self::Sigmoids(all.iter().map(|&[a, b]| Sigmoid { a, b }).collect()))
+            }
+            (Purpose::Regress, ([], &[scale])) => Some(Self::NoiseScale(scale)),
+            (Purpose::DetectNovelty, _) => values.try_into().ok().map(Self::DensityMarks),
+            _ => None,
+        };
+        calibration.ok_or_else(|| {
+            Error::InvalidModel("the calibration has the wrong number of values".into())
+        })
+    }
+
+    /// Its numbers: each sigmoid's a and b in turn, the scale, or the marks.
+    pub fn values(&self) -> Vec<f64> {
+        match self {
+            Self::Sigmoids(all) => all.iter().flat_map(|sigmoid| [sigmoid.a, sigmoid.b]).collect(),
+            Self::NoiseScale(scale) => vec![*scale],
+            Self::DensityMarks(marks) => marks.to_vec(),
+        }
+    }
+
     /// Appends the next pair's sigmoids.
     pub(crate) fn join(mut self, next: Self) -> Self {
         if let (Self::Sigmoids(all), Self::Sigmoids(more)) = (&mut self, next) {
@@ -42,16 +67,24 @@ pub(super) fn inlier_probability(marks: &[f64], value: f64) -> f64 {
 }
 
 /// Class probabilities from the pairs' decision values, by the second method of Wu, Lin and Weng
-/// (2004): minimise the sum of (r_ji p_i - r_ij p_j)^2 with sum(p) = 1. Only `live` classes get any.
-pub(super) fn couple(sigmoids: &[Sigmoid], values: &[f64], live: &[usize], out: &mut [f64]) {
+/// (2004): minimise the sum of (r_ji p_i - r_ij p_j)^2 with sum(p) = 1. Only `live` classes get any,
+/// and the iteration visits them in that order.
+pub(super) fn couple(
+    sigmoids: &[Sigmoid],
+    values: &[f64],
+    live: &[usize],
+    rules: Rules,
+    out: &mut [f64],
+) {
     let (classes, size) = (out.len(), live.len());
     let mut q = vec![0.0; size * size];
     let mut p = vec![1.0 / size as f64; size];
     for (i, j) in pairs(size) {
-        let pair = live[i] * (2 * classes - live[i] - 1) / 2 + live[j] - live[i] - 1;
+        let pair = pair_index(live[i], live[j], classes);
         let wins = 1.0 / (1.0 + (sigmoids[pair].a * values[pair] + sigmoids[pair].b).exp());
         let wins = wins.clamp(LEAST_PROBABILITY, 1.0 - LEAST_PROBABILITY);
-        if size == 2 {
+        let wins = if live[i] < live[j] { wins } else { 1.0 - wins };
+        if size == 2 && rules != Rules::ScikitLearn {
             p = vec![wins, 1.0 - wins];
         }
         q[i * size + i] += (1.0 - wins) * (1.0 - wins);

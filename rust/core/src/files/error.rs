@@ -1,0 +1,51 @@
+//! Why a model file cannot be read or written.
+
+use super::VERSION;
+use crate::Error;
+
+/// Why a model file cannot be read or written.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum FileError {
+    /// The operating system refused.
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+    /// It is some other kind of file.
+    #[error("not an svmrs or LIBSVM model file, or altered beyond recognition: {0}")]
+    NotAModel(String),
+    /// It ends too soon.
+    #[error("the model file is truncated: {0}")]
+    Truncated(String),
+    /// It has changed since it was written.
+    #[error("the model file was altered or damaged: {0}; copy it again, in binary mode")]
+    Altered(String),
+    /// Its contents contradict each other.
+    #[error("the model is inconsistent: {0}")]
+    Inconsistent(String),
+    /// A later release wrote it, in this version of the format.
+    #[error(
+        "the model file is newer than this release: it has format version {0}, and this one reads \
+         up to {VERSION}; upgrade svmrs"
+    )]
+    Newer(u64),
+    /// A line of a LIBSVM model cannot be read.
+    #[error("line {line}: {cause}")]
+    Malformed {
+        /// The line, from 1.
+        line: usize,
+        /// What is wrong with it.
+        cause: String,
+    },
+    /// LIBSVM's format has no place for this.
+    #[error("a LIBSVM model file cannot hold {0}; save in the svmrs format instead")]
+    Unrepresentable(String),
+}
+
+impl From<Error> for FileError {
+    fn from(error: Error) -> Self {
+        Self::Inconsistent(match error {
+            Error::InvalidModel(flaw) => flaw,
+            other => other.to_string(),
+        })
+    }
+}

@@ -1,0 +1,169 @@
+//! Reading a LIBSVM model. Memory follows the text, never the counts that it claims.
+
+use super::header::{Header, Line, lines};
+use super::kernel_keywords;
+use crate::files::names::quoted;
+use crate::files::{Conventions, FileError, Result, Rules, SvmType};
+use crate::model::DENSITY_MARKS;
+use crate::{Calibration, Kernel, KernelKind, Layout, Matrix, Model, ModelParts, Purpose};
+
+pub(in crate::files) fn read(bytes: &[u8], zero_based: bool) -> Result<Model> {
+    let mut lines = lines(whole_text(bytes)?);
+    let header = Header::read(&mut lines)?;
+    let (svm_type, kernel): (SvmType, _) = (header.choice()?, kernel(&header)?);
+    let classes = header.number::<u32>("nr_class")? as usize;
+    let total = header.number::<u32>("total_sv")? as usize;
+    let purpose = svm_type.purpose(|| {
+        let labels = header.numbers::<i32>("label", classes)?.into_iter().map(f64::from);
+        let counts = header.numbers::<u32>("nr_sv", classes)?.into_iter().map(|n| n as usize);
+        Ok((labels.collect(), counts.collect()))
+    })?;
+    if classes == 0 || (classes != 2 && !matches!(purpose, Purpose::Classify { .. })) {
+        let name = svm_type.name();
+        return Err(FileError::Inconsistent(format!("nr_class cannot be {classes} for {name}")));
+    }
+    let functions = classes.saturating_mul(classes - 1) / 2;
+    let intercepts = header.numbers::<f64>("rho", functions)?.iter().map(|rho| 0.0 - rho).collect();
+    let calibration = calibration(&header, &purpose, functions)?;
+
+    let mut table = Table { starts: vec![0], ..Table::default() };
+    lines.try_for_each(|line| table.push(line, classes - 1, kernel.kind))?;
+    let rows = table.starts.len() - 1;
+    if rows != total {
+        let flaw = format!("total_sv is {total}, but {rows} support vectors follow");
+        return Err(if rows < total {
+            FileError::Truncated(flaw)
+        } else {
+            FileError::Inconsistent(flaw)
+        });
+    }
+    let Table { coefficients, starts, mut indices, values } = table;
+    let by_line =
+        (0..classes - 1).flat_map(|line| coefficients.iter().skip(line).step_by(classes - 1));
+
+    let is_precomputed = kernel.kind == KernelKind::Precomputed;
+    let zero_based = !is_precomputed && (zero_based || indices.contains(&0));
+    indices.iter_mut().for_each(|index| *index -= u32::from(!zero_based));
+    let features = indices.iter().max().map_or(0, |&last| last as usize + 1);
+    let (support, vectors) = if is_precomputed {
+        (indices, None)
+    } else {
+        let layout = Layout::Csr { starts: starts.into(), columns: indices.into() };
+        ((0..rows as u32).collect(), Some(Matrix::new(rows, features, layout, values)?))
+    };
+    let coefficients = by_line.copied().collect();
+    let parts = ModelParts {
+        kernel,
+        purpose,
+        features,
+        support,
+        vectors,
+        coefficients,
+        intercepts,
+        calibration,
+    };
+    let conventions =
+        Conventions { rules: Rules::Libsvm, any_width: true, zero_based, ..Conventions::default() };
+    svm_type.assign(&Model::new(parts)?.with_conventions(conventions)?)
+}
+
+/// The text, if it looks like a model and has not been cut inside a line.
+fn whole_text(bytes: &[u8]) -> Result<&str> {
+    let text = str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
+    let not_text =
+        || FileError::NotAModel("it is binary, compressed, or text other than UTF-8".into());
+    let text = text.ok_or_else(not_text)?.trim_start_matches('\u{feff}');
+    let Some(first) = text.split_whitespace().next() else {
+        return Err(FileError::Truncated("it is empty".into()));
+    };
+    if !text.contains("svm_type") {
+        return Err(FileError::NotAModel(format!(
+            "it starts with {}, and has no svm_type",
+            quoted(first)
+        )));
+    }
+    // The format has no checksum, and a number that has lost its last digits is still a number.
+    if !text.trim_end_matches([' ', '\t']).ends_with('\n') {
+        return Err(FileError::Truncated(
+            "its last line has no line feed; if that line is whole, add one".into(),
+        ));
+    }
+    Ok(text)
+}
+
+fn kernel(header: &Header<'_>) -> Result<Kernel> {
+    let kind = header.choice()?;
+    let [has_degree, has_gamma, has_coef0] = kernel_keywords(kind);
+    Ok(Kernel {
+        kind,
+        degree: if has_degree { header.number("degree")? } else { 3 },
+        gamma: if has_gamma { header.number("gamma")? } else { 0.0 },
+        coef0: if has_coef0 { header.number("coef0")? } else { 0.0 },
+    })
+}
+
+fn calibration(
+    header: &Header<'_>,
+    purpose: &Purpose,
+    functions: usize,
+) -> Result<Option<Calibration>> {
+    let values = match purpose {
+        Purpose::Classify { .. } if header.has("probA") || header.has("probB") => {
+            let (a, b) = (header.numbers("probA", functions)?, header.numbers("probB", functions)?);
+            a.into_iter().zip(b).flat_map(|(a, b)| [a, b]).collect()
+        }
+        Purpose::Regress if header.has("probA") => header.numbers("probA", 1)?,
+        Purpose::DetectNovelty if header.has("prob_density_marks") => {
+            header.numbers("prob_density_marks", DENSITY_MARKS)?
+        }
+        _ => return Ok(None),
+    };
+    Ok(Some(Calibration::from_values(&values, purpose)?))
+}
+
+/// The lines after `SV`.
+#[derive(Default)]
+struct Table {
+    /// Vector after vector.
+    coefficients: Vec<f64>,
+    starts: Vec<usize>,
+    /// The features' indices; with a precomputed kernel, the vectors' serial numbers.
+    indices: Vec<u32>,
+    values: Vec<f64>,
+}
+
+impl Table {
+    fn push(&mut self, line: Line<'_>, coefficients: usize, kind: KernelKind) -> Result<()> {
+        let mut words = line.words.clone();
+        for _ in 0..coefficients {
+            self.coefficients.push(line.parse(words.next().unwrap_or_default(), "a coefficient")?);
+        }
+        if kind == KernelKind::Precomputed {
+            let serial = words.next().and_then(|word| word.strip_prefix("0:"));
+            match serial.map(|serial| line.parse(serial, "a serial number")).transpose()? {
+                Some(serial @ 1..) if words.next().is_none() => self.indices.push(serial),
+                _ => {
+                    return Err(
+                        line.error("expected only 0:n, with n a sample's number from 1".into())
+                    );
+                }
+            }
+        }
+        let mut last = None;
+        for word in words {
+            let (index, value) = word
+                .split_once(':')
+                .ok_or_else(|| line.error(format!("expected index:value; got {}", quoted(word))))?;
+            let index = line.parse(index, "an index")?;
+            if let Some(last) = last.replace(index).filter(|&last| last >= index) {
+                return Err(
+                    line.error(format!("indices must increase, but {index} follows {last}"))
+                );
+            }
+            self.indices.push(index);
+            self.values.push(line.parse(value, "a feature")?);
+        }
+        self.starts.push(self.indices.len());
+        Ok(())
+    }
+}

@@ -76,6 +76,15 @@ impl Expansion {
         self.anchor.scale(factor);
         self
     }
+
+    /// The likely rounding error of an entry of `fitted`.
+    pub fn noise(&self, gram: &Gram<'_>) -> f64 {
+        if self.in_float32 {
+            self.magnitude.noise::<f32>(gram)
+        } else {
+            self.magnitude.noise::<f64>(gram)
+        }
+    }
 }
 
 pub(crate) struct Solution {

@@ -1,13 +1,84 @@
 //! Between the tasks' coefficients and a model's table of them, in both directions.
 
 use super::dataset::Roster;
-use super::formulation::Task;
-use super::{Fit, Formulation};
-use crate::model::{ModelParts, Purpose};
+use super::formulation::{Machine, Task};
+use super::{Fit, Formulation, Report};
+use crate::data::Samples;
+use crate::error::{Error, Result};
+use crate::kernel::{Kernel, KernelKind};
+use crate::model::{Calibration, Model, ModelParts, Purpose};
+use crate::solver::Stop;
+
+/// What a model keeps of one task.
+#[derive(Clone)]
+pub(crate) struct Outcome {
+    /// The non-zero coefficients, by row.
+    pub terms: Vec<(u32, f64)>,
+    pub intercept: f64,
+    pub report: Report,
+    pub calibration: Option<Calibration>,
+}
+
+impl Outcome {
+    pub fn new(terms: Vec<(u32, f64)>, machine: &Machine) -> Self {
+        Self { terms, intercept: machine.intercept, report: machine.report, calibration: None }
+    }
+
+    /// The constant decision function of a pair that needs no solving.
+    pub fn walkover(formulation: Formulation, sign: f64) -> Self {
+        let c = formulation.bound();
+        let report =
+            Report { stop: Stop::Converged, steps: 0, gap: 0.0, objective: 0.0, c, epsilon: 0.0 };
+        Self { terms: Vec::new(), intercept: sign, report, calibration: None }
+    }
+}
+
+/// The model of one outcome for each of the roster's pairs.
+pub(crate) fn assemble(
+    formulation: Formulation,
+    roster: &Roster,
+    outcomes: Vec<Outcome>,
+    (kernel, features): (Kernel, usize),
+    samples: Samples<'_>,
+) -> Result<Fit> {
+    let Table { support, counts, coefficients } =
+        Table::new(roster, outcomes.iter().map(|outcome| &outcome.terms[..]));
+    let intercepts: Vec<f64> = outcomes.iter().map(|outcome| outcome.intercept + 0.0).collect();
+    if !coefficients.iter().chain(&intercepts).all(|value| value.is_finite()) {
+        return Err(Error::Overflow);
+    }
+    let purpose = match formulation {
+        Formulation::OneClass { .. } => Purpose::DetectNovelty,
+        Formulation::Svr { .. } | Formulation::NuSvr { .. } => Purpose::Regress,
+        _ => Purpose::Classify {
+            labels: roster.classes.iter().map(|class| class.label).collect(),
+            counts,
+        },
+    };
+    let vectors = match kernel.kind {
+        KernelKind::Precomputed => None,
+        _ => Some(samples.features()?.select_rows(&support)),
+    };
+    let reports = outcomes.iter().map(|outcome| outcome.report).collect();
+    let calibrations: Option<Vec<_>> =
+        outcomes.into_iter().map(|outcome| outcome.calibration).collect();
+    let calibration = calibrations.and_then(|parts| parts.into_iter().reduce(Calibration::join));
+    let parts = ModelParts {
+        kernel,
+        purpose,
+        features,
+        support,
+        vectors,
+        coefficients,
+        intercepts,
+        calibration,
+    };
+    Ok(Fit { model: Model::new(parts)?, reports })
+}
 
 /// The support vectors of a fit: each task's non-zero coefficients by row, gathered into
 /// LIBSVM's layout.
-pub(super) struct Table {
+struct Table {
     /// Indices among the caller's samples, grouped by class.
     pub support: Vec<u32>,
     pub counts: Vec<usize>,
@@ -76,16 +147,8 @@ pub(super) fn warm_coefficients(
             coefficients[place] = coefficient;
         }
     }
-    // A coefficient at its bound is likely to stay there, so it follows the bound.
-    let old_bound = earlier.reports[index].c;
-    let bounded =
-        coefficients.iter().zip(&task.weights).filter(|(b, w)| b.abs() >= 0.999 * old_bound * **w);
-    let support = coefficients.iter().filter(|b| **b != 0.0).count();
-    let follows = matches!(formulation, Formulation::NuSvc { .. }) || 4 * bounded.count() > support;
-    let ratio = formulation.bound() / old_bound;
-    if follows && ratio.is_normal() {
-        coefficients.iter_mut().for_each(|coefficient| *coefficient *= ratio);
-    }
+    let factor = task.warm_factor(formulation, &coefficients, earlier.reports[index].c);
+    coefficients.iter_mut().for_each(|coefficient| *coefficient *= factor);
     if coefficients.iter().any(|coefficient| !coefficient.is_finite()) {
         coefficients.clear();
     }

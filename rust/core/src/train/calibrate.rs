@@ -3,8 +3,8 @@
 use super::formulation::{Machine, Start, Task};
 use super::{Formulation, Job};
 use crate::error::Result;
-use crate::kernel::Cache;
 use crate::model::{DENSITY_MARKS, Sigmoid};
+use crate::selection::deal_folds;
 use crate::solver::{Settings, Solver, Stop};
 
 pub(super) const FOLDS: usize = 5;
@@ -27,61 +27,35 @@ pub(super) fn held_out_values(
         Formulation::NuSvc { .. } => Formulation::Svc { c: full.report.c },
         other => other,
     };
-    let in_sample = full.expansion.fitted.iter().map(|fitted| fitted + full.intercept);
-    let mut values: Vec<f64> = in_sample.collect();
-    let folds = deal_folds(task, formulation.is_classifier(), job.params.seed);
+    let mut values: Vec<f64> = (0..task.rows.len()).map(|place| full.decision(place)).collect();
+    let folds = calibration_folds(task, formulation.is_classifier(), job.params.seed);
     let tol = if formulation.is_classifier() { FOLD_TOL } else { FOLD_TOL / 100.0 };
     let settings = Settings { tol: job.settings.tol.max(tol), certify: false, ..job.settings };
-    let start = Start { coefficients: &full.expansion.coefficients, known: Some(&full.expansion) };
-    let fit = |solver: &mut Solver<'_, '_>, fold: &[usize], held_out: &mut Vec<f64>| {
-        let mut task = task.clone();
-        fold.iter().for_each(|&sample| task.weights[sample] = 0.0);
-        let machine = formulation.fit(&task, solver, start, settings, job.context)?;
-        if machine.report.stop != Stop::MaxTime {
-            held_out.extend(
-                fold.iter().map(|&sample| machine.expansion.fitted[sample] + machine.intercept),
-            );
+    let (start, context) = (Start::at(&full.expansion), job.workshop.context);
+    let machines = job.workshop.map((solver, &task.rows), &folds, |solver, fold| {
+        let machine = formulation.fit(&task.without(fold), solver, start, settings, context)?;
+        context.report(|progress| progress.solved += 1);
+        Ok(machine)
+    })?;
+    for (fold, machine) in folds.iter().zip(&machines) {
+        if machine.report.stop == Stop::MaxTime {
+            return Ok(None);
         }
-        job.context.report(|progress| progress.solved += 1);
-        Ok(())
-    };
-    let mut results = vec![Vec::new(); FOLDS];
-    let mut work = folds
-        .iter()
-        .zip(&mut results)
-        .filter(|(fold, _)| !fold.is_empty())
-        .collect::<Vec<_>>()
-        .into_iter();
-    if job.gram.is_worth_caching() {
-        work.try_for_each(|(fold, held_out)| fit(solver, fold, held_out))?;
-    } else {
-        let solver = || Solver::new(Cache::new(job.gram, job.pool), &task.rows);
-        job.context
-            .for_each(work, solver, |solver, (fold, held_out)| fit(solver, fold, held_out))?;
+        fold.iter().for_each(|&place| values[place as usize] = machine.decision(place as usize));
     }
-    if folds.iter().zip(&results).any(|(fold, held_out)| fold.len() != held_out.len()) {
-        return Ok(None);
-    }
-    folds
-        .iter()
-        .zip(results)
-        .flat_map(|(fold, held_out)| fold.iter().zip(held_out))
-        .for_each(|(&sample, value)| values[sample] = value);
     Ok(Some(values))
 }
 
-/// Shuffles each class and deals it round the folds. A class's only sample cannot be held out.
-fn deal_folds(task: &Task, stratify: bool, seed: u64) -> [Vec<usize>; FOLDS] {
-    let mut random = fastrand::Rng::with_seed(seed);
-    let (first, second): (Vec<usize>, Vec<usize>) =
-        (0..task.rows.len()).partition(|&i| stratify && task.targets[i] > 0.0);
-    let mut folds = [const { Vec::new() }; FOLDS];
-    let shuffled =
-        [first, second].into_iter().filter(|class| class.len() > 1).flat_map(|mut class| {
-            random.shuffle(&mut class);
-            class
-        });
-    shuffled.enumerate().for_each(|(turn, sample)| folds[turn % FOLDS].push(sample));
+/// Folds of the task's places. A class's only sample cannot be held out.
+fn calibration_folds(task: &Task, stratify: bool, seed: u64) -> Vec<Vec<u32>> {
+    let strata: Vec<f64> = task.targets.iter().map(|&y| f64::from(stratify && y > 0.0)).collect();
+    let mut sizes = [0; 2];
+    strata.iter().for_each(|&stratum| sizes[stratum as usize] += 1);
+    let mut folds = deal_folds(&strata, FOLDS, seed);
+    folds.retain_mut(|fold| {
+        fold.retain(|&place| sizes[strata[place as usize] as usize] > 1);
+        !fold.is_empty()
+    });
     folds
 }
 

@@ -4,6 +4,7 @@ use super::Formulation;
 use super::formulation::Task;
 use crate::data::Samples;
 use crate::error::{Error, Result};
+use crate::kernel::Gram;
 
 /// One-vs-one needs a problem for each pair of classes.
 const MAX_CLASSES: usize = 4096;
@@ -51,7 +52,7 @@ fn invalid<T>(message: impl Into<String>) -> Result<T> {
     Err(Error::InvalidData(message.into()))
 }
 
-fn check_column(name: &str, values: &[f64], expected: usize, least: f64) -> Result<()> {
+pub(crate) fn check_column(name: &str, values: &[f64], expected: usize, least: f64) -> Result<()> {
     if values.len() != expected {
         return invalid(format!("{name} has {} values, where {expected} are needed", values.len()));
     }
@@ -121,15 +122,30 @@ impl Roster {
                 "y has only one class with positive weight; classification needs at least 2 classes",
             );
         }
-        let (least, most) = totals.iter().fold((f64::MAX, 0.0), |(a, b), &t| (t.min(a), t.max(b)));
-        let largest = 2.0 * least / (least + most);
-        match formulation {
-            _ if !most.is_finite() => Err(Error::Overflow),
-            Formulation::NuSvc { nu } if nu > largest * (1.0 + 1e-13) => {
-                Err(Error::InfeasibleNu { nu, largest })
-            }
-            _ => Ok(()),
+        check_nu(formulation, &totals)
+    }
+
+    /// Checks the data, and makes sample i row i with weight 1: folds bring their own weights.
+    pub fn of_everyone(data: &Dataset<'_>, formulation: Formulation) -> Result<Self> {
+        Self::new(data, formulation)?;
+        let plain =
+            if formulation.is_classifier() { Formulation::Svc { c: 1.0 } } else { formulation };
+        Self::new(&Dataset::new(data.samples, data.targets), plain)
+    }
+
+    /// Rough processor cycles for one fit.
+    pub fn fit_cycles(&self, samples: Samples<'_>) -> f64 {
+        let rows = self.samples.len() as f64;
+        match samples {
+            Samples::Matrix(matrix) => rows * (4.0 * rows + matrix.stored() as f64 / 8.0),
+            // Work estimated at nothing stays on the calling thread.
+            Samples::Callback(_) => 0.0,
         }
+    }
+
+    /// The rows that a cache may have to hold.
+    pub fn cached_rows(&self, gram: &Gram<'_>) -> usize {
+        if gram.is_worth_caching() { self.samples.len() } else { 0 }
     }
 
     /// The class pairs in LIBSVM's order; or one placeholder, when there are no classes.
@@ -164,6 +180,19 @@ impl Roster {
         });
         let (targets, weights) = sides.unzip();
         Task { rows, targets, weights }
+    }
+}
+
+/// Checks that the formulation has a solution for classes with these total weights.
+pub(crate) fn check_nu(formulation: Formulation, totals: &[f64]) -> Result<()> {
+    let (least, most) = totals.iter().fold((f64::MAX, 0.0), |(a, b), &t| (t.min(a), t.max(b)));
+    let largest = 2.0 * least / (least + most);
+    match formulation {
+        _ if !most.is_finite() => Err(Error::Overflow),
+        Formulation::NuSvc { nu } if nu > largest * (1.0 + 1e-13) => {
+            Err(Error::InfeasibleNu { nu, largest })
+        }
+        _ => Ok(()),
     }
 }
 

@@ -1,15 +1,16 @@
 //! Training: from a data set and parameters to a model.
 
-mod assemble;
+pub(crate) mod assemble;
 mod calibrate;
 pub(crate) mod dataset;
 pub(crate) mod formulation;
 mod params;
+mod task;
 
 use std::cmp::Reverse;
 use std::time::Instant;
 
-use assemble::Table;
+use assemble::Outcome;
 pub use dataset::Dataset;
 use dataset::Roster;
 pub use formulation::Formulation;
@@ -18,9 +19,10 @@ pub use params::{Gamma, Params};
 
 use crate::data::Samples;
 use crate::error::{Error, Result};
-use crate::kernel::{Cache, CacheMemory, Gram, Kernel, KernelKind, Pool};
-use crate::model::{Calibration, Model, ModelParts, Purpose, Sigmoid};
+use crate::kernel::{CacheMemory, Gram, Kernel, KernelKind};
+use crate::model::{Calibration, Model, Sigmoid};
 use crate::runtime::{Context, Execution};
+use crate::selection::refit::Workshop;
 use crate::solver::{Settings, Solver, Stop};
 
 /// How one decision function's problem ended.
@@ -64,41 +66,36 @@ impl Params {
         earlier: Option<&Fit>,
         execution: Execution<'_>,
     ) -> Result<Fit> {
-        let deadline = self.max_time.and_then(|time| Instant::now().checked_add(time));
+        let settings = self.settings();
         self.validate()?;
         let roster = Roster::new(data, self.formulation)?;
         let earlier = earlier.filter(|earlier| assemble::is_comparable(earlier, &roster));
-        let settings = Settings {
+        execution.run(roster.fit_cycles(data.samples), |context| {
+            let (kernel, features) = self.resolve_kernel(data, &roster, context)?;
+            let gram = Gram::new(kernel, data.samples, &roster.samples, context)?;
+            let mut memory = CacheMemory::reserve(self.cache_size, roster.cached_rows(&gram))?;
+            let workshop = Workshop { gram: &gram, pool: &memory.pool(), context };
+            let job = Job { params: self, roster: &roster, workshop, earlier, settings };
+            let outcomes = job.solve_all()?;
+            assemble::assemble(
+                self.formulation,
+                &roster,
+                outcomes,
+                (kernel, features),
+                data.samples,
+            )
+        })
+    }
+
+    /// The solver's settings, with `max_time` counted from now.
+    pub(crate) fn settings(&self) -> Settings {
+        Settings {
             tol: self.tol,
             shrinking: self.shrinking,
             max_iter: self.max_iter.unwrap_or(u64::MAX),
-            deadline,
+            deadline: self.max_time.and_then(|time| Instant::now().checked_add(time)),
             certify: true,
-        };
-        let rows = roster.samples.len() as f64;
-        let cycles = match data.samples {
-            Samples::Matrix(matrix) => rows * (4.0 * rows + matrix.stored() as f64 / 8.0),
-            // Work estimated at nothing stays on the calling thread.
-            Samples::Callback(_) => 0.0,
-        };
-        execution.run(cycles, |context| {
-            let (kernel, features) = self.resolve_kernel(data, &roster, context)?;
-            let gram = Gram::new(kernel, data.samples, &roster.samples, context)?;
-            let cached = if gram.is_worth_caching() { roster.samples.len() } else { 0 };
-            let mut memory = CacheMemory::reserve(self.cache_size, cached)?;
-            let pool = memory.pool();
-            let job = Job {
-                params: self,
-                roster: &roster,
-                gram: &gram,
-                pool: &pool,
-                earlier,
-                settings,
-                context,
-            };
-            let outcomes = job.solve_all()?;
-            job.assemble(outcomes, (kernel, features), data.samples)
-        })
+        }
     }
 
     /// Checks the samples, and returns the kernel for them and the width that the model expects.
@@ -108,8 +105,24 @@ impl Params {
         roster: &Roster,
         context: Context<'_>,
     ) -> Result<(Kernel, usize)> {
-        let Samples::Matrix(matrix) = data.samples else {
-            return Ok((self.kernel_for(1, 1.0), data.samples.count()));
+        let mut weights = vec![0.0; data.samples.count()];
+        roster
+            .samples
+            .iter()
+            .zip(&roster.weights)
+            .for_each(|(&sample, &weight)| weights[sample as usize] = weight);
+        self.kernel_for_weights(data.samples, &weights, context)
+    }
+
+    /// The same, given each sample's weight.
+    pub(crate) fn kernel_for_weights(
+        &self,
+        samples: Samples<'_>,
+        weights: &[f64],
+        context: Context<'_>,
+    ) -> Result<(Kernel, usize)> {
+        let Samples::Matrix(matrix) = samples else {
+            return Ok((self.kernel_for(1, 1.0), samples.count()));
         };
         let (rows, columns) = (matrix.rows(), matrix.columns());
         if columns == 0 {
@@ -120,12 +133,6 @@ impl Params {
                 "a precomputed kernel matrix must be square; got {rows} x {columns}"
             )));
         }
-        let mut weights = vec![0.0; rows];
-        roster
-            .samples
-            .iter()
-            .zip(&roster.weights)
-            .for_each(|(&sample, &weight)| weights[sample as usize] = weight);
         let variance = matrix.survey(|row| weights[row], context)?.variance();
         let kernel = self.kernel_for(columns, variance);
         if kernel.gamma.is_finite() && (variance.is_finite() || self.gamma != Gamma::Scale) {
@@ -140,21 +147,9 @@ impl Params {
 struct Job<'a, 'm> {
     params: &'a Params,
     roster: &'a Roster,
-    gram: &'a Gram<'a>,
-    pool: &'a Pool<'m>,
+    workshop: Workshop<'a, 'm>,
     earlier: Option<&'a Fit>,
     settings: Settings,
-    context: Context<'a>,
-}
-
-/// What a model keeps of one task.
-#[derive(Clone)]
-struct Outcome {
-    /// The non-zero coefficients, by row.
-    terms: Vec<(u32, f64)>,
-    intercept: f64,
-    report: Report,
-    calibration: Option<Calibration>,
 }
 
 impl Job<'_, '_> {
@@ -163,13 +158,13 @@ impl Job<'_, '_> {
         let pairs = self.roster.pairs();
         let folds = if self.params.probability { calibrate::FOLDS } else { 0 };
         let is_one_class = matches!(self.params.formulation, Formulation::OneClass { .. });
-        self.context.report(|progress| {
+        self.workshop.context.report(|progress| {
             progress.problems = pairs.len() * if is_one_class { 1 } else { 1 + folds }
         });
         let mut outcomes = vec![None; pairs.len()];
         let mut queue: Vec<_> = pairs.into_iter().enumerate().zip(&mut outcomes).collect();
         queue.sort_by_key(|((_, pair), _)| Reverse(self.roster.task_len(*pair)));
-        self.context.for_each(
+        self.workshop.context.for_each(
             queue.into_iter(),
             || (),
             |(), ((index, pair), outcome)| {
@@ -182,48 +177,25 @@ impl Job<'_, '_> {
 
     fn solve(&self, index: usize, pair: (usize, usize)) -> Result<Outcome> {
         let (task, formulation) = (self.roster.task(pair), self.params.formulation);
-        let sign = task.targets.first().copied().unwrap_or(0.0);
-        if formulation.is_classifier() && task.targets.iter().all(|&target| target == sign) {
-            return Ok(self.walkover(sign));
+        if let Some(sign) = task.walkover(formulation) {
+            let certain = Calibration::Sigmoids(vec![Sigmoid { a: -100.0, b: 0.0 }]);
+            let calibration = self.params.probability.then_some(certain);
+            return Ok(Outcome { calibration, ..Outcome::walkover(formulation, sign) });
         }
         let warm = self.earlier.map(|earlier| {
             assemble::warm_coefficients(earlier, (index, pair), self.roster, &task, formulation)
         });
         let start = Start { coefficients: warm.as_deref().unwrap_or_default(), known: None };
-        let mut solver = Solver::new(Cache::new(self.gram, self.pool), &task.rows);
-        let machine = formulation.fit(&task, &mut solver, start, self.settings, self.context)?;
-        self.context.report(|progress| progress.solved += 1);
+        let mut solver = self.workshop.solver(&task.rows);
+        let machine =
+            formulation.fit(&task, &mut solver, start, self.settings, self.workshop.context)?;
+        self.workshop.context.report(|progress| progress.solved += 1);
         let calibration = if self.params.probability {
             self.calibrate(&task, &mut solver, &machine)?
         } else {
             None
         };
-        let terms = task
-            .rows
-            .iter()
-            .copied()
-            .zip(machine.expansion.coefficients)
-            .filter(|term| term.1 != 0.0);
-        Ok(Outcome {
-            terms: terms.collect(),
-            intercept: machine.intercept,
-            report: machine.report,
-            calibration,
-        })
-    }
-
-    /// A pair in which a class has no weight goes to the other, whose sign this is.
-    fn walkover(&self, sign: f64) -> Outcome {
-        let c = self.params.formulation.bound();
-        let report =
-            Report { stop: Stop::Converged, steps: 0, gap: 0.0, objective: 0.0, c, epsilon: 0.0 };
-        let sigmoid = Calibration::Sigmoids(vec![Sigmoid { a: -100.0, b: 0.0 }]);
-        Outcome {
-            terms: Vec::new(),
-            intercept: sign,
-            report,
-            calibration: self.params.probability.then_some(sigmoid),
-        }
+        Ok(Outcome { calibration, ..Outcome::new(task.terms(&machine), &machine) })
     }
 
     fn calibrate(
@@ -253,47 +225,5 @@ impl Job<'_, '_> {
                 Calibration::NoiseScale(calibrate::noise_scale(&values, &task.targets, &weights))
             }
         }))
-    }
-
-    fn assemble(
-        &self,
-        outcomes: Vec<Outcome>,
-        (kernel, features): (Kernel, usize),
-        samples: Samples<'_>,
-    ) -> Result<Fit> {
-        let Table { support, counts, coefficients } =
-            Table::new(self.roster, outcomes.iter().map(|outcome| &outcome.terms[..]));
-        let intercepts: Vec<f64> = outcomes.iter().map(|outcome| outcome.intercept + 0.0).collect();
-        if !coefficients.iter().chain(&intercepts).all(|value| value.is_finite()) {
-            return Err(Error::Overflow);
-        }
-        let purpose = match self.params.formulation {
-            Formulation::OneClass { .. } => Purpose::DetectNovelty,
-            Formulation::Svr { .. } | Formulation::NuSvr { .. } => Purpose::Regress,
-            _ => Purpose::Classify {
-                labels: self.roster.classes.iter().map(|class| class.label).collect(),
-                counts,
-            },
-        };
-        let vectors = match kernel.kind {
-            KernelKind::Precomputed => None,
-            _ => Some(samples.features()?.select_rows(&support)),
-        };
-        let reports = outcomes.iter().map(|outcome| outcome.report).collect();
-        let calibrations: Option<Vec<_>> =
-            outcomes.into_iter().map(|outcome| outcome.calibration).collect();
-        let calibration =
-            calibrations.and_then(|parts| parts.into_iter().reduce(Calibration::join));
-        let parts = ModelParts {
-            kernel,
-            purpose,
-            features,
-            support,
-            vectors,
-            coefficients,
-            intercepts,
-            calibration,
-        };
-        Ok(Fit { model: Model::new(parts)?, reports })
     }
 }

@@ -1,0 +1,73 @@
+//! Divisions of the samples into a training set and a test set.
+
+use crate::error::{Error, Result};
+use crate::train::Dataset;
+use crate::train::dataset::{Roster, check_column};
+
+/// One training set and its test set, as indices of samples.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Fold {
+    /// The samples to evaluate.
+    pub test: Vec<u32>,
+    /// The samples to train on, each counted as often as it is listed; by default, all the others.
+    pub train: Option<Vec<u32>>,
+    /// Replaces [`Dataset::class_weights`] in this fold.
+    pub class_weights: Option<Vec<f64>>,
+}
+
+impl Fold {
+    /// The fold that trains on everything but `test`.
+    pub fn testing(test: Vec<u32>) -> Self {
+        Self { test, ..Self::default() }
+    }
+
+    pub(super) fn validate(&self, data: &Dataset<'_>, everyone: &Roster) -> Result<()> {
+        let count = data.samples.count();
+        let mut indices = self.test.iter().chain(self.train.iter().flatten());
+        if let Some(index) = indices.find(|&&index| index as usize >= count) {
+            let flaw = format!("a fold lists sample {index}, but there are only {count}");
+            return Err(Error::InvalidData(flaw));
+        }
+        self.class_weights.as_ref().map_or(Ok(()), |factors| {
+            check_column("class_weight", factors, everyone.classes.len(), 0.0)
+        })
+    }
+
+    /// Each sample's own weight in this fold, and the same times its class's factor.
+    pub(super) fn weights(&self, data: &Dataset<'_>, everyone: &Roster) -> Result<[Vec<f64>; 2]> {
+        let mut own = vec![f64::from(self.train.is_none()); data.samples.count()];
+        match &self.train {
+            Some(train) => train.iter().for_each(|&sample| own[sample as usize] += 1.0),
+            None => self.test.iter().for_each(|&sample| own[sample as usize] = 0.0),
+        }
+        own.iter_mut().zip(data.weights.unwrap_or_default()).for_each(|(own, given)| *own *= given);
+        let mut weighted = own.clone();
+        let factors = self.class_weights.as_deref().or(data.class_weights).unwrap_or_default();
+        for (class, &factor) in everyone.classes.iter().zip(factors) {
+            for &row in &class.rows {
+                weighted[row as usize] *= factor;
+                own[row as usize] *= f64::from(factor > 0.0);
+            }
+        }
+        if weighted.iter().all(|&weight| weight == 0.0) {
+            return Err(Error::InvalidData(
+                "a fold is left with no training sample of positive weight; use more samples, or \
+                 other folds"
+                    .into(),
+            ));
+        }
+        Ok([own, weighted])
+    }
+}
+
+/// Shuffles the samples and deals them into `count` test sets, or one for each sample if those are
+/// fewer. Samples with the same value in `strata` are spread evenly over the sets.
+pub fn deal_folds(strata: &[f64], count: usize, seed: u64) -> Vec<Vec<u32>> {
+    let stratum = |sample: &u32| strata[*sample as usize] + 0.0;
+    let mut samples: Vec<u32> = (0..strata.len() as u32).collect();
+    samples.sort_by(|a, b| stratum(b).total_cmp(&stratum(a)));
+    let mut random = fastrand::Rng::with_seed(seed);
+    samples.chunk_by_mut(|a, b| stratum(a) == stratum(b)).for_each(|part| random.shuffle(part));
+    let count = count.min(samples.len());
+    (0..count).map(|fold| samples[fold..].iter().copied().step_by(count).collect()).collect()
+}

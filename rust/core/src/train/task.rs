@@ -1,0 +1,51 @@
+//! What follows from a task's weights, and how one solution of it seeds another.
+
+use super::Formulation;
+use super::formulation::{Machine, Task};
+
+impl Task {
+    /// This task with the samples at `places` held out.
+    pub fn without(&self, places: &[u32]) -> Self {
+        let mut task = self.clone();
+        places.iter().for_each(|&place| task.weights[place as usize] = 0.0);
+        task
+    }
+
+    /// In classification, the total weight of the positive class and of the negative one.
+    pub fn side_weights(&self) -> [f64; 2] {
+        let mut totals = [0.0; 2];
+        for (&target, weight) in self.targets.iter().zip(&self.weights) {
+            totals[usize::from(target < 0.0)] += weight;
+        }
+        totals
+    }
+
+    /// A pair in which a class has no weight goes to the other, whose sign this is.
+    pub fn walkover(&self, formulation: Formulation) -> Option<f64> {
+        let [positive, negative] = self.side_weights().map(|total| total > 0.0);
+        (formulation.is_classifier() && !(positive && negative))
+            .then_some(f64::from(positive) - f64::from(negative))
+    }
+
+    /// A solution's non-zero coefficients, by row.
+    pub fn terms(&self, machine: &Machine) -> Vec<(u32, f64)> {
+        let coefficients = machine.expansion.coefficients.iter().copied();
+        self.rows.iter().copied().zip(coefficients).filter(|term| term.1 != 0.0).collect()
+    }
+
+    /// The factor that makes `coefficients`, found under `old_bound`, a start for `formulation`.
+    /// A coefficient at its bound is likely to stay there, so where those are many all follow it.
+    pub fn warm_factor(
+        &self,
+        formulation: Formulation,
+        coefficients: &[f64],
+        old_bound: f64,
+    ) -> f64 {
+        let support = || coefficients.iter().zip(&self.weights).filter(|(b, _)| **b != 0.0);
+        let bounded = support().filter(|(b, w)| **w > 0.0 && b.abs() >= 0.999 * old_bound * **w);
+        let follows = matches!(formulation, Formulation::NuSvc { .. })
+            || 4 * bounded.count() > support().count();
+        let ratio = formulation.bound() / old_bound;
+        if follows && ratio.is_normal() { ratio } else { 1.0 }
+    }
+}

@@ -132,7 +132,8 @@ class SVC(BaseSVC):
         there is none.
     loss : {{"hinge", "squared_hinge"}}, default="hinge"
         "squared_hinge" minimises 1/2 |w|^2 + C sum(slack^2). Its coefficients have no upper
-        bound, so an outlier pulls in proportion to its slack.
+        bound, so an outlier pulls in proportion to its slack, and an indefinite kernel such as
+        "sigmoid" may leave the problem without a minimum.
     {classifier_parameters}
     {parameters}
 

@@ -5,10 +5,13 @@
 
 use super::Report;
 use crate::error::{Error, Result, require};
+use crate::kernel::Gram;
 use crate::runtime::Context;
 use crate::solver::{Expansion, Problem, Settings, Solution, Solver, Stop, Unit, Variable};
 
-/// Keeps a curvature within float32. The coefficient that it then overstates is about 1e-30.
+/// Float32 loses sight of a variable that is far stiffer than the rest, so curvatures are held to
+/// this multiple of theirs, and to its range. A coefficient is then too large by about 1e-10.
+const CURVATURE_SPAN: f64 = 1e10;
 const MOST_CURVATURE: f64 = 1e30;
 
 /// Which support vector machine to train.
@@ -107,10 +110,11 @@ impl Formulation {
         }
     }
 
-    fn problem(
+    /// The dual problem, with every variable at zero.
+    pub(crate) fn problem(
         &self,
         task: &Task,
-        solver: &Solver<'_, '_>,
+        gram: &Gram<'_>,
         context: Context<'_>,
     ) -> Result<Problem> {
         let total_weight: f64 = task.weights.iter().sum();
@@ -125,8 +129,11 @@ impl Formulation {
             ),
             // min 1/2 b'Kb + sum(b_i^2 / 4 C w_i) - y'b  with  0 <= y_i b_i,  sum(b) = 0
             Self::SquaredSvc { c } => {
+                let heaviest = task.weights.iter().copied().fold(0.0, f64::max);
+                let usual = 0.5 / (c * heaviest) + gram.variance(&task.rows, context)?;
+                let most = MOST_CURVATURE.min(CURVATURE_SPAN * usual);
                 let variable = |((y, bound), w): ((f64, f64), &f64)| Variable {
-                    curvature: if *w > 0.0 { (0.5 / (c * w)).min(MOST_CURVATURE) } else { 0.0 },
+                    curvature: if *w > 0.0 { (0.5 / (c * w)).min(most) } else { 0.0 },
                     ..Variable::up_to(y * bound, y)
                 };
                 (samples.zip(&task.weights).map(variable).collect(), [0.0; 2], Unit::Fixed(1.0))
@@ -157,7 +164,7 @@ impl Formulation {
             }
             // min 1/2 b'Kb  with  0 <= b_i <= w_i,  sum(b) = nu W
             Self::OneClass { nu } => {
-                let spread = nu * total_weight * solver.gram().variance(&task.rows, context)?;
+                let spread = nu * total_weight * gram.variance(&task.rows, context)?;
                 let variables = samples.map(|(_, bound)| Variable::up_to(bound, 0.0)).collect();
                 (variables, [nu * total_weight, 0.0], positive_or_one(spread))
             }
@@ -177,7 +184,7 @@ impl Formulation {
         settings: Settings,
         context: Context<'_>,
     ) -> Result<Machine> {
-        let mut problem = self.problem(task, solver, context)?;
+        let mut problem = self.problem(task, solver.gram(), context)?;
         problem.start_near(start.coefficients);
         let mut solution = solver.solve(&mut problem, start.known, settings, context)?;
         // When a nu-SVR's tube collapses, its two sums act as one, whose gap may be twice theirs.
@@ -246,7 +253,7 @@ impl Formulation {
 }
 
 impl Task {
-    fn target_range(&self) -> Unit {
+    pub fn target_range(&self) -> Unit {
         let targets =
             || self.targets.iter().zip(&self.weights).filter(|(_, w)| **w > 0.0).map(|(y, _)| *y);
         positive_or_one(targets().fold(f64::MIN, f64::max) - targets().fold(f64::MAX, f64::min))

@@ -1,0 +1,112 @@
+"""The sentences of a report: advice on what looks wrong, and notes on what cannot be said."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from svmrs._core import _Parts
+    from svmrs._core.theory import _Diagnosis, _Findings, _Training
+
+# In a smaller set, a share says little.
+_ENOUGH_SAMPLES = 20
+_MOSTLY_ISOLATED = 0.5
+_NEARLY_ALL = 0.9
+# A KKT gap of this many tolerances is more than another library's rounding.
+_FAR_FROM_OPTIMAL = 10
+
+
+@dataclass(frozen=True)
+class Case:
+    """What is known of a model, for all its decision functions."""
+
+    parts: _Parts
+    params: Mapping[str, Any]
+    # Whether the parameters define the problem that was solved.
+    is_defined: bool
+    found: _Diagnosis
+    feature_names: Sequence[Any] | None
+
+    def leave_one_out_obstacle(self, training: _Training) -> str | None:
+        """Why removing a sample that is not a support vector might change the model."""
+        formulation = self.params.get("formulation")
+        if formulation is None:
+            return "the formulation is not recorded"
+        if formulation not in ("c_svc", "epsilon_svr"):
+            return "with nu, the problem changes with the number of samples"
+        if self.params.get("class_weight") == "balanced":
+            return "balanced weights change with each sample left out"
+        if self.found["is_indefinite"]:
+            return "an indefinite kernel has no single optimum"
+        if not training["is_offset_pinned"]:
+            return "no support vector is free of its bounds, so none pins the intercept"
+        return None
+
+    def notes(self, findings: _Findings) -> Iterator[str]:
+        """Why fields of a decision function's report are missing."""
+        training = findings["training"]
+        if self.found["is_indefinite"]:
+            yield (
+                "The kernel is indefinite, so there is no feature space, margin or radius, and "
+                "the certificate shows only a stationary point."
+            )
+        elif findings["weight_norm"] is None and training:
+            yield "The margin is zero, so the decisions are arbitrary and have no certificate."
+        elif findings["weight_norm"] is None:
+            yield "The margin is zero, or needs the training set's kernel values."
+        if not self.is_defined:
+            yield (
+                "The model does not record C, nu or epsilon, so the certificate, the nu property "
+                "and a tube's slack and roles are unknown."
+            )
+        if training is None:
+            yield (
+                "The model was not trained on exactly these samples, targets, weights and "
+                "parameters, so the certificate, the radius and the bounds do not apply."
+            )
+        elif obstacle := self.leave_one_out_obstacle(training):
+            yield f"The leave-one-out bound does not apply: {obstacle}."
+
+    def advice(self, findings: Sequence[_Findings]) -> Iterator[str]:
+        """What looks wrong in these decision functions, and what to change."""
+        if scales := self.found["scales"]:
+            column, ratio = scales
+            names = self.feature_names
+            name = f"in column {column} (from 0)" if names is None else repr(names[column])
+            yield (
+                f"The feature {name} varies {ratio:,.0f} times as much as the median one, so it "
+                "dominates the kernel. Scale the features to similar ranges."
+            )
+        trainings = [each["training"] for each in findings if each["training"]]
+        gap = max((it["certificate"][2] for it in trainings if it["certificate"]), default=0)
+        if gap > _FAR_FROM_OPTIMAL * self.params.get("tol", 1e-3):
+            yield (
+                f"The KKT gap of {gap:.3g} is far above the tolerance: the fit stopped early, or "
+                "had other weights or parameters than these. Fit again, or pass the same ones."
+            )
+        large = [each for each in trainings if each["count"] >= _ENOUGH_SAMPLES]
+        if not large:
+            return
+        counts = [each["count"] for each in large]
+
+        def mean(shares: list[float]) -> float:
+            return sum(share * n for share, n in zip(shares, counts, strict=True)) / sum(counts)
+
+        isolated = mean([each["isolated"] for each in large])
+        if isolated > _MOSTLY_ISOLATED and self.parts["kernel"] in ("rbf", "precomputed"):
+            remedy = "Lower gamma." if self.parts["kernel"] == "rbf" else "Widen the kernel."
+            yield (
+                f"The model memorises: {isolated:.0%} of the samples are fitted by their own "
+                f"kernel term, with little from any other, so new ones will be guessed. {remedy}"
+            )
+        if (bounded := mean([each["bounded"] or 0 for each in large])) > _NEARLY_ALL:
+            remedy = {
+                "c_svc": "Raise C, or use a more flexible kernel.",
+                "epsilon_svr": "Raise C or epsilon, or scale the targets.",
+            }.get(self.params["formulation"], "Lower nu.")
+            yield (
+                f"{bounded:.0%} of the samples have their coefficient at its bound, so the model "
+                f"is little more than an average of them. {remedy}"
+            )

@@ -1,0 +1,237 @@
+//! The examination of one decision function.
+
+use super::certificate::DualPoint;
+use super::evidence::Evidence;
+use super::geometry::Space;
+use super::{Examination, Findings, RiskBound, Role, Training};
+use crate::error::Result;
+use crate::kernel::KernelKind;
+use crate::model::Purpose;
+use crate::runtime::Context;
+use crate::solver::{Stop, Unit};
+use crate::train::formulation::Task;
+use crate::train::{Formulation, Params};
+
+/// A sample is isolated if the others add less than this share of its own term to its value.
+const ISOLATION: f64 = 0.25;
+/// The KKT gap allowed to a model from elsewhere, whose tolerance is not recorded.
+const FOREIGN_GAP: f64 = 0.1;
+
+/// A decision function on its samples.
+pub(super) struct Function {
+    pub task: Task,
+    pub decisions: Vec<f64>,
+    /// By sample; all zero if the support vectors are not among the samples.
+    pub coefficients: Vec<f64>,
+    pub intercept: f64,
+    pub squared_norm: Option<f64>,
+    pub epsilon: Option<f64>,
+}
+
+/// What the decision functions of one examination share.
+pub(super) struct Examiner<'a, 'm> {
+    pub examination: &'a Examination<'a>,
+    pub evidence: &'a Evidence,
+    /// Each support vector's sample, and the samples' kernel matrix.
+    pub located: Option<(&'a [u32], &'a Space<'a, 'm>)>,
+    pub is_indefinite: bool,
+    pub context: Context<'a>,
+}
+
+impl Examiner<'_, '_> {
+    /// `None` if no sample has weight, or if one of the classes had none in training.
+    pub fn examine(&self, index: usize, pair: (usize, usize)) -> Result<Option<Findings>> {
+        let Examination { fit, params, .. } = *self.examination;
+        let (parts, function) = (fit.model.parts(), self.function(index, pair));
+        let Function { task, intercept, epsilon, .. } = &function;
+        let (purpose, support_vectors) = (&parts.purpose, parts.terms(pair).count());
+        let is_classifier = matches!(purpose, Purpose::Classify { .. });
+        let counted = function.counted();
+        if counted.is_empty() || (is_classifier && support_vectors == 0 && intercept.abs() == 1.0) {
+            return Ok(None);
+        }
+        let stop = fit.reports.get(index).map(|report| report.stop);
+        let point = self.located.zip(params).map(|((_, space), params)| {
+            DualPoint::new(params.formulation, &function, space.gram, self.context)
+        });
+        let point = point.transpose()?;
+        let is_feasible = !matches!(point, Some(None));
+        // Without a margin the model is not scaled to one, and has no objectives in that scale.
+        let has_margin = stop != Some(Stop::ZeroMargin);
+        let point = point.flatten().filter(|_| has_margin);
+
+        let tol = params.unwrap_or(&Params::default()).tol;
+        let unit = point.as_ref().map(|point| point.problem.unit);
+        let tolerance = match unit.or((*purpose == Purpose::Regress).then(|| task.target_range())) {
+            Some(Unit::Fixed(unit)) => tol * unit.min(1.0),
+            _ => tol,
+        };
+        let values = function.values(purpose);
+        let slack = function.slack(purpose, &values);
+        // A tie goes to the second class, as in prediction.
+        let is_wrong =
+            |i: usize| is_classifier && (function.decisions[i] > 0.0) != (task.targets[i] > 0.0);
+        let role = |(i, &slack): (usize, &f64)| match function.coefficients[i] {
+            _ if is_wrong(i) => Role::Misclassified,
+            _ if slack > tolerance => Role::MarginError,
+            0.0 => Role::NotSupport,
+            _ => Role::OnMargin,
+        };
+        let weight_norm = function.squared_norm.filter(|_| !self.is_indefinite && has_margin);
+        let weight_norm = weight_norm.map(|square| square.max(0.0).sqrt());
+        let height = if *purpose == Purpose::DetectNovelty { -intercept } else { 1.0 };
+        let mut findings = Findings {
+            pair,
+            samples: task.rows.clone(),
+            values,
+            roles: slack.as_ref().map(|slack| slack.iter().enumerate().map(role).collect()),
+            slack,
+            epsilon: *epsilon,
+            support_vectors,
+            weight_norm,
+            margin: weight_norm.map(|norm| height / norm),
+            error: is_classifier.then(|| share(&counted, is_wrong)),
+            radius: None,
+            training: None,
+        };
+
+        // At the optimum for these samples, one that has slack would be a support vector.
+        let allowance = match stop {
+            Some(Stop::Converged) => 10.0 * tolerance,
+            Some(_) => f64::INFINITY,
+            None => FOREIGN_GAP.max(10.0 * tolerance),
+        };
+        let has_stranger = findings.slack.as_ref().is_some_and(|slack| {
+            counted.iter().any(|&i| function.coefficients[i] == 0.0 && slack[i] > allowance)
+        });
+        if let Some((_, space)) = self.located.filter(|_| is_feasible && !has_stranger) {
+            if self.examination.radius && !self.is_indefinite {
+                let rows: Vec<u32> = counted.iter().map(|&i| task.rows[i]).collect();
+                let tol = (tol / 10.0).clamp(1e-10, 1e-4);
+                findings.radius = Some(space.squared_radius(&rows, tol, self.context)?.sqrt());
+            }
+            findings.training = Some(self.training(&function, &findings, point.as_ref(), space));
+        }
+        Ok(Some(findings))
+    }
+
+    fn function(&self, index: usize, pair: (usize, usize)) -> Function {
+        let (Examination { fit, params, data, .. }, evidence) = (self.examination, self.evidence);
+        let parts = fit.model.parts();
+        let (task, intercept) =
+            (evidence.task(pair, &parts.purpose, data.targets), parts.intercepts[index]);
+        let decision = |&row: &u32| evidence.decisions.get(row as usize, pair);
+        let decisions: Vec<f64> = task.rows.iter().map(decision).collect();
+        let mut coefficients = vec![0.0; task.rows.len()];
+        if let Some((places, _)) = self.located {
+            for (vector, coefficient) in parts.terms(pair) {
+                coefficients[task.rows.partition_point(|&row| row < places[vector])] += coefficient;
+            }
+        }
+        // |w|^2 = b'Kb, where Kb is the decision value less its constant.
+        let term = |b: f64, decision: f64| b * (decision - intercept);
+        let squared_norm = match &evidence.of_vectors {
+            Some(own) => Some(parts.terms(pair).map(|(v, b)| term(b, own.get(v, pair))).sum()),
+            None => self
+                .located
+                .map(|_| coefficients.iter().zip(&decisions).map(|(&b, &f)| term(b, f)).sum()),
+        };
+        let mut function =
+            Function { task, decisions, coefficients, intercept, squared_norm, epsilon: None };
+        function.epsilon = match (fit.reports.get(index), params.map(|params| params.formulation)) {
+            _ if parts.purpose != Purpose::Regress => None,
+            (Some(report), _) => Some(report.epsilon),
+            (None, Some(Formulation::Svr { epsilon, .. })) => Some(epsilon),
+            (None, Some(Formulation::NuSvr { nu, .. })) => self.located.map(|_| function.tube(nu)),
+            _ => None,
+        };
+        function
+    }
+
+    fn training(
+        &self,
+        function: &Function,
+        findings: &Findings,
+        point: Option<&DualPoint>,
+        space: &Space<'_, '_>,
+    ) -> Training {
+        let Function { task, coefficients, decisions, intercept, .. } = function;
+        let (parts, counted) = (self.examination.fit.model.parts(), function.counted());
+        let count = counted.len();
+        let weight_of = |is_member: &dyn Fn(usize) -> bool| {
+            let members = counted.iter().filter(|&&i| is_member(i));
+            members.fold(0.0, |sum, &i| sum + task.weights[i]) / task.weights.iter().sum::<f64>()
+        };
+        let has_slack =
+            |i: usize| findings.roles.as_ref().is_some_and(|roles| roles[i] >= Role::MarginError);
+        let is_isolated = |i: usize| {
+            let own = coefficients[i] * space.diagonal[task.rows[i] as usize];
+            (decisions[i] - intercept - own).abs() < ISOLATION * own.abs()
+        };
+        // With the bounds unknown, a coefficient below another of its side is taken to be free.
+        let is_free = |sign: f64| {
+            let sizes = || coefficients.iter().map(|b| b * sign).filter(|&size| size > 0.0);
+            sizes().fold(f64::MAX, f64::min) < sizes().fold(0.0, f64::max)
+        };
+        let free = point.map(DualPoint::free);
+        let bound = |dimension: f64| {
+            Some(RiskBound::new(dimension, findings.error?, count, self.examination.delta))
+        };
+        let ratio = findings.error.and(findings.radius).zip(findings.weight_norm);
+        let ratio = ratio.map(|(radius, norm)| (radius * norm).powi(2));
+        let is_linear = parts.kernel.kind == KernelKind::Linear;
+        Training {
+            count,
+            certificate: point
+                .zip(findings.slack.as_ref())
+                .map(|(point, slack)| point.certify(function, slack)),
+            margin_error_weight: weight_of(&has_slack),
+            support_weight: weight_of(&|i| coefficients[i] != 0.0),
+            bounded: free.map(|free| (findings.support_vectors - free) as f64 / count as f64),
+            is_offset_pinned: free.map_or_else(|| is_free(1.0) || is_free(-1.0), |free| free > 0),
+            isolated: share(&counted, is_isolated),
+            radius_margin_ratio: ratio,
+            margin_bound: ratio.and_then(|ratio| bound(ratio + 1.0)),
+            dimension_bound: bound(parts.features as f64 + 1.0).filter(|_| is_linear),
+        }
+    }
+}
+
+impl Function {
+    /// The samples that have weight.
+    fn counted(&self) -> Vec<usize> {
+        (0..self.task.rows.len()).filter(|&i| self.task.weights[i] > 0.0).collect()
+    }
+
+    /// See [`Findings::values`].
+    fn values(&self, purpose: &Purpose) -> Vec<f64> {
+        let value = |(y, f)| if *purpose == Purpose::Regress { y - f } else { y * f };
+        self.task.targets.iter().zip(&self.decisions).map(value).collect()
+    }
+
+    fn slack(&self, purpose: &Purpose, values: &[f64]) -> Option<Vec<f64>> {
+        let excess = |value: &f64| match purpose {
+            Purpose::Classify { .. } => Some(1.0 - value),
+            Purpose::Regress => Some(value.abs() - self.epsilon?),
+            Purpose::DetectNovelty => Some(0.0 - value),
+        };
+        values.iter().map(|value| Some(excess(value)?.max(0.0))).collect()
+    }
+
+    /// Nu-SVR's best half-width for this function: the one that leaves out a share nu of the weight.
+    fn tube(&self, nu: f64) -> f64 {
+        let errors = self.values(&Purpose::Regress).into_iter().map(f64::abs);
+        let mut errors: Vec<_> = errors.zip(&self.task.weights).collect();
+        errors.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let mut allowed = nu * self.task.weights.iter().sum::<f64>();
+        let edge = errors.into_iter().find(|(_, weight)| {
+            allowed -= *weight;
+            allowed < 0.0
+        });
+        edge.map_or(0.0, |edge| edge.0)
+    }
+}
+
+fn share(samples: &[usize], is_member: impl Fn(usize) -> bool) -> f64 {
+    samples.iter().filter(|&&i| is_member(i)).count() as f64 / samples.len() as f64
+}

@@ -176,7 +176,7 @@ def test_one_class_points_on_the_boundary_are_inliers(rows):
 
 
 def test_too_many_classes_are_refused():
-    with pytest.raises(ValueError, match="47000 classes .* use regression"):
+    with pytest.raises(ValueError, match=r"47000 classes .* use regression"):
         svmrs.SVC().fit(np.zeros((47_000, 1)), np.arange(47_000))
 
 

@@ -64,12 +64,12 @@ pub(super) struct Anchor {
 
 impl Anchor {
     /// Recomputes Kb in float64 for every sample that `doubt` leaves able to affect the KKT gap,
-    /// and returns the true levels. No sample is set aside.
+    /// and for `all_support` vectors if asked, and returns the true levels. No sample is set aside.
     pub fn certify(
         &mut self,
         active: &mut ActiveSet<'_, '_>,
         problem: &Problem,
-        doubt: f64,
+        (doubt, all_support): (f64, bool),
         context: Context<'_>,
     ) -> Result<Levels> {
         let gram = active.gram();
@@ -90,7 +90,8 @@ impl Anchor {
                         && problem.of_sample(sample).iter().any(|variable| {
                             let gradient = variable.gradient(active.fitted_of(sample));
                             let extremes = levels.0[variable.group];
-                            variable.can_rise() && gradient - error <= extremes.rise
+                            all_support && variable.value != 0.0
+                                || variable.can_rise() && gradient - error <= extremes.rise
                                 || variable.can_fall() && gradient + error >= extremes.fall
                         })
                 });

@@ -10,8 +10,8 @@ use crate::runtime::{Aligned, Context, Real, Vector};
 
 /// Each group's slots are padded to a multiple of the widest vector.
 pub(super) const PADDING: usize = 16;
-/// Processor cycles after which a block yields to the outer loop, solved or not.
-const WORK_LIMIT: f64 = 3e8;
+/// Processor cycles, for each slot, after which a block yields to the outer loop, solved or not.
+const WORK_LIMIT: f64 = 3e5;
 /// Stands for infinity in a gradient, and can still be squared in float32.
 const FAR: f64 = 1e15;
 
@@ -95,7 +95,10 @@ impl<'k, T: Real> Block<'k, T> {
             effort.steps += steps;
             let smo_cycles = effort.steps as f64 * step_cost;
             effort.cycles = smo_cycles + newton_cycles;
-            if steps < turn || effort.steps == most_steps || effort.cycles > WORK_LIMIT {
+            if steps < turn
+                || effort.steps == most_steps
+                || effort.cycles > WORK_LIMIT * self.variables.len() as f64
+            {
                 return Ok(effort);
             }
             // Running out of time is for the outer loop to see, once these steps are kept.

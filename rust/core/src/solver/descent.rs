@@ -126,6 +126,8 @@ impl<'s, 'a, 'm> Descent<'s, 'a, 'm> {
             levels.0.iter().map(|extremes| extremes.middle().abs()).fold(0.0, f64::max);
         let floor =
             self.magnitude.noise::<f64>(self.active.gram()) + 4.0 * f64::EPSILON * largest_level;
+        // The last digits are slow to come, and are not worth having if they cannot be enough.
+        let floor = if floor > 10.0 * self.tolerance(levels) { 30.0 * floor } else { floor };
         let share = if T::is_single() { FLOAT32_AIM } else { 1.0 };
         (share * self.tolerance(levels)).max(floor).max(f64::MIN_POSITIVE)
     }
@@ -183,7 +185,9 @@ impl<'s, 'a, 'm> Descent<'s, 'a, 'm> {
         if !T::is_single() {
             self.anchor = Anchor::default();
         }
-        self.anchor.certify(self.active, self.problem, doubt, self.context)
+        // The objective reads every support vector's Kb, and should be as accurate as the gap.
+        let all_support = self.magnitude.noise::<T>(self.active.gram()) > self.tolerance(&levels);
+        self.anchor.certify(self.active, self.problem, (doubt, all_support), self.context)
     }
 
     /// The reason to stop that the certified levels bear out, if any.
@@ -288,7 +292,7 @@ impl<'s, 'a, 'm> Descent<'s, 'a, 'm> {
         let target = target.max(0.8 * self.aim::<T>(levels));
         let effort = block.solve(target, self.settings.max_iter - self.steps, self.context)?;
         self.steps += effort.steps;
-        self.selector.is_ill_conditioned = effort.steps > size as u64;
+        self.selector.difficulty = effort.steps as f64 / size as f64;
         self.cycles += effort.cycles + (size * size) as f64 * self.active.gram().value_cost() + 2e4;
 
         let mut samples = Vec::new();

@@ -9,6 +9,8 @@ use crate::runtime::{Context, Real};
 
 /// A problem with no more variables than this is solved as one block.
 const ONE_BLOCK: usize = 128;
+/// The largest working set. Its matrix takes 9 MB in float64.
+const LARGEST: usize = 1056;
 /// Unsettled variables in a random draw, for each place in the working set.
 const DRAW_PER_PLACE: usize = 5;
 
@@ -78,16 +80,25 @@ pub(super) struct Selector {
     pub unsettled: usize,
     /// Those of them that were free.
     free: Vec<u32>,
-    /// Whether the last block took more SMO steps than it had variables.
-    pub is_ill_conditioned: bool,
+    /// The last block's SMO steps for each of its variables. Above 1 it was ill-conditioned.
+    pub difficulty: f64,
     rounds: u64,
 }
 
 impl Selector {
     /// A block costs its size squared, and the update that follows its size times the samples.
     fn size(&self, samples: usize) -> usize {
-        let factor = if self.is_ill_conditioned { 5.5 } else { 4.0 };
-        ((factor * (samples as f64).powf(0.6)) as usize).clamp(64, 1056).next_multiple_of(32)
+        let factor = if self.difficulty > 1.0 { 5.5 } else { 4.0 };
+        // The worst problems yield only to a block that holds all their free variables.
+        let least = if self.difficulty > 8.0 && self.free.len() < LARGEST {
+            2 * self.free.len()
+        } else {
+            0
+        };
+        ((factor * (samples as f64).powf(0.6)) as usize)
+            .max(least)
+            .clamp(64, LARGEST)
+            .next_multiple_of(32)
     }
 
     /// This round's random bits: the same in every run.
@@ -193,13 +204,15 @@ impl Selector {
         count: usize,
         context: Context<'_>,
     ) -> Result<Vec<u32>> {
+        if self.difficulty <= 1.0 {
+            return Ok(Vec::new());
+        }
         let seed = self.seed();
         let scrambled =
             |index: &&u32| u64::from(**index).wrapping_mul(GOLDEN_RATIO).wrapping_add(seed);
         let pivot = self.free.iter().min_by_key(scrambled);
-        let Some(pivot) = pivot.filter(|_| self.is_ill_conditioned && self.free.len() > count)
-        else {
-            return Ok(Vec::new());
+        let Some(pivot) = pivot.filter(|_| self.free.len() > count) else {
+            return Ok(self.free.clone());
         };
         let sample_of = |index: &u32| index / problem.per_sample as u32;
         let samples: Vec<u32> = self.free.iter().map(sample_of).collect();

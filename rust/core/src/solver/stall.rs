@@ -13,7 +13,8 @@ impl Patience {
     /// Enough for some dozens of passes over the kernel matrix, and for a small problem far more.
     pub fn new(samples: usize, value_cost: f64) -> Self {
         let samples = samples as f64;
-        let capacity = 1e9 + samples * samples * (50.0 * value_cost + 1e4 / (1.0 + samples / 2e3));
+        let capacity =
+            samples * (2e6 + samples * (50.0 * value_cost + 1e4 / (1.0 + samples / 2e3)));
         Self { capacity, left: capacity, gap: f64::INFINITY, objective: 0.0 }
     }
 
@@ -28,7 +29,7 @@ impl Patience {
             self.objective = objective;
         }
         if halved || doubled {
-            self.left = self.capacity.min(self.left + self.capacity / 4.0);
+            self.left = self.capacity.min(self.left + self.capacity / 8.0);
         }
     }
 

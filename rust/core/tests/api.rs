@@ -1,0 +1,138 @@
+//! The crate as a Rust user meets it.
+
+use std::ops::ControlFlow;
+
+use svmrs::{
+    Dataset, Error, Execution, Formulation, Gamma, KernelCallback, KernelKind, Layout, Matrix,
+    Model, Output, Params, Progress, Samples, SimdLevel, Stop,
+};
+
+/// Random rows, labelled by the sign of a noisy product of two features.
+fn data(rows: usize, columns: usize) -> (Vec<f64>, Vec<f64>) {
+    let mut random = fastrand::Rng::with_seed(3);
+    let values: Vec<f64> = (0..rows * columns).map(|_| 2.0 * random.f64() - 1.0).collect();
+    let label = |row: &[f64]| (row[0] * row[1] + 0.3 * (random.f64() - 0.5)).signum();
+    let labels = values.chunks(columns).map(label).collect();
+    (values, labels)
+}
+
+fn rbf(a: &[f64], b: &[f64]) -> f64 {
+    (-0.5 * a.iter().zip(b).map(|(a, b)| (a - b).powi(2)).sum::<f64>()).exp()
+}
+
+fn rbf_params() -> Params {
+    Params { gamma: Gamma::Value(0.5), tol: 1e-9, ..Params::default() }
+}
+
+fn decisions(model: &Model, x: &Matrix<'_>, execution: Execution<'_>) -> Vec<f64> {
+    model.apply(x.into(), Output::Decisions, execution).unwrap()
+}
+
+#[test]
+fn every_simd_level_agrees_with_the_kernels_definition() {
+    for (rows, columns) in [(9, 2), (67, 3), (401, 17)] {
+        let (values, y) = data(rows, columns);
+        let x = Matrix::dense(rows, columns, &values[..]).unwrap();
+        for simd in SimdLevel::available() {
+            let execution = Execution { simd: Some(simd), ..Execution::default() };
+            let fit = rbf_params().fit_with(&Dataset::new(&x, &y), None, execution).unwrap();
+            assert_eq!(fit.reports[0].stop, Stop::Converged);
+            let parts = fit.model.parts();
+            for (row, value) in values.chunks(columns).zip(decisions(&fit.model, &x, execution)) {
+                let vector = |index: u32| &values[index as usize * columns..][..columns];
+                let terms = parts.support.iter().zip(&parts.coefficients);
+                let sum: f64 = terms.map(|(&index, b)| b * rbf(row, vector(index))).sum();
+                assert!((sum + parts.intercepts[0] - value).abs() < 1e-12, "{}", simd.name());
+            }
+        }
+    }
+}
+
+#[test]
+fn a_callback_gives_the_built_in_kernels_model() {
+    struct Rbf(Vec<f64>);
+    impl KernelCallback for Rbf {
+        fn samples(&self) -> usize {
+            self.0.len() / 2
+        }
+
+        fn block(&self, references: &[u32], samples: &[u32]) -> svmrs::Result<Vec<f64>> {
+            let row = |index: u32| &self.0[2 * index as usize..][..2];
+            Ok(references
+                .iter()
+                .flat_map(|&r| samples.iter().map(move |&s| rbf(row(r), row(s))))
+                .collect())
+        }
+    }
+    let (values, y) = data(300, 2);
+    let x = Matrix::dense(300, 2, values.clone()).unwrap();
+    let built_in = rbf_params().fit(&Dataset::new(&x, &y)).unwrap();
+    let params = Params { kernel: KernelKind::Precomputed, ..rbf_params() };
+    let called = params.fit(&Dataset::new(Samples::Callback(&Rbf(values)), &y)).unwrap();
+    assert!((called.reports[0].objective / built_in.reports[0].objective - 1.0).abs() < 1e-10);
+}
+
+#[test]
+fn an_observer_can_cancel() {
+    let (values, y) = data(300_000, 2);
+    let x = Matrix::dense(300_000, 2, values).unwrap();
+    let observer = |progress: &Progress| match progress.support_vectors {
+        0 => ControlFlow::Continue(()),
+        _ => ControlFlow::Break(()),
+    };
+    for threads in [1, 3] {
+        let execution = Execution { threads: Some(threads), simd: None, observer: Some(&observer) };
+        let result = Params::default().fit_with(&Dataset::new(&x, &y), None, execution);
+        assert!(matches!(result, Err(Error::Interrupted)));
+    }
+}
+
+#[test]
+fn errors_are_typed() {
+    let x = Matrix::dense(3, 1, vec![0.0, 1.0, 2.0]).unwrap();
+    let fit = |formulation, x: &Matrix<'_>, y: &[f64]| {
+        let params = Params { formulation, kernel: KernelKind::Linear, ..Params::default() };
+        params.fit(&Dataset::new(x, y)).unwrap_err()
+    };
+    let (y, soft) = ([0.0, 1.0, 0.0], Formulation::Svc { c: 1.0 });
+    assert!(matches!(fit(Formulation::Svc { c: f64::INFINITY }, &x, &y), Error::NotSeparable));
+    assert!(matches!(fit(Formulation::NuSvc { nu: 0.9 }, &x, &y), Error::InfeasibleNu { .. }));
+    assert!(matches!(
+        fit(Formulation::Svc { c: 0.0 }, &x, &y),
+        Error::InvalidParameter { name: "C", .. }
+    ));
+    assert!(matches!(fit(soft, &x, &y[..2]), Error::InvalidData(_)));
+    let holed = Matrix::dense(3, 1, vec![0.0, f32::NAN, 2.0]).unwrap();
+    assert!(matches!(fit(soft, &holed, &y), Error::NonFinite { row: 1, column: 0, .. }));
+}
+
+#[test]
+fn malformed_matrices_are_refused() {
+    assert!(Matrix::dense(2, 2, vec![0.0; 3]).is_err());
+    let csr = |starts: &[usize], columns: &[u32]| {
+        let layout = Layout::Csr { starts: starts.into(), columns: columns.into() };
+        Matrix::new(2, 3, layout, vec![1.0; 2]).is_ok()
+    };
+    assert!(csr(&[0, 2, 2], &[0, 2]));
+    assert!(!csr(&[], &[0, 2]) && !csr(&[0, 3, 2], &[0, 2]) && !csr(&[0, 1, 1], &[0, 2]));
+    assert!(!csr(&[0, 2, 2], &[2, 0]) && !csr(&[0, 2, 2], &[1, 1]) && !csr(&[0, 2, 2], &[0, 3]));
+}
+
+#[test]
+fn inconsistent_parts_make_no_model() {
+    let (values, y) = data(30, 2);
+    let x = Matrix::dense(30, 2, values).unwrap();
+    let model = Params::default().fit(&Dataset::new(&x, &y)).unwrap().model;
+    let alterations: [fn(&mut svmrs::ModelParts); 5] = [
+        |parts| parts.support.clear(),
+        |parts| parts.coefficients[0] = f64::NAN,
+        |parts| parts.intercepts.push(0.0),
+        |parts| parts.features = 7,
+        |parts| parts.vectors = None,
+    ];
+    for alter in alterations {
+        let mut parts = model.parts().clone();
+        alter(&mut parts);
+        assert!(matches!(Model::new(parts), Err(Error::InvalidModel(_))));
+    }
+}

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from os import PathLike
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -29,9 +30,11 @@ from svmrs.estimators._inputs import (
     take,
     to_csr,
     to_matrix,
+    validate_any_width,
     validate_features,
     validate_weights,
 )
+from svmrs.estimators._state import STATE_VERSION, FittedState, check_version, learned_attributes
 
 if TYPE_CHECKING:
     from svmrs._core import _Output, _Parts, _Report, _Samples
@@ -76,14 +79,22 @@ class BaseSVM(BaseEstimator):
         self
         """
         draft = object.__new__(type(self))
-        learned = vars(self).get("_learned_names", ())
-        draft.__dict__ = {k: v for k, v in vars(self).items() if k not in learned}
+        draft.__dict__ = self._unlearned()
         given = set(vars(draft))
         X = draft._train(X, y, sample_weight, vars(self).get("_model") if self.warm_start else None)
-        draft._learned_names = {*vars(draft), "support_vectors_", "_learned_names"} - given
+        draft._mark_learned(given)
         warn_if_unconverged(draft, draft._model.reports(), X)
         self.__dict__ = draft.__dict__
         return self
+
+    def _unlearned(self) -> dict[str, Any]:
+        """The parameters, and whatever else was set on the estimator from outside."""
+        learned = vars(self).get("_learned_names", ())
+        return {name: value for name, value in vars(self).items() if name not in learned}
+
+    def _mark_learned(self, given: set[str]) -> None:
+        """Notes that every variable but those `given` came from the fit, and goes with it."""
+        self._learned_names = {*vars(self), "support_vectors_", "_learned_names"} - given
 
     def _train(self, X: Any, y: Any, sample_weight: Any, earlier: _core.Model | None) -> Any:
         """Sets every fitted attribute, and returns the validated X."""
@@ -110,7 +121,6 @@ class BaseSVM(BaseEstimator):
                 on_progress=on_progress,
             )
             self.shape_fit_ = getattr(X, "shape", (count,))
-            self._sparse = sp.issparse(X) and not callable(self.kernel)
             self._adopt(model)
             if on_progress:
                 on_progress(int(not self.fit_status_), 1, self.kkt_gap_, 0, len(self.support_))
@@ -154,18 +164,20 @@ class BaseSVM(BaseEstimator):
         sign = -1.0 if len(parts["labels"]) == 2 else 1.0
         lines = max(len(parts["labels"]) - 1, 1)
         self._model = model
+        self._sparse = model.is_sparse
         self._gamma = parts["gamma"]
         self._is_calibrated = parts["calibration"] is not None
         self.support_ = parts["support"].astype(np.int32)
         self.n_support_ = np.array(parts["counts"], dtype=np.int32)
-        self.dual_coef_ = sign * parts["coefficients"].reshape(lines, -1)
+        self.dual_coef_ = sign * parts["coefficients"].reshape(lines, len(self.support_))
         if self._sparse:
             self.dual_coef_ = to_csr(self.dual_coef_)
         self.intercept_ = sign * parts["intercepts"] + 0.0
-        self.kkt_gap_ = max(report["gap"] for report in reports)
-        self.objective_ = sum(report["objective"] for report in reports)
+        # A model that another program trained has no reports.
+        self.kkt_gap_ = max((report["gap"] for report in reports), default=np.nan)
+        self.objective_ = sum(report["objective"] for report in reports) if reports else np.nan
         self.fit_status_ = int(any(report["stop"] != "converged" for report in reports))
-        self.n_iter_: Any = reports[0]["steps"]
+        self.n_iter_: Any = reports[0]["steps"] if reports else 0
         self._adopt_particulars(parts, reports)
 
     def _adopt_particulars(self, parts: _Parts, reports: list[_Report]) -> None:
@@ -183,6 +195,8 @@ class BaseSVM(BaseEstimator):
         if "_callable" in vars(self):
             kernel, references = self._callable
             samples = KernelBlocks(kernel, X, references)
+        elif model.any_width:
+            samples = to_matrix(validate_any_width(self, X))
         else:
             samples = to_matrix(validate_features(self, X, reset=False))
         return model.apply(samples, output, thread_count(self.n_jobs))
@@ -222,9 +236,64 @@ class BaseSVM(BaseEstimator):
         (coef.data if self._sparse else coef).flags.writeable = False
         return coef
 
+    def save(self, path: str | PathLike[str], format: Literal["svmrs", "libsvm"] = "svmrs") -> None:
+        """Write the fitted estimator to a file, for `svmrs.load`.
+
+        If that fails or the process is killed, an earlier file at `path` stays whole.
+
+        Parameters
+        ----------
+        path : str or path-like
+        format : {"svmrs", "libsvm"}, default="svmrs"
+            "svmrs" holds everything but a callable kernel, which is passed again to `svmrs.load`.
+            "libsvm" is LIBSVM's text at full precision. It has no training parameters, and refuses
+            a callable kernel, labels other than integers, `break_ties` and feature names.
+        """
+        from svmrs.exchange._files import save
+
+        save(self, path, format)
+
+    def to_sklearn(self, n_features: int | None = None) -> Any:
+        """Convert to a fitted estimator of ``sklearn.svm``, for exporters such as skl2onnx.
+
+        Parameters
+        ----------
+        n_features : int, default=None
+            The samples' width, if a model from a LIBSVM file is narrower than they are.
+
+        Returns
+        -------
+        SVC, NuSVC, SVR, NuSVR or OneClassSVM of scikit-learn
+        """
+        from svmrs.exchange._sklearn import to_sklearn
+
+        return to_sklearn(self, n_features)
+
+    def _fitted_state(self) -> FittedState:
+        return {
+            "model": self._fitted_model(),
+            "attributes": learned_attributes(vars(self)),
+            "callable": vars(self).get("_callable"),
+        }
+
+    def _restore(self, state: FittedState) -> None:
+        """Makes an unfitted estimator the fitted one that had this state."""
+        given = set(vars(self))
+        self._adopt(state["model"])
+        self.__dict__.update(state["attributes"])
+        if state["callable"]:
+            self._callable = state["callable"]
+        self._mark_learned(given)
+
     def __getstate__(self) -> dict[str, Any]:
-        # The model holds the support vectors already.
-        return {k: v for k, v in super().__getstate__().items() if k != "support_vectors_"}
+        fitted = self._fitted_state() if "_model" in vars(self) else None
+        return {"version": STATE_VERSION, "variables": self._unlearned(), "fitted": fitted}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        check_version(state["version"], "this pickle")
+        self.__dict__.update(state["variables"])
+        if state["fitted"]:
+            self._restore(state["fitted"])
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 Floats = NDArray[np.float64]
 _FLOAT_TYPES = (np.float64, np.float32)
 _MAX_WIDTH = 2**31
+_ARRAY_OPTIONS = {"accept_sparse": "csr", "dtype": list(_FLOAT_TYPES), "ensure_all_finite": False}
 
 
 def validate_features(estimator: Any, X: Any, *, reset: bool) -> Any:
@@ -33,10 +34,28 @@ def validate_features(estimator: Any, X: Any, *, reset: bool) -> Any:
             estimator.n_features_in_ = X.shape[1]
         if X.shape[1] == estimator.n_features_in_:
             return X
+    _refuse_sparse_kernel(estimator, X)
+    return validate_data(estimator, X, reset=reset, **_ARRAY_OPTIONS)
+
+
+def validate_any_width(estimator: Any, X: Any) -> Any:
+    """The same for a model that does not know its data's width, as LIBSVM's do not.
+
+    A sparse X may even be narrower than the model, since a data file's last columns can be empty.
+    """
+    _refuse_sparse_kernel(estimator, X)
+    X = check_array(X, estimator=estimator, input_name="X", **_ARRAY_OPTIONS)
+    if not sp.issparse(X) and X.shape[1] < estimator.n_features_in_:
+        raise ValueError(
+            f"X has {X.shape[1]} features, but {type(estimator).__name__} is expecting at least "
+            f"{estimator.n_features_in_} features as input"
+        )
+    return X
+
+
+def _refuse_sparse_kernel(estimator: Any, X: Any) -> None:
     if sp.issparse(X) and estimator.kernel == "precomputed":
         raise TypeError("Sparse precomputed kernels are not supported; pass X.toarray()")
-    options = {"accept_sparse": "csr", "dtype": list(_FLOAT_TYPES), "ensure_all_finite": False}
-    return validate_data(estimator, X, reset=reset, **options)
 
 
 def to_matrix(X: Any) -> _Matrix:

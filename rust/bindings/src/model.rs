@@ -5,7 +5,9 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
 use svmrs::files::{Conventions, Format, ModelFile, Rules, SvmType};
-use svmrs::{Calibration, Dataset, Fit, Kernel, Matrix, ModelParts, Output, Purpose, Report, Stop};
+use svmrs::{
+    Calibration, Dataset, Fit, Kernel, Layout, Matrix, ModelParts, Output, Purpose, Report, Stop,
+};
 
 use crate::call::{run_detached, to_python};
 use crate::files::value_error;
@@ -51,10 +53,10 @@ pub fn fit(
     samples.lend(|samples| {
         let data = Dataset { samples, targets, weights, class_weights: class_weights.as_deref() };
         let earlier = earlier.map(|model| &model.0);
-        run_detached(py, threads, on_progress.as_ref(), |execution| {
+        let fit = run_detached(py, threads, on_progress.as_ref(), |execution| {
             params.fit_with(&data, earlier, execution)
-        })
-        .map(Model)
+        })?;
+        ModelFile::new(fit, params.formulation).map(Model::from).map_err(value_error)
     })
 }
 
@@ -83,10 +85,29 @@ impl Model {
         Ok(Self(Fit { model: model.map_err(to_python)?, reports: Vec::new() }))
     }
 
-    /// LIBSVM's name for the formulation of a model that was loaded from a file.
+    /// LIBSVM's name for the formulation.
     #[getter]
     fn svm_type(&self) -> &'static str {
         SvmType::of(&self.0.model).name()
+    }
+
+    /// The nu that it was trained with, if that is known.
+    #[getter]
+    fn nu(&self) -> Option<f64> {
+        self.0.model.conventions().nu
+    }
+
+    /// Whether it is known to have been trained with the squared hinge.
+    #[getter]
+    fn squared_hinge(&self) -> bool {
+        self.0.model.conventions().squared_hinge
+    }
+
+    /// Whether the support vectors are sparse.
+    #[getter]
+    fn is_sparse(&self) -> bool {
+        let layout = self.0.model.parts().vectors.as_ref().map(Matrix::layout);
+        matches!(layout, Some(Layout::Csr { .. }))
     }
 
     /// Whether column 0 is index 0 in text files, rather than index 1.

@@ -56,7 +56,16 @@ pub struct ModelFile {
 impl ModelFile {
     /// The contents for a fit of this formulation.
     pub fn new(fit: Fit, formulation: Formulation) -> Result<Self> {
-        let model = SvmType::from(formulation).assign(&fit.model)?;
+        let nu = match formulation {
+            Formulation::NuSvc { nu }
+            | Formulation::NuSvr { nu, .. }
+            | Formulation::OneClass { nu } => Some(nu),
+            _ => None,
+        };
+        let squared_hinge = matches!(formulation, Formulation::SquaredSvc { .. });
+        let conventions = Conventions { nu, squared_hinge, ..fit.model.conventions().clone() };
+        let model = fit.model.with_conventions(conventions)?;
+        let model = SvmType::from(formulation).assign(&model)?;
         Ok(Self { model, reports: fit.reports, metadata: None })
     }
 

@@ -17,13 +17,17 @@ pub enum Rules {
     ScikitLearn,
 }
 
-/// How a model's [`ModelParts`] are to be read. A newly trained model has the defaults.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+/// How a model's [`ModelParts`] are to be read, and what files record of its training.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Conventions {
     /// Whose rules apply.
     pub rules: Rules,
     /// Whether a classifier or regressor came from the nu formulation, which files record.
     pub is_nu: bool,
+    /// The nu that it was trained with, if that is known.
+    pub nu: Option<f64>,
+    /// Whether it is known to have been trained with the squared hinge.
+    pub squared_hinge: bool,
     /// Whether samples may have any width, the missing features of either side being zeros.
     pub any_width: bool,
     /// Whether text files number the first feature 0, rather than 1.
@@ -34,6 +38,9 @@ pub struct Conventions {
 
 impl Conventions {
     pub(super) fn validate(&self, parts: &ModelParts) -> Result<()> {
+        if self.nu.is_some_and(|nu| !(nu > 0.0 && nu <= 1.0)) {
+            return Err(Error::InvalidModel("nu is outside (0, 1]".into()));
+        }
         let mut sorted = self.precedence.clone();
         sorted.sort_unstable();
         if sorted.is_empty() || sorted.into_iter().eq(0..parts.labels().len()) {

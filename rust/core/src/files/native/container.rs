@@ -41,7 +41,8 @@ pub(super) fn inconsistent(flaw: impl ToString) -> FileError {
 
 /// Whether the bytes start as a safetensors file does: with a 64-bit length, and then JSON.
 pub(in crate::files) fn is_native(bytes: &[u8]) -> bool {
-    bytes.get(8..10) == Some(b"{\"") || bytes.get(4..8) == Some(&[0; 4])
+    matches!(bytes, [_, _, _, _, 0, 0, 0, 0] | [_, _, _, _, 0, 0, 0, 0, b'{', ..])
+        || bytes.get(8..10) == Some(b"{\"")
 }
 
 /// Sets the checksum of a file in the svmrs format, after a deliberate change to it.

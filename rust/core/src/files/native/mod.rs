@@ -19,6 +19,8 @@ use crate::{
 struct Description {
     version: u64,
     svm_type: String,
+    nu: Option<f64>,
+    squared_hinge: bool,
     kernel_type: String,
     gamma: f64,
     coef0: f64,
@@ -87,6 +89,8 @@ pub(super) fn write(file: &ModelFile) -> Result<Vec<u8>> {
     out.finish(&Description {
         version: VERSION,
         svm_type: SvmType::of(&file.model).word().into(),
+        nu: conventions.nu,
+        squared_hinge: conventions.squared_hinge,
         kernel_type: parts.kernel.kind.word().into(),
         gamma: parts.kernel.gamma,
         coef0: parts.kernel.coef0,
@@ -101,7 +105,17 @@ pub(super) fn write(file: &ModelFile) -> Result<Vec<u8>> {
 
 pub(super) fn read(bytes: &[u8]) -> Result<ModelFile> {
     let (file, description) = Reader::open::<Description>(bytes)?;
-    let Description { gamma, coef0, degree, features, any_width, zero_based, .. } = description;
+    let Description {
+        nu,
+        squared_hinge,
+        gamma,
+        coef0,
+        degree,
+        features,
+        any_width,
+        zero_based,
+        ..
+    } = description;
     let svm_type = SvmType::from_word(&description.svm_type)?;
     let purpose = svm_type.purpose(|| Ok((file.list("labels")?, sizes(&file, "counts")?)))?;
     let (lines, precedence) = match &purpose {
@@ -134,7 +148,8 @@ pub(super) fn read(bytes: &[u8]) -> Result<ModelFile> {
         calibration,
     })?;
     let rules = Rules::from_word(&description.rules)?;
-    let conventions = Conventions { rules, any_width, zero_based, precedence, is_nu: false };
+    let conventions =
+        Conventions { rules, squared_hinge, nu, any_width, zero_based, precedence, is_nu: false };
     let metadata = match file.has("metadata") {
         true => Some(String::from_utf8(file.list("metadata")?).map_err(inconsistent)?),
         false => None,

@@ -1,0 +1,204 @@
+"""Estimators in model files. The core stores the model; this adds what only Python knows."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Callable
+from dataclasses import fields
+from typing import Any, Literal
+
+import numpy as np
+
+from svmrs import _core
+from svmrs.estimators._base import BaseSVM
+from svmrs.estimators._inputs import count_samples
+from svmrs.estimators._state import STATE_VERSION, FittedState, check_version, learned_attributes
+from svmrs.exchange._kinds import KINDS
+from svmrs.exchange._values import decode, encode
+
+Path = str | os.PathLike[str]
+# The metadata's one key, which tells it from the text of a Rust program.
+_KEY = "svmrs.estimator"
+
+
+def save(estimator: BaseSVM, path: Path, format: Literal["svmrs", "libsvm"]) -> None:
+    """See `BaseSVM.save`."""
+    state = estimator._fitted_state()
+    model, labels = state["model"], _numeric_labels(estimator)
+    if format == "libsvm":
+        _check_fits_libsvm(estimator, has_labels=labels is not None)
+    _core.files.save(
+        model if labels is None else model.with_labels(labels),
+        path,
+        format=format,
+        formulation=estimator._formulation,
+        metadata=_metadata(estimator, state) if format == "svmrs" else None,
+    )
+
+
+def _numeric_labels(estimator: BaseSVM) -> list[float] | None:
+    """The labels, if float64 holds them exactly. Readers outside Python then predict them too."""
+    labels = np.asarray(getattr(estimator, "classes_", [])).tolist()
+    is_exact = all(isinstance(label, int | float) and abs(label) <= 2**53 for label in labels)
+    is_time = getattr(estimator, "classes_", np.empty(0)).dtype.kind in "mM"
+    return [float(label) for label in labels] if is_exact and not is_time else None
+
+
+def _check_fits_libsvm(estimator: Any, *, has_labels: bool) -> None:
+    if "_callable" in vars(estimator):
+        what, remedy = "a callable kernel", "fit with kernel='precomputed'"
+    elif not has_labels:
+        what, remedy = f"the class labels {estimator.classes_}", "fit on integers of 32 bits"
+    elif getattr(estimator, "break_ties", False) and len(estimator.classes_) > 2:
+        what, remedy = "break_ties=True", "set it to False"
+    elif hasattr(estimator, "feature_names_in_"):
+        what, remedy = "feature names", "drop them with `del estimator.feature_names_in_`"
+    else:
+        return
+    raise ValueError(f"a LIBSVM model file cannot hold {what}; {remedy}, or use format='svmrs'")
+
+
+def _metadata(estimator: BaseSVM, state: FittedState) -> str:
+    def encoded(values: dict[str, Any]) -> dict[str, Any]:
+        result = {}
+        for name, value in values.items():
+            try:
+                result[name] = encode(value)
+            except TypeError as error:
+                message = f"cannot save {name}: {error}; convert it, or pickle the estimator"
+                raise ValueError(message) from None
+        return result
+
+    names = [field.name for field in fields(KINDS[estimator._formulation])]
+    parameters = {name: getattr(estimator, name) for name in names}
+    if callable(parameters["kernel"]):
+        parameters["kernel"] = "precomputed"
+    references = state["callable"][1] if state["callable"] else None
+    contents = {
+        "version": STATE_VERSION,
+        "parameters": encoded(parameters),
+        "attributes": encoded(state["attributes"]),
+        **encoded({"support_samples": references}),
+    }
+    return json.dumps({_KEY: contents}, allow_nan=False, separators=(",", ":"))
+
+
+def load(
+    path: Path, *, kernel: Callable[[Any, Any], Any] | None = None, zero_based: bool = False
+) -> Any:
+    """Read a model file of svmrs or LIBSVM, whatever its name. No code in it is ever run.
+
+    Parameters
+    ----------
+    path : str or path-like
+    kernel : callable, default=None
+        The kernel of an estimator that was fitted with a callable one.
+    zero_based : bool, default=False
+        Whether a LIBSVM model's data numbered its first feature 0. Only a model in which no
+        support vector has index 0 needs to be told.
+
+    Returns
+    -------
+    SVC, NuSVC, SVR, NuSVR or OneClassSVM
+        Fitted. From a LIBSVM file it predicts as LIBSVM does, ties included, while `classes_` is
+        sorted as scikit-learn's metrics expect. `n_features_in_` is then the width that the support
+        vectors fill, and wider samples are valid.
+
+    Raises
+    ------
+    ValueError
+        If the file is truncated, altered, inconsistent, newer than this release, or no model.
+    """
+    model, metadata = _core.files.load(path, zero_based=zero_based)
+    if metadata is not None and metadata.startswith(f'{{"{_KEY}"'):
+        parameters, attributes, references = _read_metadata(model, metadata, os.fspath(path))
+    else:
+        model, references = model.with_sorted_classes(), None
+        parameters, attributes = _infer_parameters(model), _infer_attributes(model)
+    if references is not None and not callable(kernel):
+        raise ValueError(
+            f"{os.fspath(path)} was fitted with a callable kernel, which a file cannot hold; "
+            "pass it again, as in load(path, kernel=function)"
+        )
+    if references is None and kernel is not None:
+        raise ValueError(f"{os.fspath(path)} was not fitted with a callable kernel; omit kernel")
+    estimator = KINDS[model.svm_type](**parameters)
+    if kernel is not None:
+        estimator.kernel = kernel
+    # An estimator's model predicts positions in `classes_`.
+    model = model.with_labels(range(len(attributes.get("classes_", ()))))
+    function = None if kernel is None else (kernel, references)
+    estimator._restore({"model": model, "attributes": attributes, "callable": function})
+    return estimator
+
+
+def _read_metadata(
+    model: _core.Model, metadata: str, name: str
+) -> tuple[dict[str, Any], dict[str, Any], Any]:
+    """The parameters, the attributes, and a callable kernel's support samples."""
+    inconsistent = f"{name}: the model is inconsistent"
+    try:
+        contents = json.loads(metadata)[_KEY]
+        version = int(contents["version"])
+        if version <= STATE_VERSION:
+            parameters, attributes = (
+                {key: decode(value) for key, value in contents[part].items()}
+                for part in ("parameters", "attributes")
+            )
+            references = decode(contents["support_samples"])
+            _check_agreement(model, attributes, references)
+    except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError) as error:
+        raise ValueError(f"{inconsistent}: its metadata cannot be read ({error!r})") from error
+    except ValueError as error:
+        raise ValueError(f"{inconsistent}: {error}") from error
+    check_version(version, name)
+    if unknown := parameters.keys() - {field.name for field in fields(KINDS[model.svm_type])}:
+        raise ValueError(
+            f"{name} is newer than this release, which has no parameter {min(unknown)!r}; "
+            "upgrade svmrs"
+        )
+    return parameters, learned_attributes(attributes), references
+
+
+def _check_agreement(model: _core.Model, attributes: dict[str, Any], references: Any) -> None:
+    parts = model.parts()
+    classes, width = len(parts["labels"]), parts["features"]
+    if attributes.get("classes_", np.empty(0)).shape != (classes,):
+        raise ValueError(f"classes_ does not match its {classes} classes")
+    if references is not None:
+        if parts["kernel"] != "precomputed" or count_samples(references) != len(parts["support"]):
+            raise ValueError("the support samples do not match its support vectors")
+    elif attributes["n_features_in_"] != width:
+        raise ValueError(f"n_features_in_ does not match its {width} features")
+    if "feature_names_in_" in attributes and attributes["feature_names_in_"].shape != (width,):
+        raise ValueError(f"feature_names_in_ does not match its {width} features")
+
+
+def _infer_parameters(model: _core.Model) -> dict[str, Any]:
+    """Those that a model shows without an estimator's metadata."""
+    parts = model.parts()
+    known: dict[str, Any] = {
+        "kernel": parts["kernel"],
+        "degree": parts["degree"],
+        "coef0": parts["coef0"],
+        "probability": parts["calibration"] is not None,
+    }
+    if parts["kernel"] not in ("linear", "precomputed"):
+        known["gamma"] = parts["gamma"]
+    if model.squared_hinge:
+        known["loss"] = "squared_hinge"
+    if model.nu is not None:
+        known["nu"] = model.nu
+    for report in model.reports()[:1]:
+        known |= {"C": report["C"], "epsilon": report["epsilon"]}
+    return {f.name: known[f.name] for f in fields(KINDS[model.svm_type]) if f.name in known}
+
+
+def _infer_attributes(model: _core.Model) -> dict[str, Any]:
+    parts = model.parts()
+    attributes: dict[str, Any] = {"n_features_in_": parts["features"]}
+    if labels := parts["labels"]:
+        are_integers = all(label.is_integer() and abs(label) < 2**63 for label in labels)
+        attributes["classes_"] = np.array(labels, np.int64 if are_integers else np.float64)
+    return attributes

@@ -1,0 +1,161 @@
+"""Fitted estimators to and from ``sklearn.svm``, whose predictions read private attributes."""
+
+from __future__ import annotations
+
+import warnings
+from copy import deepcopy
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import scipy.sparse as sp
+import sklearn.svm
+from sklearn.base import is_classifier
+from sklearn.utils.validation import check_is_fitted
+
+from svmrs import _core
+from svmrs.estimators._base import BaseSVM
+from svmrs.estimators._inputs import count_samples, take, to_csr, to_matrix
+from svmrs.estimators._state import learned_attributes
+from svmrs.exchange._kinds import KINDS
+
+if TYPE_CHECKING:
+    from svmrs._core import _Parts
+
+# Where scikit-learn keeps the samples that a callable kernel is evaluated against.
+_KERNEL_SAMPLES = "_BaseLibSVM__Xfit"
+
+
+def _shared_parameters(source: Any, target: Any) -> dict[str, Any]:
+    """`probability` is left out: the fitted model decides it."""
+    names = target.get_params(deep=False).keys() - {"probability"}
+    shared = {name: value for name, value in source.get_params(deep=False).items() if name in names}
+    return {name: value if callable(value) else deepcopy(value) for name, value in shared.items()}
+
+
+def to_sklearn(estimator: BaseSVM, n_features: int | None) -> Any:
+    """See `BaseSVM.to_sklearn`."""
+    state = estimator._fitted_state()
+    model, parts = state["model"], state["model"].parts()
+    classes, count = len(parts["labels"]), len(parts["support"])
+    width = _exported_width(model, parts["features"], n_features)
+    if classes == 1:
+        raise ValueError("scikit-learn has no classifier of a single class")
+    if classes > 2 and not model.ties_follow_classes:
+        message = "scikit-learn gives a tied vote to the smallest label, unlike this LIBSVM model"
+        warnings.warn(f"{message}, so their predictions differ where votes tie", stacklevel=3)
+
+    twin = getattr(sklearn.svm, KINDS[estimator._formulation].__name__)()
+    twin.set_params(**_shared_parameters(estimator, twin))
+    twin.set_params(kernel=parts["kernel"], degree=parts["degree"], coef0=parts["coef0"])
+    vars(twin).update(deepcopy(state["attributes"]))
+    vars(twin).pop("rho_", None)
+    twin.support_ = parts["support"].astype(np.int32)
+    twin.support_vectors_ = estimator.support_vectors_.astype(np.float64)
+    if state["callable"]:
+        # Only the support samples are kept, so they stand in for the training set.
+        twin.kernel, vars(twin)[_KERNEL_SAMPLES] = state["callable"]
+        twin.support_, twin.shape_fit_ = np.arange(count, dtype=np.int32), (count,)
+    elif model.any_width or not hasattr(twin, "shape_fit_"):
+        twin.n_features_in_ = width
+        twin.shape_fit_ = (width if parts["kernel"] == "precomputed" else count, width)
+    twin._sparse = sp.issparse(twin.support_vectors_)
+    if twin._sparse:
+        twin.support_vectors_.resize(count, width)
+    twin._gamma = parts["gamma"]
+    twin._n_support = np.array(parts["counts"] if classes else [count, count], dtype=np.int32)
+    _set_coefficients(twin, parts)
+    sigmoids = (parts["calibration"] or []) if classes else []
+    twin._probA, twin._probB = np.reshape(sigmoids, (-1, 2)).T.copy()
+    twin._effective_probability = bool(sigmoids)
+    if sigmoids:
+        twin.probability = True
+    return twin
+
+
+def _exported_width(model: _core.Model, features: int, n_features: int | None) -> int:
+    if n_features is None or n_features == features:
+        return features
+    if model.any_width and isinstance(n_features, int | np.integer) and n_features > features:
+        return int(n_features)
+    needed = f"an integer of at least {features}" if model.any_width else features
+    raise ValueError(f"n_features must be {needed} for this model; got {n_features!r}")
+
+
+def _set_coefficients(twin: Any, parts: _Parts) -> None:
+    lines, count = max(len(parts["labels"]) - 1, 1), len(parts["support"])
+    dual: Any = parts["coefficients"].reshape(lines, count)
+    if twin._sparse:
+        # scikit-learn reads the stored values as a full table, so zeros are stored too.
+        columns, starts = np.tile(np.arange(count), lines), np.arange(lines + 1) * count
+        dual = to_csr((dual.ravel(), columns, starts), dual.shape)
+    twin._dual_coef_, twin._intercept_ = dual, parts["intercepts"]
+    sign = -1.0 if len(parts["labels"]) == 2 else 1.0
+    twin.dual_coef_, twin.intercept_ = sign * dual, sign * parts["intercepts"]
+    if parts["purpose"] == "detect_novelty":
+        twin.offset_ = -twin.intercept_
+
+
+def from_sklearn(estimator: Any) -> Any:
+    """Convert a fitted estimator of ``sklearn.svm``, for faster prediction. Nothing is trained.
+
+    Parameters
+    ----------
+    estimator : SVC, NuSVC, SVR, NuSVR or OneClassSVM of scikit-learn
+
+    Returns
+    -------
+    SVC, NuSVC, SVR, NuSVR or OneClassSVM
+        With the same parameters, predictions and probabilities.
+    """
+    kinds = (k for k in KINDS.values() if isinstance(estimator, getattr(sklearn.svm, k.__name__)))
+    if (kind := next(kinds, None)) is None:
+        given = type(estimator)
+        raise TypeError(
+            f"expected SVC, NuSVC, SVR, NuSVR or OneClassSVM of sklearn.svm; got "
+            f"{given.__module__}.{given.__name__}. From a pipeline take its last step, and from "
+            "a search its best_estimator_"
+        )
+    check_is_fitted(estimator)
+    parts, function, vectors = _read_parts(estimator), None, None
+    if callable(estimator.kernel):
+        samples = vars(estimator)[_KERNEL_SAMPLES]
+        samples = samples.tocsr() if sp.issparse(samples) else samples
+        function = estimator.kernel, take(samples, parts["support"])
+        parts["features"] = count_samples(samples)
+    elif estimator.kernel != "precomputed":
+        vectors = estimator.support_vectors_
+        vectors = to_matrix(vectors.reshape(len(parts["support"]), parts["features"]))
+    twin = kind(probability=parts["calibration"] is not None)
+    twin.set_params(**_shared_parameters(estimator, twin))
+    model, attributes = (
+        _core.Model.from_sklearn(parts, vectors),
+        learned_attributes(vars(estimator)),
+    )
+    twin._restore({"model": model, "attributes": deepcopy(attributes), "callable": function})
+    return twin
+
+
+def _read_parts(estimator: Any) -> _Parts:
+    classes = len(estimator.classes_) if is_classifier(estimator) else 0
+    if classes and len(estimator.n_support_) != classes:
+        raise ValueError(
+            "a class had no weight in training, which puts scikit-learn's classes_ out of step "
+            "with its model; fit again without that class"
+        )
+    is_novelty = isinstance(estimator, sklearn.svm.OneClassSVM)
+    dual = estimator._dual_coef_
+    sigmoids = np.column_stack([getattr(estimator, name, []) for name in ("_probA", "_probB")])
+    return {
+        "kernel": "precomputed" if callable(estimator.kernel) else estimator.kernel,
+        "gamma": estimator._gamma,
+        "coef0": estimator.coef0,
+        "degree": estimator.degree,
+        "purpose": "classify" if classes else "detect_novelty" if is_novelty else "regress",
+        "labels": [float(code) for code in range(classes)],
+        "counts": estimator.n_support_.tolist(),
+        "features": getattr(estimator, "n_features_in_", 0),
+        "support": estimator.support_.astype(np.uint32),
+        "coefficients": np.ravel(dual.toarray() if sp.issparse(dual) else dual),
+        "intercepts": estimator._intercept_,
+        "calibration": sigmoids.ravel().tolist() or None,
+    }

@@ -57,9 +57,10 @@ class Case:
         elif findings["weight_norm"] is None:
             yield "The margin is zero, or needs the training set's kernel values."
         if not self.is_defined:
+            tube = ", the tube, the slack and the roles" if findings["slack"] is None else ""
             yield (
-                "The model does not record C, nu or epsilon, so the certificate, the nu property "
-                "and a tube's slack and roles are unknown."
+                "The model does not record its training parameters (C, nu, epsilon), so these "
+                f"are unknown: the certificate, the nu property{tube}."
             )
         if training is None:
             yield (
@@ -101,7 +102,7 @@ class Case:
                 f"The model memorises: {isolated:.0%} of the samples are fitted by their own "
                 f"kernel term, with little from any other, so new ones will be guessed. {remedy}"
             )
-        if (bounded := mean([each["bounded"] or 0 for each in large])) > _NEARLY_ALL:
+        elif (bounded := mean([each["bounded"] or 0 for each in large])) > _NEARLY_ALL:
             remedy = {
                 "c_svc": "Raise C, or use a more flexible kernel.",
                 "epsilon_svr": "Raise C or epsilon, or scale the targets.",

@@ -18,8 +18,6 @@ pub(super) struct Evidence {
     /// Each sample's weight, with its class's factor.
     pub weights: Vec<f64>,
     pub decisions: OwnDecisions,
-    /// The same for the model's own support vectors, if it holds them.
-    pub of_vectors: Option<OwnDecisions>,
     members: Vec<Vec<u32>>,
 }
 
@@ -42,10 +40,7 @@ impl Evidence {
         let mut members = vec![Vec::new(); parts.classes()];
         (0..).zip(&classes).for_each(|(sample, &class)| members[class].push(sample));
         let decisions = OwnDecisions::new(model, data.samples, &classes, execution)?;
-        let of_vectors = parts.vectors.as_ref().map(|vectors| {
-            OwnDecisions::new(model, vectors.into(), &vector_classes(model), execution)
-        });
-        Ok(Self { classes, weights, decisions, of_vectors: of_vectors.transpose()?, members })
+        Ok(Self { classes, weights, decisions, members })
     }
 
     /// A decision function's samples, those without weight among them.
@@ -107,6 +102,12 @@ pub(super) struct OwnDecisions {
 }
 
 impl OwnDecisions {
+    /// Those of the model's own support vectors, if it holds them.
+    pub fn of_vectors(model: &Model, execution: Execution<'_>) -> Result<Option<Self>> {
+        let vectors = model.parts().vectors.as_ref();
+        vectors.map(|it| Self::new(model, it.into(), &vector_classes(model), execution)).transpose()
+    }
+
     fn new(
         model: &Model,
         samples: Samples<'_>,

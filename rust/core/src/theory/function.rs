@@ -1,7 +1,7 @@
 //! The examination of one decision function.
 
 use super::certificate::DualPoint;
-use super::evidence::Evidence;
+use super::evidence::{Evidence, OwnDecisions};
 use super::geometry::Space;
 use super::{Examination, Findings, RiskBound, Role, Training};
 use crate::error::Result;
@@ -34,6 +34,8 @@ pub(super) struct Examiner<'a, 'm> {
     pub evidence: &'a Evidence,
     /// Each support vector's sample, and the samples' kernel matrix.
     pub located: Option<(&'a [u32], &'a Space<'a, 'm>)>,
+    /// Failing that, the support vectors' decision values, which give |w|.
+    pub of_vectors: Option<&'a OwnDecisions>,
     pub is_indefinite: bool,
     pub context: Context<'a>,
 }
@@ -130,7 +132,7 @@ impl Examiner<'_, '_> {
         }
         // |w|^2 = b'Kb, where Kb is the decision value less its constant.
         let term = |b: f64, decision: f64| b * (decision - intercept);
-        let squared_norm = match &evidence.of_vectors {
+        let squared_norm = match self.of_vectors {
             Some(own) => Some(parts.terms(pair).map(|(v, b)| term(b, own.get(v, pair))).sum()),
             None => self
                 .located
@@ -180,6 +182,8 @@ impl Examiner<'_, '_> {
         let ratio = findings.error.and(findings.radius).zip(findings.weight_norm);
         let ratio = ratio.map(|(radius, norm)| (radius * norm).powi(2));
         let is_linear = parts.kernel.kind == KernelKind::Linear;
+        // A model from a LIBSVM file may be narrower than its data.
+        let width = self.examination.among.features().map_or(0, |matrix| matrix.columns());
         Training {
             count,
             certificate: point
@@ -192,7 +196,7 @@ impl Examiner<'_, '_> {
             isolated: share(&counted, is_isolated),
             radius_margin_ratio: ratio,
             margin_bound: ratio.and_then(|ratio| bound(ratio + 1.0)),
-            dimension_bound: bound(parts.features as f64 + 1.0).filter(|_| is_linear),
+            dimension_bound: bound(width.max(parts.features) as f64 + 1.0).filter(|_| is_linear),
         }
     }
 }

@@ -24,7 +24,7 @@ mod geometry;
 mod scales;
 mod training_set;
 
-use evidence::Evidence;
+use evidence::{Evidence, OwnDecisions};
 pub use findings::{Certificate, Diagnosis, FeatureScales, Findings, RiskBound, Role, Training};
 use function::Examiner;
 
@@ -71,8 +71,13 @@ impl<'a> Examination<'a> {
             // Work estimated at nothing stays on the calling thread.
             Samples::Callback(_) => 0.0,
         };
+        let places = execution
+            .run(cycles, |context| training_set::locate_support(self, &evidence, context))?;
+        let of_vectors = match places {
+            Some(_) => None,
+            None => OwnDecisions::of_vectors(&self.fit.model, execution)?,
+        };
         execution.run(cycles, |context| {
-            let places = training_set::locate_support(self, &evidence, context)?;
             let gram = places.as_ref().map(|_| Gram::new(parts.kernel, self.among, &all, context));
             let gram = gram.transpose()?;
             let is_cached = self.radius && gram.as_ref().is_some_and(Gram::is_worth_caching);
@@ -87,6 +92,7 @@ impl<'a> Examination<'a> {
                 examination: self,
                 evidence: &evidence,
                 located: places.as_deref().zip(space.as_ref()),
+                of_vectors: of_vectors.as_ref(),
                 is_indefinite,
                 context,
             };

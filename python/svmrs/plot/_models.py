@@ -1,0 +1,212 @@
+"""A model among its samples."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
+
+from svmrs.diagnostics import Diagnosis, Role, diagnose
+from svmrs.diagnostics._render import role_names
+from svmrs.diagnostics._report import Floats
+from svmrs.plot._axes import add_legend, axes_or_new, label_axes
+
+_GRID = 200
+_PADDING = 0.08
+# Each role's outline, and its colour in a histogram.
+_MARKERS = {Role.ON_MARGIN: "o", Role.MARGIN_ERROR: "s", Role.MISCLASSIFIED: "X"}
+_COLOURS = dict(zip(Role, ("0.75", "C0", "C1", "C3"), strict=True))
+
+
+def decision_boundary(
+    estimator: Any,
+    X: Any,
+    y: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    *,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the boundary, its margins and the support vectors by role, for two features.
+
+    Each class is shaded where it beats every other, and the dashed lines are where it does so by
+    the full margin. For `OneClassSVM` the inliers' region is shaded.
+
+    Parameters
+    ----------
+    estimator, X, y, sample_weight
+        A fitted classifier or `OneClassSVM` with its data, as for `svmrs.diagnose`.
+    ax : matplotlib Axes, default=None
+
+    Returns
+    -------
+    Axes
+    """
+    points = _coordinates(X, 2)
+    report = diagnose(estimator, X, y, sample_weight, radius=False)
+    if report.purpose == "regress":
+        raise TypeError("a regressor has no decision boundary; use regression_tube")
+    across, up = np.meshgrid(_span(points[:, 0], _GRID), _span(points[:, 1], _GRID))
+    grid = _like(X, np.column_stack([across.ravel(), up.ravel()]))
+    ax = axes_or_new(ax)
+
+    def shade(label: Any, colour: str) -> None:
+        claim = diagnose(estimator, grid, np.full(across.size, label), radius=False)
+        field = np.reshape(np.asarray(claim.functional_margins), across.shape)
+        ax.contourf(across, up, field, [0, np.inf], colors=colour, alpha=0.12)
+        ax.contour(across, up, field, [0], colors="black", linewidths=1.2)
+        if report.purpose == "classify":
+            ax.contour(across, up, field, [1], colors=colour, linewidths=1, linestyles="dashed")
+
+    if report.labels is None:
+        shade(1, "C0")
+        ax.scatter(points[:, 0], points[:, 1], s=12, color="C0", zorder=2)
+    else:
+        winners = set(estimator.predict(grid).tolist())
+        for index, label in enumerate(sorted(winners | set(report.labels.tolist()))):
+            if label in winners:
+                shade(label, f"C{index}")
+            first, second = points[report.labels == label].T
+            ax.scatter(first, second, s=12, color=f"C{index}", zorder=2, label=f"class {label}")
+    _mark_roles(ax, report, points)
+    label_axes(ax, *getattr(X, "columns", ("feature 0", "feature 1")))
+    add_legend(ax)
+    return ax
+
+
+def regression_tube(
+    estimator: Any,
+    X: Any,
+    y: ArrayLike,
+    sample_weight: ArrayLike | None = None,
+    *,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the regression function, its tube and the support vectors by role.
+
+    With more than one feature, the targets are drawn against their predictions, so that the tube
+    lies along the diagonal.
+
+    Parameters
+    ----------
+    estimator, X, y, sample_weight
+        A fitted regressor with its data, as for `svmrs.diagnose`.
+    ax : matplotlib Axes, default=None
+
+    Returns
+    -------
+    Axes
+    """
+    report = diagnose(estimator, X, y, sample_weight, radius=False)
+    if report.residuals is None:
+        raise TypeError("only a regressor has a tube; use decision_boundary or margin_distribution")
+    targets = np.ravel(y).astype(np.float64)
+    if _width(X) == 1:
+        places, name = _coordinates(X, 1)[:, 0], next(iter(getattr(X, "columns", ["feature 0"])))
+        line = _span(places, 4 * _GRID)
+        centre = estimator.predict(_like(X, line[:, None]))
+    else:
+        places, name = targets - report.residuals, "prediction"
+        line = centre = _span(places, 2)
+    ax = axes_or_new(ax)
+    if (epsilon := report.epsilon) is not None:
+        label = f"tube, \N{PLUS-MINUS SIGN}{epsilon:.3g}"
+        ax.fill_between(line, centre - epsilon, centre + epsilon, fc="C0", alpha=0.2, label=label)
+    ax.plot(line, centre, color="black", linewidth=1.2)
+    ax.scatter(places, targets, s=12, color="C0", zorder=2)
+    _mark_roles(ax, report, np.column_stack([places, targets]))
+    ax.set_xlim(line[0], line[-1])
+    label_axes(ax, name, getattr(y, "name", None) or "target")
+    if epsilon is not None:
+        add_legend(ax)
+    return ax
+
+
+def margin_distribution(
+    estimator: Any,
+    X: Any,
+    y: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    *,
+    bins: int = 40,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw a histogram of the samples' signed distances from the boundary, stacked by role.
+
+    With more than two classes the pairs' margins differ, so it shows each sample's least y f(x),
+    in which every margin is at 1. So it does with an indefinite kernel, which has no distances.
+
+    Parameters
+    ----------
+    estimator, X, y, sample_weight
+        A fitted classifier or `OneClassSVM` with its data, as for `svmrs.diagnose`.
+    bins : int, default=40
+    ax : matplotlib Axes, default=None
+
+    Returns
+    -------
+    Axes
+    """
+    report = diagnose(estimator, X, y, sample_weight, radius=False)
+    if report.functional_margins is None:
+        raise TypeError("a regressor has no margins to draw; use regression_tube")
+    values, margin, name = report.functional_margins, 1.0, "functional margin, y f(x)"
+    if report.geometric_margins is not None and report.margin and not report.pairs:
+        values, margin = report.geometric_margins, report.margin
+        name = "geometric margin, y f(x) / |w|"
+    ax = axes_or_new(ax)
+    names = {role: name for role, name in role_names(report).items() if role in _roles(report)}
+    groups = [values[report.roles == role] for role in names]
+    colours = [_COLOURS[role] for role in names]
+    ax.hist(groups, bins, stacked=True, color=colours, label=list(names.values()))
+    ax.axvline(0, color="black", linewidth=1.2, label="boundary")
+    if report.purpose == "classify":
+        ax.axvline(margin, color="black", linewidth=1, linestyle="dashed", label="margin")
+    label_axes(ax, name, "samples")
+    add_legend(ax)
+    return ax
+
+
+def _roles(report: Diagnosis) -> set[int]:
+    return set() if report.roles is None else set(report.roles.tolist())
+
+
+def _mark_roles(ax: Axes, report: Diagnosis, points: Floats) -> None:
+    for role, marker in _MARKERS.items():
+        if role in _roles(report):
+            first, second = points[report.roles == role].T
+            outline: dict[str, Any] = {"facecolors": "none", "edgecolors": "0.15", "zorder": 3}
+            size, label = 90 if role == Role.MISCLASSIFIED else 55, role_names(report)[role]
+            ax.scatter(first, second, size, marker=marker, linewidths=0.8, label=label, **outline)
+
+
+def _width(X: Any) -> int | None:
+    """The number of features, if X is a table."""
+    try:
+        _, width = np.shape(X)
+    except ValueError:
+        return None
+    return int(width)
+
+
+def _coordinates(X: Any, width: int) -> Floats:
+    if _width(X) != width:
+        raise ValueError(
+            f"this picture needs X to have {width} features; fit a model on {width} of them, or "
+            "use margin_distribution, which takes any"
+        )
+    return np.asarray(X.toarray() if sp.issparse(X) else X, dtype=np.float64)
+
+
+def _span(values: Floats, count: int) -> Floats:
+    padding = _PADDING * np.ptp(values) or 1.0
+    return np.linspace(values.min() - padding, values.max() + padding, count)
+
+
+def _like(X: Any, points: Floats) -> Any:
+    """The points in X's kind of container, which a pipeline or a callable kernel may rely on."""
+    if hasattr(X, "columns"):
+        return type(X)(dict(zip(X.columns, points.T, strict=True)))
+    return type(X.tocsr())(points) if sp.issparse(X) else points

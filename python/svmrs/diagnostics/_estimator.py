@@ -61,19 +61,25 @@ def diagnose(
         kernel, references = svm._callable
         samples, among = inputs.KernelBlocks(kernel, X, references), inputs.KernelBlocks(kernel, X)
     else:
-        X = inputs.validate_features(svm, X, reset=False)
+        if model.any_width:
+            X = inputs.validate_any_width(svm, X)
+        else:
+            X = inputs.validate_features(svm, X, reset=False)
         samples = inputs.to_matrix(X)
     count = inputs.count_samples(X)
     targets, classes, class_weights = np.empty(0), None, None
     if parts["purpose"] == "regress":
         targets, _ = svm._encode_targets(y, count, None)
     elif parts["purpose"] == "classify":
-        codes = np.array(parts["labels"], dtype=np.intp)
-        classes, class_weights = svm.classes_[codes], svm.class_weight_[codes].tolist()
-        targets = _encode(inputs.validate_targets(svm, y, count), svm.classes_)
+        classes = svm.classes_
+        class_weights = svm.class_weight_.tolist() if hasattr(svm, "class_weight_") else None
+        targets = _encode(inputs.validate_targets(svm, y, count), classes)
+    # An estimator from a LIBSVM file has default parameters, not those that it was trained with.
+    has_parameters = model.reports() or hasattr(svm, "shape_fit_")
+    params = svm.get_params(deep=False) if has_parameters else {}
     return diagnose_model(
         model,
-        {**svm.get_params(deep=False), "formulation": svm._formulation, "probability": False},
+        {**params, "formulation": svm._formulation, "probability": False},
         samples,
         targets,
         weights=inputs.validate_weights(sample_weight, count),

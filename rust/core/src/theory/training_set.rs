@@ -26,7 +26,10 @@ pub(super) fn locate_support(
     let classes_agree =
         recorded.all(|(&sample, class)| evidence.classes.get(sample as usize) == Some(class));
     let Some(vectors) = &parts.vectors else {
-        let is_square = samples.count() == parts.features;
+        let is_square = match samples {
+            Samples::Matrix(matrix) => matrix.rows() == matrix.columns(),
+            Samples::Callback(callback) => callback.samples() == parts.features,
+        };
         let is_found = is_square && classes_agree && kernel_values_agree(examination)?;
         return Ok(is_found.then(|| parts.support.clone()));
     };

@@ -26,6 +26,7 @@ def leave_one_out(
     data: _Dataset,
     params: Mapping[str, object],
     class_weights: Sequence[Sequence[float]] | None,
+    output: _Output,
     threads: int | None,
     on_progress: _OnProgress | None,
 ) -> tuple[_Floats, int]: ...

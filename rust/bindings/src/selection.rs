@@ -38,6 +38,11 @@ pub mod selection {
         }
     }
 
+    fn read_output(name: &str) -> PyResult<Output> {
+        by_name(&OUTPUTS, name)
+            .ok_or_else(|| PyValueError::new_err(format!("there is no output {name:?}")))
+    }
+
     fn results(py: Python<'_>, held_out: HeldOut) -> Results<'_> {
         (PyArray1::from_vec(py, held_out.values), held_out.unconverged)
     }
@@ -64,8 +69,7 @@ pub mod selection {
         threads: Option<usize>,
         on_progress: Option<Py<PyAny>>,
     ) -> PyResult<Vec<Results<'py>>> {
-        let output = by_name(&OUTPUTS, output)
-            .ok_or_else(|| PyValueError::new_err(format!("there is no output {output:?}")))?;
+        let output = read_output(output)?;
         let candidates: Vec<_> =
             candidates.iter().map(|params| Entries(params).params()).collect::<PyResult<_>>()?;
         let owned = |indices: Indices<'_>| indices.as_array().to_vec();
@@ -91,13 +95,15 @@ pub mod selection {
         data: PyDataset<'_>,
         params: &Bound<'py, PyDict>,
         class_weights: Option<Vec<Vec<f64>>>,
+        output: &str,
         threads: Option<usize>,
         on_progress: Option<Py<PyAny>>,
     ) -> PyResult<Results<'py>> {
         let (py, params) = (params.py(), Entries(params).params()?);
+        let output = read_output(output)?;
         let held_out = data.lend(|data| {
             run_detached(py, threads, on_progress.as_ref(), |execution| {
-                svmrs::selection::leave_one_out(&params, data, class_weights, execution)
+                svmrs::selection::leave_one_out(&params, data, class_weights, output, execution)
             })
         })?;
         Ok(results(py, held_out))

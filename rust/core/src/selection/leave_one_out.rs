@@ -3,8 +3,9 @@
 use super::predict::decide;
 use super::refit::{Workshop, map_in_parallel};
 use super::search::Search;
+use super::seed::seed;
 use super::{Fold, HeldOut};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, require};
 use crate::kernel::{CacheMemory, Gram, Kernel, KernelKind};
 use crate::model::Output;
 use crate::runtime::Execution;
@@ -17,10 +18,12 @@ use crate::train::{Dataset, Formulation, Gamma, Params};
 ///
 /// The kernel is fixed: [`Gamma::Scale`] is resolved once, on all the samples. Where the class
 /// weights depend on who is left out, `class_weights` has them for each sample's fold.
+/// Those, or any `output` but [`Output::Prediction`], rule out the shortcuts.
 pub fn leave_one_out(
     params: &Params,
     data: &Dataset<'_>,
     class_weights: Option<Vec<Vec<f64>>>,
+    output: Output,
     execution: Execution<'_>,
 ) -> Result<HeldOut> {
     params.validate()?;
@@ -33,10 +36,10 @@ pub fn leave_one_out(
     }
     execution.run(everyone.fit_cycles(data.samples) * count as f64, |context| {
         let (kernel, _) = params.kernel_for_weights(data.samples, &own_weights, context)?;
-        if let Some(class_weights) = class_weights {
-            let folds = reweighted_folds(class_weights, data, &everyone)?;
+        if class_weights.is_some() || output != Output::Prediction {
+            let folds = single_folds(class_weights, data, &everyone)?;
             let fixed = [Params { gamma: Gamma::Value(kernel.gamma), ..params.clone() }];
-            let search = Search { data, everyone: &everyone, output: Output::Prediction, context };
+            let search = Search { data, everyone: &everyone, output, context };
             return Ok(search.run(&fixed, &folds)?.pop().unwrap_or_default());
         }
         let gram = Gram::new(kernel, data.samples, &everyone.samples, context)?;
@@ -54,23 +57,19 @@ pub fn leave_one_out(
     })
 }
 
-fn reweighted_folds(
-    class_weights: Vec<Vec<f64>>,
+fn single_folds(
+    class_weights: Option<Vec<Vec<f64>>>,
     data: &Dataset<'_>,
     everyone: &Roster,
 ) -> Result<Vec<Fold>> {
-    let is_complete = class_weights.len() == everyone.samples.len();
-    crate::error::require(
-        is_complete,
-        "class_weights",
-        "one for each sample",
-        class_weights.len(),
-    )?;
-    let fold = |(sample, factors)| {
-        let fold = Fold { class_weights: Some(factors), ..Fold::testing(vec![sample]) };
+    let given = class_weights.as_ref().map_or(everyone.samples.len(), Vec::len);
+    require(given == everyone.samples.len(), "class_weights", "one for each sample", given)?;
+    let mut factors = class_weights.into_iter().flatten();
+    let fold = |&sample: &u32| {
+        let fold = Fold { class_weights: factors.next(), ..Fold::testing(vec![sample]) };
         fold.validate(data, everyone).map(|()| fold)
     };
-    (0..).zip(class_weights).map(fold).collect()
+    everyone.samples.iter().map(fold).collect()
 }
 
 struct Job<'a, 'm> {
@@ -133,7 +132,8 @@ impl Job<'_, '_> {
         if let Some(sign) = task.walkover(formulation) {
             return Ok((sign, Stop::Converged));
         }
-        let machine = self.workshop.refit((formulation, &task), solver, Some(full), settings)?;
+        let known = seed(formulation, &task, full);
+        let machine = self.workshop.refit((formulation, &task), solver, known, settings)?;
         let values = self.workshop.decisions((&task, &machine), &[place], settings)?;
         Ok((values[0], machine.report.stop))
     }

@@ -24,6 +24,7 @@ mod leave_one_out;
 mod predict;
 pub(crate) mod refit;
 mod search;
+mod seed;
 
 pub use folds::{Fold, deal_folds};
 pub use leave_one_out::leave_one_out;

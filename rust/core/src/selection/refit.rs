@@ -39,22 +39,17 @@ impl<'a, 'm> Workshop<'a, 'm> {
         map_in_parallel(self.context, jobs, solver, run)
     }
 
-    /// Solves `task` from the solution of a related one on the same rows, to the tolerance.
+    /// Solves `task` to the tolerance, from a `known` expansion on the same rows.
     pub(super) fn refit(
         &self,
         (formulation, task): (Formulation, &Task),
         solver: &mut Solver<'_, '_>,
-        seed: Option<&Machine>,
+        known: Option<Expansion>,
         settings: Settings,
     ) -> Result<Machine> {
         if let Formulation::NuSvc { .. } = formulation {
             check_nu(formulation, &task.side_weights())?;
         }
-        let seed = seed.filter(|seed| seed.report.stop != Stop::MaxTime);
-        let known = seed.map(|seed| {
-            let factor = task.warm_factor(formulation, &seed.expansion.coefficients, seed.report.c);
-            seed.expansion.clone().scaled(factor)
-        });
         // At a fixed C a classifier's unit is 1, so float32's error compares with the tolerance.
         let certify =
             !matches!(formulation, Formulation::Svc { .. } | Formulation::SquaredSvc { .. });

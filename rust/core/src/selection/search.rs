@@ -2,12 +2,13 @@
 
 use super::predict::{apply, decide};
 use super::refit::{Workshop, map_in_parallel};
+use super::seed::Ascent;
 use super::{Fold, HeldOut};
 use crate::error::Result;
 use crate::kernel::{CacheMemory, Gram, Kernel};
 use crate::model::Output;
 use crate::runtime::{Context, Execution};
-use crate::solver::{Solver, Stop};
+use crate::solver::{Expansion, Solver, Stop};
 use crate::train::assemble::{Outcome, assemble};
 use crate::train::dataset::Roster;
 use crate::train::formulation::{Machine, Task};
@@ -148,13 +149,12 @@ impl Search<'_> {
         let (_, root) =
             self.solve(workshop, &path[0], (&task_of(&folds[0]), &[]), &mut solver, None)?;
         workshop.map((&mut solver, &whole.rows), folds, |solver, fold| {
-            let (task, mut last) = (task_of(fold), None::<Machine>);
+            let (task, mut ascent) = (task_of(fold), Ascent::from(root.as_ref()));
             let step = |params: &Params| {
-                // Where C falls, another ascent begins.
-                let is_below = |last: &&Machine| last.report.c <= params.formulation.bound();
-                let seed = last.as_ref().filter(is_below).or(root.as_ref());
-                let solved;
-                (solved, last) = self.solve(workshop, params, (&task, fold.test), solver, seed)?;
+                let known = ascent.seed(params.formulation, &task, workshop.gram);
+                let (solved, machine) =
+                    self.solve(workshop, params, (&task, fold.test), solver, known)?;
+                ascent.record(machine);
                 self.context.report(|progress| progress.solved += 1);
                 Ok(solved)
             };
@@ -168,7 +168,7 @@ impl Search<'_> {
         params: &Params,
         (task, test): (&Task, &[u32]),
         solver: &mut Solver<'_, '_>,
-        seed: Option<&Machine>,
+        known: Option<Expansion>,
     ) -> Result<(Solved, Option<Machine>)> {
         let (formulation, settings) = (params.formulation, params.settings());
         let test = if self.is_direct() { test } else { &[] };
@@ -176,7 +176,7 @@ impl Search<'_> {
             let outcome = Outcome::walkover(formulation, sign);
             return Ok((Solved { outcome, decisions: vec![sign; test.len()] }, None));
         }
-        let machine = workshop.refit((formulation, task), solver, seed, settings)?;
+        let machine = workshop.refit((formulation, task), solver, known, settings)?;
         let decisions = workshop.decisions((task, &machine), test, settings)?;
         let terms = if self.is_direct() { Vec::new() } else { task.terms(&machine) };
         Ok((Solved { outcome: Outcome::new(terms, &machine), decisions }, Some(machine)))

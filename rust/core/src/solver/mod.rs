@@ -31,6 +31,8 @@ use crate::runtime::Context;
 const SMALL: usize = 256;
 /// Samples that the offset and gap are estimated from when time has run out.
 const ESTIMATE_SAMPLES: usize = 256;
+/// The share of a group's absolute sum that may be rounding.
+const DUST: f64 = 2e-14;
 
 /// Why the solver stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,6 +77,23 @@ impl Expansion {
         self.magnitude.scale(factor);
         self.anchor.scale(factor);
         self
+    }
+
+    /// This plus `factor` times `other`, if both have the same precision. Both are over `rows`.
+    pub fn plus(
+        mut self,
+        factor: f64,
+        other: &Self,
+        gram: &Gram<'_>,
+        rows: &[u32],
+    ) -> Option<Self> {
+        let pairs = self.coefficients.iter_mut().zip(&other.coefficients);
+        for ((own, other), &row) in pairs.zip(rows) {
+            let old = std::mem::replace(own, *own + factor * other);
+            self.magnitude.record(old, *own, gram.sensitivity(row));
+        }
+        self.fitted.iter_mut().zip(&other.fitted).for_each(|(own, other)| *own += factor * other);
+        (self.in_float32 == other.in_float32).then_some(self)
     }
 
     /// The likely rounding error of an entry of `fitted`.
@@ -183,8 +202,16 @@ impl<'a, 'm> Solver<'a, 'm> {
 
     fn read_levels(&self, problem: &Problem, samples: &[u32]) -> (Levels, [f64; 2]) {
         let (mut extremes, mut sums, mut counts) = (Levels::NONE, [0.0; 2], [0.0; 2]);
+        // A variable that misses its bound by the rounding of the sums must not pin the offset.
+        let dust = DUST * problem.variables.iter().map(|v| v.value.abs()).sum::<f64>();
         for &sample in samples {
-            for variable in problem.of_sample(sample) {
+            for &variable in problem.of_sample(sample) {
+                let near = |bound: f64| {
+                    if (bound - variable.value).abs() <= dust { variable.value } else { bound }
+                };
+                let (low, high) = (near(variable.low), near(variable.high));
+                let variable =
+                    &if low < high { Variable { low, high, ..variable } } else { variable };
                 let gradient = variable.gradient(self.active.fitted_of(sample));
                 extremes.include(variable, gradient);
                 if variable.is_free() {

@@ -1,0 +1,165 @@
+"""What the cross-validated estimators share: the search, its results and the refit."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from inspect import signature
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.stats import rankdata
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.metrics import check_scoring
+from sklearn.model_selection import check_cv
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from svmrs import _core
+from svmrs._search import Floats, Point, grid_points, make_grid
+from svmrs.estimators._base import BaseSVM
+from svmrs.selection._prepared import Prepared, warn_of_unconverged
+from svmrs.selection._scoring import GridScorer
+
+Axis = int | ArrayLike | None
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class BaseSearch(BaseEstimator):
+    """Predictions come from `best_estimator_`."""
+
+    Cs: Axis = None
+    gammas: Axis = None
+    cv: Any = None
+    scoring: str | Callable[..., float] | None = None
+    refit: bool = True
+    kernel: str | Callable[[Any, Any], Any] = "rbf"
+    degree: int = 3
+    coef0: float = 0.0
+    tol: float = 1e-3
+    shrinking: bool = True
+    cache_size: float = _core.DEFAULT_CACHE_SIZE
+    probability: bool = False
+    random_state: int | np.random.RandomState | None = None
+    max_iter: int = -1
+    max_time: float | None = None
+    n_jobs: int | None = None
+    verbose: bool | int = False
+
+    _estimator_class: ClassVar[type[BaseSVM]]
+
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Score the grid, and train on all of X at its best point.
+
+        If this fails or is interrupted, the estimator stays as it was.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The samples; with ``kernel="precomputed"``, their square kernel matrix.
+        y : array-like of shape (n_samples,)
+            Class labels or regression targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Weights for training, and for scoring if the scorer takes them.
+        groups : array-like of shape (n_samples,), default=None
+            For a splitter that keeps groups together, such as ``GroupKFold``.
+
+        Returns
+        -------
+        self
+        """
+        if not isinstance(self.refit, bool | np.bool_):
+            raise ValueError(f"refit must be True or False; got {self.refit!r}")
+        if isinstance(self.scoring, list | tuple | set | dict):
+            raise ValueError(f"scoring must be one name or one callable; got {self.scoring!r}")
+        params, estimator = self.get_params(deep=False), self._estimator_class()
+        estimator.set_params(**{k: params[k] for k in estimator.get_params() if k in params})
+        job = Prepared(estimator, X, y, sample_weight)
+        axes = {name: params.get(f"{name}s") for name in ("C", "gamma", "epsilon")}
+        points = grid_points(make_grid(job.data, job.params, axes, job.threads))
+        scorer = check_scoring(estimator, self.scoring)
+        labels = job.decode(job.data.targets)
+        splitter = check_cv(self.cv, labels, classifier=is_classifier(self))
+        with job.progress(type(self).__name__) as on_progress:
+            grid = GridScorer(job, X, points, splitter.split(job.X, labels, groups), on_progress)
+            scores = grid.scores(scorer, _scoring_weights(scorer, job.data.weights))
+        warn_of_unconverged(grid.unconverged)
+        results = _tabulate(points, scores)
+        best = int(results["rank_test_score"].argmin())
+        if self.refit:
+            estimator.set_params(**points[best]).fit(X, y, sample_weight)
+
+        for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
+            delattr(self, name)
+        for name in ("classes_", "n_features_in_", "feature_names_in_"):
+            if hasattr(job.estimator, name):
+                setattr(self, name, getattr(job.estimator, name))
+        self.cv_results_, self.scorer_, self.n_splits_ = results, scorer, scores.shape[1]
+        self.best_index_, self.best_params_ = best, points[best]
+        self.best_score_ = float(results["mean_test_score"][best])
+        if self.refit:
+            self.best_estimator_, self.n_iter_ = estimator, estimator.n_iter_
+        return self
+
+    def _best(self) -> Any:
+        check_is_fitted(self)
+        if not hasattr(self, "best_estimator_"):
+            raise AttributeError("there is no model to predict with, as refit was False")
+        return self.best_estimator_
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Predict with `best_estimator_`."""
+        predictions: NDArray[Any] = self._best().predict(X)
+        return predictions
+
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Score `best_estimator_` by `scoring`: by default, accuracy or R^2."""
+        estimator = self._best()
+        options = {} if sample_weight is None else {"sample_weight": sample_weight}
+        return float(self.scorer_(estimator, X, y, **options))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags = self._estimator_class(kernel=self.kernel).__sklearn_tags__().input_tags
+        return tags
+
+
+def _scoring_weights(scorer: Any, weights: Floats | None) -> Floats | None:
+    """The weights, if the scorer takes them: the rule of ``GridSearchCV``."""
+    # scikit-learn's scorers all have the parameter, whether or not their metric does.
+    asks = getattr(scorer, "_accept_sample_weight", None)
+    if weights is None or (asks() if asks else "sample_weight" in signature(scorer).parameters):
+        return weights
+    warnings.warn(f"{scorer} takes no sample_weight, so the scores are unweighted", stacklevel=3)
+    return None
+
+
+def _tabulate(points: list[Point], scores: Floats) -> dict[str, Any]:
+    """The scores by point and split, in the layout of ``GridSearchCV.cv_results_``."""
+    means = scores.mean(axis=1)
+    if np.isnan(means).all():
+        raise ValueError(
+            "every grid point's score is NaN, so none is best: the scorer is undefined on some "
+            "fold. Use fewer folds or more samples, or another scoring"
+        )
+    results: dict[str, Any] = {}
+    for name in points[0]:
+        values = [point[name] for point in points]
+        dtype = object if any(isinstance(value, str) for value in values) else float
+        results[f"param_{name}"] = np.ma.array(values, dtype=dtype, mask=False)
+    results["params"] = points
+    results |= {f"split{split}_test_score": column for split, column in enumerate(scores.T)}
+    ranks = rankdata(np.where(np.isnan(means), np.inf, -means), method="min").astype(np.int32)
+    return results | {
+        "mean_test_score": means,
+        "std_test_score": scores.std(axis=1),
+        "rank_test_score": ranks,
+    }

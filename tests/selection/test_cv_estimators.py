@@ -1,0 +1,193 @@
+"""SVCCV and SVRCV against GridSearchCV."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+import sklearn.svm
+from numpy.testing import assert_allclose, assert_array_equal
+from selection_samples import classes, curve, weights
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, ShuffleSplit, TimeSeriesSplit
+from sklearn.utils.estimator_checks import check_estimator
+from svmrs import SVC, SVCCV, SVR, SVRCV
+
+GRID = {"C": [10, 0.3, 1, 3], "gamma": [0.4, "scale"]}
+
+
+def compare(X, y, *, plain=SVC, grid=GRID, cv=3, scoring=None, fit=None, atol=1e-9, **params):
+    params = {"tol": 1e-8, **params}
+    search = SVRCV if "epsilon" in grid else SVCCV
+    axes = {f"{name}s": values for name, values in grid.items()}
+    ours = search(cv=cv, scoring=scoring, **axes, **params).fit(X, y, **fit or {})
+    theirs = GridSearchCV(plain(**params), grid, cv=cv, scoring=scoring, error_score="raise")
+    theirs.fit(X, y, **fit or {})
+    assert ours.cv_results_["params"] == theirs.cv_results_["params"]
+    for key in theirs.cv_results_:
+        if key.endswith("test_score"):
+            assert_allclose(ours.cv_results_[key], theirs.cv_results_[key], atol=atol, err_msg=key)
+    assert ours.best_params_ == theirs.best_params_
+    assert ours.score(X, y) == pytest.approx(theirs.score(X, y), abs=atol)
+    return ours
+
+
+@pytest.mark.parametrize("kinds", [2, 4])
+@pytest.mark.parametrize("count", [90, 700])
+def test_scores_equal_a_search_over_libsvm(kinds, count):
+    compare(*classes(count, kinds), plain=sklearn.svm.SVC)
+
+
+@pytest.mark.parametrize("count", [90, 400])
+def test_regression_scores_equal_a_search_over_libsvm(count):
+    compare(*curve(count), plain=sklearn.svm.SVR, grid={**GRID, "epsilon": [0.3, 0.05]}, atol=1e-4)
+
+
+@pytest.mark.parametrize("kinds", [2, 3])
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"class_weight": "balanced"},
+        {"class_weight": {0: 4}},
+        {"loss": "squared_hinge"},
+        {"break_ties": True},
+        {"kernel": "poly", "coef0": 1, "degree": 2},
+        {"scoring": "f1_macro", "shrinking": False},
+        {"scoring": "neg_log_loss", "probability": True, "random_state": 0},
+    ],
+    ids=str,
+)
+def test_options_with_sample_weights(params, kinds):
+    compare(*classes(90, kinds), fit={"sample_weight": weights(90)}, **params)
+
+
+def test_scorers_of_decision_values():
+    compare(*classes(90), scoring="roc_auc")
+    compare(*classes(90, 4), scoring="top_k_accuracy")
+
+    def spread(model, X, y):
+        return model.decision_function(X).std()
+
+    compare(*classes(90, 4), scoring=spread, decision_function_shape="ovo", atol=1e-6)
+
+
+def test_a_scorer_may_ask_the_model_anything():
+    def curious(model, X, y):
+        return model.score(X[:9], y[:9]) - len(model.support_) - model.support_vectors_.sum()
+
+    compare(*classes(90), scoring=curious)
+
+
+def bootstrap(count):
+    draws = np.random.default_rng(0).integers(count, size=(3, 2, count))
+    return [(train, test) for train, test in draws]
+
+
+@pytest.mark.parametrize("kinds", [2, 3])
+@pytest.mark.parametrize(
+    "cv",
+    [
+        ShuffleSplit(34, train_size=0.5, test_size=0.2, random_state=0),
+        TimeSeriesSplit(3),
+        bootstrap(90),
+    ],
+    ids=["shuffle", "time", "bootstrap"],
+)
+def test_training_sets_other_than_the_rest(cv, kinds):
+    grid = GRID if isinstance(cv, list) else {"C": [1, 3], "gamma": [0.4]}
+    compare(*classes(90, kinds), cv=cv, grid=grid, class_weight="balanced")
+
+
+def test_groups():
+    compare(*classes(90), cv=GroupKFold(3), fit={"groups": np.arange(90) % 7})
+
+
+@pytest.mark.parametrize("scoring", [None, lambda model, X, y: model.decision_function(X).std()])
+@pytest.mark.parametrize("class_weight", [None, "balanced"])
+def test_classes_missing_from_a_fold(scoring, class_weight):
+    X, y = classes(100, 4)
+    order = np.argsort(y, kind="stable")
+    options = {"scoring": scoring, "class_weight": class_weight, "atol": 1e-6}
+    compare(X[order], y[order], cv=KFold(4), **options)
+
+
+@pytest.mark.parametrize("kinds", [2, 3])
+def test_containers(kinds):
+    X, y = classes(90, kinds)
+    y = np.array(["a", "b", "c"])[y]
+    compare(sp.csr_array(X * (X > 0)), y)
+    named = compare(pd.DataFrame(X, columns=["u", "v", "w"]), pd.Series(y))
+    assert named.feature_names_in_.tolist() == ["u", "v", "w"]
+    compare(rbf_kernel(X), y, grid={"C": [1, 10]}, kernel="precomputed")
+    compare(X, y, grid={"C": [1, 10]}, kernel=rbf_kernel)
+
+
+@pytest.mark.parametrize("features", [2, 60])
+def test_neither_threads_nor_the_cache_change_a_bit(features):
+    X, y = classes(500, features=features)
+    X, y = X + np.random.default_rng(1).normal(size=X.shape) * 3, y + X[:, 0]
+    scores = [
+        SVRCV(Cs=4, gammas=1, epsilons=1, **options).fit(X, y).cv_results_["mean_test_score"]
+        for options in ({"n_jobs": 1}, {"n_jobs": 3}, {"n_jobs": 2, "cache_size": 0.1})
+    ]
+    assert_array_equal(scores[0], scores[1])
+    assert_array_equal(scores[0], scores[2])
+
+
+def test_default_grids_follow_the_units_of_the_data():
+    X, y = curve()
+    plain, scaled = SVRCV(tol=1e-8).fit(X, y), SVRCV(tol=1e-8).fit(X * 100, y * 1000)
+    assert len(plain.cv_results_["params"]) == 7 * 3 * 5
+    assert np.median(plain.cv_results_["param_gamma"].data) == pytest.approx(1 / (2 * X.var()))
+    means = [search.cv_results_["mean_test_score"] for search in (plain, scaled)]
+    assert_allclose(*means, atol=1e-5)
+    expected = SVR(tol=1e-8, **plain.best_params_).fit(X, y).predict(X)
+    assert_array_equal(pickle.loads(pickle.dumps(plain)).predict(X), expected)
+
+
+def test_progress_and_no_refit(capsys):
+    X, y = classes()
+    search = SVCCV(verbose=True).fit(X, y).set_params(refit=False).fit(X, y)
+    assert "100%" in capsys.readouterr().err
+    with pytest.raises(AttributeError, match="refit"):
+        search.predict(X)
+
+
+@pytest.mark.parametrize(
+    ("params", "message"),
+    [
+        ({"Cs": []}, "grid for C"),
+        ({"Cs": [1, -1]}, "C must be positive"),
+        ({"gammas": ["wide"]}, "gamma must be"),
+        ({"scoring": ["accuracy", "f1"]}, "one name"),
+        ({"cv": []}, "splits"),
+        ({"cv": [(np.arange(0), np.arange(9))]}, "no training sample"),
+        ({"scoring": lambda *_: np.nan}, "NaN"),
+    ],
+)
+def test_bad_parameters_are_named_and_the_last_fit_stays(params, message):
+    X, y = classes()
+    search = SVCCV(Cs=2, gammas=1).fit(X, y)
+    best = search.best_estimator_
+    with pytest.raises(ValueError, match=message):
+        search.set_params(**params).fit(X, y)
+    assert search.best_estimator_ is best
+
+
+@pytest.mark.parametrize("limit", [{"max_iter": 1}, {"max_time": 1e-9}])
+def test_unconverged_folds_warn(limit):
+    with pytest.warns(ConvergenceWarning, match="held-out problems"):
+        SVCCV(refit=False, **limit).fit(*classes())
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    "estimator",
+    [SVCCV(Cs=[1, 10], gammas=1, tol=1e-10), SVRCV(Cs=[1, 10], gammas=1, epsilons=1, tol=1e-10)],
+    ids=["SVCCV", "SVRCV"],
+)
+def test_scikit_learn_conventions(estimator):
+    results = check_estimator(estimator, on_fail=None)
+    assert {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"} == {}

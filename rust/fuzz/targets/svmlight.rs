@@ -10,7 +10,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let whole = read(bytes, indexing).map_err(|error| error.to_string());
 
     let mut reader = Reader::new(indexing);
-    let fed = bytes.chunks(1 + bytes.len() % 23).try_for_each(|block| reader.feed(block, execution));
+    let fed =
+        bytes.chunks(1 + bytes.len() % 23).try_for_each(|block| reader.feed(block, execution));
     let cut = fed.and_then(|()| reader.finish(execution)).map(|()| reader.take());
     assert_eq!(cut.map_err(|error| error.to_string()), whole);
 

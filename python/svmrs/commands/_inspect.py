@@ -1,0 +1,115 @@
+"""Describe a model. Given data too, report its margins, outliers, optimality and bounds.
+A LIBSVM file does not record -c, -n, -p or -w: repeat those of the training for a full report."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from svmrs import _core
+from svmrs.commands._model import StoredModel, declare_model
+from svmrs.commands._parser import Parser, number
+from svmrs.commands._problem import TUNABLE, class_factors, declare_weights
+from svmrs.commands._samples import read_data, training_kernel, uses_index_zero
+from svmrs.data_files._rows import Rows
+from svmrs.diagnostics import Diagnosis, diagnose_model
+
+if TYPE_CHECKING:
+    from svmrs._core import _Matrix
+
+_UNRECORDED = ("C", "nu", "epsilon")
+_KERNEL_SETTINGS = {
+    "poly": ("degree", "gamma", "coef0"),
+    "rbf": ("gamma",),
+    "sigmoid": ("gamma", "coef0"),
+}
+
+
+def declare(parser: Parser) -> None:
+    parser.usage = "%(prog)s [options] model [data]"
+    declare_model(parser)
+    parser.add_argument("data", nargs="?", help="its training data, or - for standard input")
+    for name in _UNRECORDED:
+        help = f"the {name} that it was trained with"
+        parser.add_argument(*TUNABLE[name][0], dest=name, type=number, metavar="X", help=help)
+    declare_weights(parser)
+    parser.add_argument(
+        "--no-radius",
+        dest="radius",
+        action="store_false",
+        help="skip the enclosing ball, which can take as long as training",
+    )
+
+
+def run(options: Namespace) -> None:
+    rows = read_data(options.data, options.threads) if options.data else None
+    has_zero = rows is not None and uses_index_zero(rows)
+    stored = StoredModel(options.model, may_use_index_zero=has_zero, zero_based=options.zero_based)
+    if rows is None:
+        print("\n".join(f"{name:17}{value}" for name, value in _description(stored)))
+        return
+    report = _diagnose(stored, rows, options)
+    print(report)
+    if len(report.outliers):
+        print("\nThe outliers' lines in the file:", *rows.lines[report.outliers])
+
+
+def _description(stored: StoredModel) -> Iterator[tuple[str, object]]:
+    parts = stored.parts
+    settings = (
+        f"{name}={dict(parts)[name]:g}" for name in _KERNEL_SETTINGS.get(parts["kernel"], ())
+    )
+    yield "type", stored.model.svm_type
+    yield "kernel", ", ".join([parts["kernel"], *settings])
+    yield (
+        "largest index",
+        parts["features"] - (stored.zero_based and parts["kernel"] != "precomputed"),
+    )
+    yield "support vectors", len(parts["support"])
+    if parts["labels"]:
+        yield "  for each class", " ".join(map(str, parts["counts"]))
+        yield "labels", " ".join(f"{label:.17g}" for label in parts["labels"])
+    yield "probabilities", "no" if parts["calibration"] is None else "yes"
+
+
+def _diagnose(stored: StoredModel, rows: Rows, options: Namespace) -> Diagnosis:
+    labels, params = stored.parts["labels"], stored.parameters()
+    params |= {name: value for name in _UNRECORDED if (value := getattr(options, name)) is not None}
+    if labels and (unknown := ~np.isin(rows.labels, labels)).any():
+        row = unknown.argmax()
+        raise rows.error(row, f"the model has no class {rows.labels[row]:g}")
+    class_weights = stored.class_weights
+    if options.weight:
+        class_weights = class_factors(labels, options.weight, params["formulation"]) or None
+    model, samples = _line_up(stored, rows)
+    return diagnose_model(
+        model,
+        params,
+        samples,
+        rows.labels,
+        class_weights=class_weights,
+        feature_names=range(0 if stored.zero_based else 1, 2**31 + 1),
+        radius=options.radius,
+        threads=options.threads,
+    )
+
+
+def _line_up(stored: StoredModel, rows: Rows) -> tuple[_core.Model, _Matrix]:
+    """The model and the samples as they were in training, if these can be the training data."""
+    samples, parts = stored.samples(rows), stored.model.parts()
+    if isinstance(samples, tuple):
+        return stored.model, (*samples[:3], max(samples[3], parts["features"]))
+    try:
+        square, places = training_kernel(rows)
+    except ValueError:
+        # Only a training file has to number its samples.
+        return stored.model, samples
+    if stored.model.reports() or not np.isin(parts["support"], places).all():
+        return stored.model, samples
+    order = places.argsort(kind="stable")
+    parts["support"] = order[np.searchsorted(places[order], parts["support"])].astype(np.uint32)
+    parts["features"] = len(places)
+    return _core.Model.from_sklearn(parts, None), square

@@ -1,0 +1,107 @@
+"""Write a model's prediction for each line of a data file, and print how well they match."""
+
+import sys
+from argparse import Namespace
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from typing import Any
+
+import numpy as np
+
+from svmrs.commands._console import PATIENCE, check_output, is_standard_output, source
+from svmrs.commands._model import StoredModel, declare_model
+from svmrs.commands._parser import Parser
+from svmrs.commands._scores import Scores
+from svmrs.data_files._rows import Rows, stream_rows
+from svmrs.data_files._streams import name_of, writing
+
+
+def declare(parser: Parser) -> None:
+    parser.usage = "%(prog)s [options] data model output"
+    parser.add_argument("data", help="the samples, or - for standard input")
+    declare_model(parser)
+    parser.add_argument("output", help="the file for the predictions, or - for standard output")
+    parser.add_switch("-b", "probability", 0, "write probabilities too (default: 0)")
+    parser.add_argument("-q", "--quiet", action="store_true", help="print no results or progress")
+
+
+def run(options: Namespace) -> None:
+    to_stdout = is_standard_output(options.output)
+    if not to_stdout:
+        check_output(options.output, options.data, options.model)
+    # Any batch may be the first to use index 0.
+    stored = StoredModel(options.model, may_use_index_zero=True, zero_based=options.zero_based)
+    notes = list(_probability_notes(stored, options))
+    with_probabilities = options.probability and stored.parts["purpose"] != "regress"
+    scores = Scores()
+    target = sys.stdout.buffer if to_stdout else options.output
+    with writing(target) as output, closing(_batches(options, to_stdout)) as batches:
+        if with_probabilities:
+            output.write(_heading(stored))
+        for rows in batches:
+            table = _predict(stored, rows, with_probabilities, options.threads)
+            scores.add(table[:, 0], rows.labels)
+            line = "%.17g" + " %g" * (table.shape[1] - 1) + "\n"
+            output.write((line * len(table) % tuple(table.ravel().tolist())).encode())
+        if not scores.count:
+            raise ValueError(f"{name_of(source(options.data))}: it has no samples")
+    if not options.quiet:
+        console = sys.stderr if options.output == "-" else sys.stdout
+        print(*notes, *_results(stored, scores), sep="\n", file=console)
+
+
+def _batches(options: Namespace, to_stdout: bool) -> Generator[Rows, None, None]:
+    """The samples, counted on a terminal that the predictions are not going to."""
+    batches = stream_rows(source(options.data), zero_based=True, threads=options.threads)
+    if options.quiet or not sys.stderr.isatty() or (to_stdout and sys.stdout.isatty()):
+        yield from batches
+        return
+    from tqdm import tqdm
+
+    with tqdm(desc="Predicting", unit=" samples", delay=PATIENCE, leave=False) as bar:
+        for rows in batches:
+            yield rows
+            bar.update(len(rows.labels))
+
+
+def _probability_notes(stored: StoredModel, options: Namespace) -> Iterator[str]:
+    calibration = stored.parts["calibration"]
+    if calibration is None:
+        if options.probability:
+            raise ValueError(f"{options.model} has no probabilities; train with -b 1, or use -b 0")
+    elif not options.probability:
+        yield "Model supports probability estimates, but disabled in prediction."
+    elif stored.parts["purpose"] == "regress":
+        yield "Prob. model for test data: target value = predicted value + z,"
+        yield f"z: Laplace distribution e^(-|z|/sigma)/(2sigma),sigma={calibration[0]:g}"
+
+
+def _heading(stored: StoredModel) -> bytes:
+    if stored.parts["purpose"] == "detect_novelty":
+        return b"label normal outlier\n"
+    return b"labels%s\n" % b"".join(b" %.17g" % label for label in stored.parts["labels"])
+
+
+def _predict(stored: StoredModel, rows: Rows, with_probabilities: bool, threads: int | None) -> Any:
+    """A line for each sample: its prediction, and then perhaps its probabilities."""
+    samples = stored.samples(rows)
+    if not with_probabilities and stored.breaks_ties:
+        best = stored.model.apply(samples, "class_scores", threads).argmax(axis=1, keepdims=True)
+        return np.take(stored.parts["labels"], best)
+    if not with_probabilities:
+        return stored.model.apply(samples, "prediction", threads)
+    probabilities = stored.model.apply(samples, "probabilities", threads)
+    if stored.parts["purpose"] == "detect_novelty":
+        return np.hstack(
+            [stored.model.apply(samples, "prediction", threads), probabilities[:, ::-1]]
+        )
+    most_probable = np.take(stored.parts["labels"], probabilities.argmax(axis=1))
+    return np.column_stack([most_probable, probabilities])
+
+
+def _results(stored: StoredModel, scores: Scores) -> Iterator[str]:
+    if stored.parts["purpose"] == "regress":
+        yield f"Mean squared error = {scores.mean_squared_error:g} (regression)"
+        yield f"Squared correlation coefficient = {scores.squared_correlation:g} (regression)"
+    else:
+        yield f"Accuracy = {scores.accuracy:g}% ({scores.correct}/{scores.count}) (classification)"

@@ -1,0 +1,137 @@
+"""svm-train's options and a data file, as a problem for the core."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from svmrs import _core
+from svmrs.commands._console import warn
+from svmrs.commands._parser import Parser, number, numbered, one_of, whole_number
+from svmrs.commands._samples import features, read_data, training_kernel, uses_index_zero
+from svmrs.data_files._rows import Rows
+
+if TYPE_CHECKING:
+    from svmrs._core import _Matrix
+
+# In the order of LIBSVM's numbers.
+FORMULATIONS = ("c_svc", "nu_svc", "one_class", "epsilon_svr", "nu_svr")
+KERNELS = ("linear", "poly", "rbf", "sigmoid", "precomputed")
+#: The parameters that can be tuned: their options, LIBSVM's default and their meaning.
+TUNABLE = {
+    "C": (("-c", "--cost"), 1.0, "the cost of an error, for c_svc, epsilon_svr and nu_svr"),
+    "gamma": (("-g", "--gamma"), 0.0, "the kernel's gamma"),
+    "nu": (("-n", "--nu"), 0.5, "nu, for nu_svc, one_class and nu_svr"),
+    "epsilon": (("-p", "--epsilon"), 0.1, "the tube's half-width, for epsilon_svr"),
+}
+
+
+def declare_training(parser: Parser, declare_tunable: Callable[[str], object]) -> None:
+    """svm-train's options, but for -v."""
+
+    def option(flags: str, convert: Callable[[str], Any], default: object, help: str) -> None:
+        short, long, value = flags.split()
+        help = f"{help} (default: %(default)s)"
+        parser.add_argument(short, long, type=convert, default=default, metavar=value, help=help)
+
+    parser.add_argument("data", help="the training data, or - for standard input")
+    option("-s --type TYPE", one_of(FORMULATIONS), "c_svc", numbered(FORMULATIONS))
+    option("-t --kernel KERNEL", one_of(KERNELS), "rbf", numbered(KERNELS))
+    for name in TUNABLE:
+        declare_tunable(name)
+    option("-d --degree N", whole_number(0), 3, "the poly kernel's degree")
+    option("-r --coef0 X", number, 0.0, "the constant in the poly and sigmoid kernels")
+    declare_weights(parser)
+    option("-e --tol X", number, 1e-3, "the KKT gap at which to stop")
+    option("-m --cache-size MIB", number, 100.0, "the ceiling on cached kernel values")
+    parser.add_switch("-h", "shrinking", 1, "set aside settled samples (default: 1)")
+    parser.add_switch("-b", "probability", 0, "fit probabilities too (default: 0)")
+    parser.add_argument(
+        "--seed", type=whole_number(0), default=0, metavar="N", help="seeds the folds (default: 0)"
+    )
+    parser.add_argument(
+        "-q", "--quiet", action="store_true", help="print only results and warnings"
+    )
+
+
+def declare_weights(parser: Parser) -> None:
+    parser.add_argument(
+        "-w",
+        "--weight",
+        action="append",
+        nargs=2,
+        type=number,
+        default=[],
+        metavar=("LABEL", "FACTOR"),
+        help="multiply one class's cost, for c_svc; also written as in -w-1 5",
+    )
+
+
+def class_factors(labels: list[float], weights: list[list[float]], formulation: str) -> list[float]:
+    """Each class's factor, from the -w options."""
+    factors = dict.fromkeys(labels, 1.0)
+    for label, factor in weights:
+        if not 0 <= factor < np.inf:
+            raise ValueError(f"the factor for -w{label:g} must be finite and at least 0")
+        if formulation != "c_svc":
+            warn(f"-w{label:g} is ignored, since weights apply only to c_svc")
+        elif label in factors:
+            factors[label] *= factor
+        else:
+            warn(f"class label {label:g} specified in weight is not found")
+    return list(factors.values())
+
+
+class Problem:
+    """The arguments of `_core.fit`, and what it takes to save the result as LIBSVM would."""
+
+    def __init__(self, options: Namespace) -> None:
+        rows = read_data(options.data, options.threads)
+        self.formulation: str = options.type
+        self.threads: int | None = options.threads
+        self.zero_based = uses_index_zero(rows)
+        self.largest_index = rows.samples[3] - 1
+        self.default_gamma = 1 / max(self.largest_index, 1)
+        #: With a precomputed kernel, each sample's place among the kernel's columns, from 0.
+        self.places = None
+        self.samples: _Matrix
+        if options.kernel == "precomputed":
+            self.samples, self.places = training_kernel(rows)
+        else:
+            self.samples = features(rows, zero_based=self.zero_based)
+        #: The classes in LIBSVM's order. The targets are places in this list.
+        self.labels: list[float] = []
+        self.targets = rows.labels
+        if self.formulation in ("c_svc", "nu_svc"):
+            self.labels, self.targets = _encode_classes(rows)
+        self.class_weights = class_factors(self.labels, options.weight, self.formulation) or None
+        shared = ("kernel", "degree", "coef0", "tol", "cache_size", "seed")
+        self.params: dict[str, Any] = {
+            **{name: getattr(options, name) for name in shared},
+            **{name: default for name, (_, default, _) in TUNABLE.items()},
+            "formulation": self.formulation,
+            "shrinking": bool(options.shrinking),
+        }
+
+    def choose(self, values: dict[str, float]) -> None:
+        """Sets tunable parameters. A gamma of 0 stands for LIBSVM's default."""
+        self.params |= values
+        self.params["gamma"] = self.params["gamma"] or self.default_gamma
+
+
+def _encode_classes(rows: Rows) -> tuple[list[float], _core._Floats]:
+    """The labels by first appearance, but +1 before -1, and each sample's place among them."""
+    wrong = (rows.labels % 1 != 0) | (rows.labels < -(2**31)) | (rows.labels >= 2**31)
+    if wrong.any():
+        row = wrong.argmax()
+        raise rows.error(
+            row,
+            f"the class label {rows.labels[row]} is not an integer of 32 bits; number the "
+            "classes, or use -s 3 or -s 4 for regression",
+        )
+    labels, firsts, codes = np.unique(rows.labels, return_index=True, return_inverse=True)
+    order = np.array([1, 0]) if labels.tolist() == [-1, 1] else firsts.argsort()
+    return (labels[order] + 0.0).tolist(), order.argsort()[codes].astype(np.float64)

@@ -1,0 +1,70 @@
+"""Train a support vector machine and write a LIBSVM model, or cross-validate with -v."""
+
+import os
+from argparse import Namespace
+
+import numpy as np
+
+from svmrs.commands._console import check_output, solver_progress, warn
+from svmrs.commands._fitting import train_and_save, warn_if_unconverged
+from svmrs.commands._parser import Parser, number, whole_number
+from svmrs.commands._problem import TUNABLE, Problem, declare_training
+from svmrs.commands._scores import Scores
+
+
+def declare(parser: Parser) -> None:
+    def declare_tunable(name: str) -> None:
+        flags, default, meaning = TUNABLE[name]
+        help = f"{meaning} (default: {default or '1 / the largest index'})"
+        parser.add_argument(*flags, dest=name, type=number, default=default, metavar="X", help=help)
+
+    parser.usage = "%(prog)s [options] data [model]"
+    declare_training(parser, declare_tunable)
+    parser.add_argument(
+        "-v",
+        "--folds",
+        type=whole_number(2),
+        metavar="N",
+        help="cross-validate with N folds, and write no model",
+    )
+    parser.add_argument(
+        "model", nargs="?", help="the file to write (default: data's name plus .model, here)"
+    )
+
+
+def run(options: Namespace) -> None:
+    path = options.model or f"{os.path.basename(options.data)}.model"
+    if not options.folds:
+        if options.data == "-" and not options.model:
+            raise ValueError("the data is standard input, so name the model file after the -")
+        check_output(path, options.data)
+    problem = Problem(options)
+    problem.choose({name: getattr(options, name) for name in TUNABLE})
+    if options.folds:
+        _cross_validate(problem, options)
+    else:
+        train_and_save(problem, path, probability=bool(options.probability), quiet=options.quiet)
+
+
+def _cross_validate(problem: Problem, options: Namespace) -> None:
+    from svmrs._search import Data, cross_val_predict
+
+    if options.folds > len(problem.targets):
+        warn("there are more folds than samples, so each sample is left out in turn")
+    with solver_progress("Cross-validating", quiet=options.quiet) as on_progress:
+        held_out = cross_val_predict(
+            Data(problem.samples, problem.targets, None, problem.class_weights),
+            problem.params,
+            options.folds,
+            seed=options.seed,
+            threads=options.threads,
+            on_progress=on_progress,
+        )
+    warn_if_unconverged(held_out.unconverged)
+    scores = Scores()
+    scores.add(np.ravel(held_out.values), problem.targets)
+    if problem.formulation in ("epsilon_svr", "nu_svr"):
+        print(f"Cross Validation Mean squared error = {scores.mean_squared_error:g}")
+        print(f"Cross Validation Squared correlation coefficient = {scores.squared_correlation:g}")
+    else:
+        print(f"Cross Validation Accuracy = {scores.accuracy:g}%")

@@ -33,7 +33,8 @@ def load(path, contents):
 
 @pytest.mark.parametrize("format", ["svmrs", "libsvm"])
 def test_every_truncation_is_named(format, saved):
-    whole = saved[1][format]
+    # A LIBSVM model that lacks only its last line feed has lost nothing.
+    whole = saved[1][format].removesuffix(b"\n")
     for length in [0, *range(8, len(whole))]:
         with pytest.raises(ValueError, match="is truncated"):
             _core.Model(whole[:length])
@@ -86,6 +87,7 @@ def array(dtype, shape, items):
         (in_metadata(None, version=2), "newer.*version 2"),
         (in_metadata("parameters", novelty=1), "newer.*novelty"),
         (in_description(features=2**31), "inconsistent.*features"),
+        (in_description(features=2**63), "inconsistent.*limit"),
         (in_description(gamma=-1), "inconsistent.*gamma"),
         (in_description(kernel_type="cubic"), "inconsistent.*cubic"),
         (in_description(kernel_type="precomputed"), "inconsistent.*precomputed"),
@@ -110,6 +112,13 @@ def test_a_well_formed_file_with_wrong_contents(change, message, tmp_path):
     fitted("SVC", sparse=True, probability=True)[0].save(path := tmp_path / "model")
     rewrite(path, change)
     with pytest.raises(ValueError, match=message):
+        svmrs.load(path)
+
+
+def test_a_precomputed_kernel_of_absurd_width(tmp_path):
+    fitted("SVR", "precomputed")[0].save(path := tmp_path / "model")
+    rewrite(path, in_description(features=2**63, any_width=True))
+    with pytest.raises(ValueError, match=r"more than 2\^31 features"):
         svmrs.load(path)
 
 

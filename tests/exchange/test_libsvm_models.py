@@ -174,8 +174,9 @@ def test_a_large_offset_keeps_its_digits(path):
         lambda text: "\ufeff" + text,
         lambda text: text.replace(" \n", "\n").replace(" ", "\t"),
         lambda text: "\n" + text.replace("\n", "\n\n  "),
+        lambda text: text.removesuffix("\n"),
     ],
-    ids=["CRLF", "byte-order mark", "tabs", "blank lines"],
+    ids=["CRLF", "byte-order mark", "tabs", "blank lines", "no last line feed"],
 )
 def test_a_model_that_went_through_an_editor(resave, path):
     estimator, X = fitted("SVC", probability=True)

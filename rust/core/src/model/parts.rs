@@ -103,6 +103,7 @@ impl ModelParts {
         };
         self.kernel.validate().map_err(|error| Error::InvalidModel(error.to_string()))?;
         let (classes, vectors) = (self.classes(), self.support.len());
+        check(self.features <= 1 << 31, "it has more than 2^31 features")?;
         if let Purpose::Classify { labels, counts } = &self.purpose {
             check(classes >= 1 && all_finite(labels), "it needs finite class labels")?;
             check(classes > 1 || vectors == 0, "a single class needs no support vectors")?;

@@ -8,7 +8,32 @@ use crate::model::DENSITY_MARKS;
 use crate::{Calibration, Kernel, KernelKind, Layout, Matrix, Model, ModelParts, Purpose};
 
 pub(in crate::files) fn read(bytes: &[u8], zero_based: bool) -> Result<Model> {
-    let mut lines = lines(whole_text(bytes)?);
+    let text = model_text(bytes)?;
+    let model = parse(text, zero_based);
+    if text.trim_end_matches([' ', '\t']).ends_with('\n') {
+        return model;
+    }
+    // The format has no checksum, and a line that has lost its end is still a valid line. LIBSVM
+    // puts a space after each entry, which shows that the last number is whole.
+    model.ok().filter(|model| text.ends_with(' ') && last_vector_is_full(model)).ok_or_else(|| {
+        FileError::Truncated(
+            "its last line has no line feed; if that line is whole, add one".into(),
+        )
+    })
+}
+
+/// Whether the last support vector ends in the last column, as some earlier one does.
+fn last_vector_is_full(model: &Model) -> bool {
+    let parts = model.parts();
+    let Some(Layout::Csr { starts, columns }) = parts.vectors.as_ref().map(Matrix::layout) else {
+        return true;
+    };
+    let (earlier, last) = columns.split_at(starts[starts.len().saturating_sub(2)]);
+    last.last().is_some_and(|end| earlier.iter().max() == Some(end))
+}
+
+fn parse(text: &str, zero_based: bool) -> Result<Model> {
+    let mut lines = lines(text);
     let header = Header::read(&mut lines)?;
     let (svm_type, kernel): (SvmType, _) = (header.choice()?, kernel(&header)?);
     let classes = header.number::<u32>("nr_class")? as usize;
@@ -67,8 +92,8 @@ pub(in crate::files) fn read(bytes: &[u8], zero_based: bool) -> Result<Model> {
     svm_type.assign(&Model::new(parts)?.with_conventions(conventions)?)
 }
 
-/// The text, if it looks like a model and has not been cut inside a line.
-fn whole_text(bytes: &[u8]) -> Result<&str> {
+/// The text, if it looks like a model.
+fn model_text(bytes: &[u8]) -> Result<&str> {
     let text = str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
     let not_text =
         || FileError::NotAModel("it is binary, compressed, or text other than UTF-8".into());
@@ -81,12 +106,6 @@ fn whole_text(bytes: &[u8]) -> Result<&str> {
             "it starts with {}, and has no svm_type",
             quoted(first)
         )));
-    }
-    // The format has no checksum, and a number that has lost its last digits is still a number.
-    if !text.trim_end_matches([' ', '\t']).ends_with('\n') {
-        return Err(FileError::Truncated(
-            "its last line has no line feed; if that line is whole, add one".into(),
-        ));
     }
     Ok(text)
 }

@@ -84,7 +84,9 @@ def main() -> None:
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
         for name, workload in chosen.items():
             contenders = [OURS, *peers_of(workload, always_sklearn=args.sklearn)]
-            ours, *peers = (pool.submit(measure, c, workload, args.folder).result() for c in contenders)
+            ours, *peers = (
+                pool.submit(measure, c, workload, args.folder).result() for c in contenders
+            )
             peer = min(peers, key=lambda result: result.fit)
             same = np.mean(np.abs(ours.predictions - peer.predictions) < 0.02)
             ratios.setdefault(workload.group, []).append(peer.fit / ours.fit)

@@ -175,6 +175,11 @@ def test_one_class_points_on_the_boundary_are_inliers(rows):
     assert np.mean(model.predict(X) == -1) <= 0.2
 
 
+def test_one_class_offset_is_not_moved_by_a_saturated_kernel():
+    X = make_data("OneClassSVM")[0] + 1e9
+    assert kkt_gap(svmrs.OneClassSVM(kernel="sigmoid", gamma=0.2).fit(X), X) < 1e-3
+
+
 def test_too_many_classes_are_refused():
     with pytest.raises(ValueError, match=r"47000 classes .* use regression"):
         svmrs.SVC().fit(np.zeros((47_000, 1)), np.arange(47_000))

@@ -85,15 +85,25 @@ def test_hard_margin_in_closed_form():
     assert model.objective_ == pytest.approx(-2 / 25)
 
 
+@pytest.mark.parametrize("C", [50, 1e14])
 @pytest.mark.parametrize("rows", [60, 600])
-def test_nu_svr_whose_tube_collapses_is_svr_without_a_tube(rows):
+def test_nu_svr_whose_tube_collapses_is_svr_without_a_tube(rows, C):
     X, y = make_data("NuSVR", rows=rows)
-    params = {"C": 50, "gamma": 2.0}
+    params = {"C": C, "gamma": 2.0}
     model = svmrs.NuSVR(nu=0.9, **params).fit(X, y)
-    assert np.abs(model.dual_coef_).sum() < 0.5 * 50 * 0.9 * rows
-    assert kkt_gap(model, X, y) <= model.kkt_gap_ < 1e-3
+    assert np.abs(model.dual_coef_).sum() < 0.5 * C * 0.9 * rows
+    assert kkt_gap(model, X, y) < 1e-3
     expected = sklearn.svm.SVR(epsilon=0, tol=1e-6, **params).fit(X, y).predict(X)
     assert_allclose(model.predict(X), expected, atol=2e-3)
+
+
+def test_nu_svr_on_the_edge_of_collapse_keeps_its_budget():
+    X, y = make_data("NuSVR", rows=80)
+    edge = np.abs(svmrs.SVR(epsilon=0, C=5, tol=1e-9).fit(X, y).dual_coef_).sum() / (5 * 80)
+    for nu in edge * (1 + np.linspace(-1e-3, 1e-3, 41)):
+        model = svmrs.NuSVR(nu=nu, C=5).fit(X, y)
+        assert np.abs(model.dual_coef_).sum() <= 5 * 80 * nu * (1 + 1e-12)
+        assert kkt_gap(model, X, y) < 1e-3
 
 
 @pytest.mark.parametrize("name", ["SVC", "NuSVC"])

@@ -186,29 +186,43 @@ impl Formulation {
     ) -> Result<Machine> {
         let mut problem = self.problem(task, solver.gram(), context)?;
         problem.start_near(start.coefficients);
-        let mut solution = solver.solve(&mut problem, start.known, settings, context)?;
-        // When a nu-SVR's tube collapses, its two sums act as one, whose gap may be twice theirs.
-        let overlaps =
-            |halves: &[Variable]| halves.len() == 2 && halves.iter().all(|half| half.value != 0.0);
-        let collapsed =
-            matches!(self, Self::NuSvr { .. }) && problem.variables.chunks(2).any(overlaps);
-        if collapsed && solution.stop == Stop::Converged {
-            let finer = Settings {
-                tol: settings.tol / 2.0,
-                max_iter: settings.max_iter - solution.steps,
-                ..settings
-            };
-            let steps = solution.steps;
-            solution = solver.solve(&mut problem, Some(&solution.expansion), finer, context)?;
-            solution.steps += steps;
+        let solution = solver.solve(&mut problem, start.known, settings, context)?;
+        let overlap = |halves: &[Variable]| halves.iter().all(|half| half.value != 0.0);
+        match *self {
+            Self::NuSvr { c, .. }
+                if problem.variables.chunks(2).any(overlap)
+                    && !matches!(solution.stop, Stop::MaxIter | Stop::MaxTime) =>
+            {
+                // The tube has collapsed, and unspent budget sits in halves that cancel. Those
+                // cost digits, and the model is the one without a tube, so that is solved instead.
+                let rest = Settings { max_iter: settings.max_iter - solution.steps, ..settings };
+                let from = Start::at(&solution.expansion);
+                let mut machine =
+                    Self::Svr { c, epsilon: 0.0 }.fit(task, solver, from, rest, context)?;
+                if machine.expansion.coefficients.iter().map(|b| b.abs()).sum::<f64>()
+                    > 2.0 * problem.totals[0]
+                {
+                    // On the edge of collapse. As one sum, the gap may be twice that of the two.
+                    let finer = Settings { tol: settings.tol / 2.0, ..rest };
+                    machine = self.read(
+                        solver.solve(&mut problem, from.known, finer, context)?,
+                        &problem,
+                        settings.tol,
+                    );
+                    machine.report.gap *= 2.0;
+                }
+                machine.report.steps += solution.steps;
+                Ok(machine)
+            }
+            _ => Ok(self.read(solution, &problem, settings.tol)),
         }
-        let unit = solution.extremes.unit(problem.unit);
-        let gap = solution.extremes.gap()
-            / if unit > 0.0 && solution.stop != Stop::ZeroMargin { unit.min(1.0) } else { 1.0 };
-        Ok(self.read(solution, if collapsed { 2.0 * gap } else { gap }))
     }
 
-    fn read(&self, solution: Solution, gap: f64) -> Machine {
+    fn read(&self, solution: Solution, problem: &Problem, tol: f64) -> Machine {
+        let unit = solution.extremes.unit(problem.unit);
+        let unit =
+            if unit > 0.0 && solution.stop != Stop::ZeroMargin { unit.min(1.0) } else { 1.0 };
+        let gap = solution.extremes.gap() / unit;
         let Solution { expansion, stop, steps, objective, levels: [upper, lower], .. } = solution;
         let report = Report { stop, steps, gap, objective, c: self.bound(), epsilon: 0.0 };
         let (middle, half_width) = ((upper + lower) / 2.0, (upper - lower) / 2.0);
@@ -245,8 +259,9 @@ impl Formulation {
                 } else {
                     upper
                 };
-                let rounding = solution.noise * 16.0 + 4.0 * f64::EPSILON * level.abs();
-                Machine { expansion, intercept: rounding.max(solution.doubt) - level, report }
+                // Prediction rounds otherwise than training did, so the boundary gives a little.
+                let give = solution.doubt.min(tol * unit / 1e3) + 16.0 * f64::EPSILON * level.abs();
+                Machine { expansion, intercept: give - level, report }
             }
         }
     }

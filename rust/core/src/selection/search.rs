@@ -79,18 +79,28 @@ impl Search<'_> {
         self.context.report(|progress| progress.problems = problems);
         let share_kernel =
             |a: &Params, b: &Params| *a == Params { formulation: a.formulation, ..b.clone() };
-        let mut results = Vec::new();
-        for path in candidates.chunk_by(share_kernel) {
+        let Some(first) = candidates.first() else { return Ok(Vec::new()) };
+        // Last first: grids end with their largest gamma, which takes longest.
+        let mut paths: Vec<&[Params]> = candidates.chunk_by(share_kernel).collect();
+        paths.reverse();
+        // Paths that need the cache take turns with it. The others run side by side.
+        let take_turns =
+            paths.len() == 1 || candidates.iter().any(|other| other.kernel != first.kernel) || {
+                let (kernel, samples) =
+                    (Kernel { gamma: 0.0, ..first.kernel_for(1, 1.0) }, self.data.samples);
+                Gram::new(kernel, samples, &self.everyone.samples, self.context)?.is_worth_caching()
+            };
+        let context = if take_turns { self.context.for_work(0.0) } else { self.context };
+        let follow = |(): &mut (), path: &&[Params]| {
             let mut held_out = vec![HeldOut::default(); path.len()];
-            let params = &path[0];
             // A gamma that follows the data gives each fold a kernel of its own.
-            let varies = params.gamma == Gamma::Scale && params.kernel_for(1, 1.0).gamma != 0.0;
+            let varies = path[0].gamma == Gamma::Scale && path[0].kernel_for(1, 1.0).gamma != 0.0;
             for folds in folds.chunks(if varies { 1 } else { FOLDS_AT_ONCE }) {
                 self.walk(path, folds, &mut held_out)?;
             }
-            results.extend(held_out);
-        }
-        Ok(results)
+            Ok(held_out)
+        };
+        Ok(map_in_parallel(context, &paths, || (), follow)?.into_iter().rev().flatten().collect())
     }
 
     /// Whether the output follows from the solver's own decision values, with no model.

@@ -204,7 +204,8 @@ impl Selector {
         count: usize,
         context: Context<'_>,
     ) -> Result<Vec<u32>> {
-        if self.difficulty <= 1.0 {
+        // Finding them takes a kernel row past the cache, so dear kernels wait for more need.
+        if self.difficulty <= if active.gram().is_worth_caching() { 1.0 } else { 0.5 } {
             return Ok(Vec::new());
         }
         let seed = self.seed();

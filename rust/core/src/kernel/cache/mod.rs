@@ -71,29 +71,41 @@ impl<'a, 'm> Cache<'a, 'm> {
         self.hold::<T>();
         let samples: Vec<u32> = positions.iter().map(|&position| order[position]).collect();
         let last = positions.iter().copied().max().unwrap_or(0);
-        let (mut hits, mut missing, mut missing_out) = (Vec::new(), Vec::new(), Vec::new());
-        for (&sample, out) in samples.iter().zip(out) {
-            if let Some(row) = self.rows.peek(&sample).filter(|row| row.len > last) {
-                hits.push((row, out));
-            } else {
-                missing.push(sample);
-                missing_out.push(out);
+        let (mut hits, mut misses) = (Vec::new(), Vec::new());
+        for (slot, out) in out.into_iter().enumerate() {
+            match self.rows.peek(&samples[slot]).filter(|row| row.len > last) {
+                Some(row) => hits.push((slot, row, out)),
+                None => misses.push((slot, out)),
             }
         }
-        let gathering = context.for_work((hits.len() * positions.len() * 4) as f64);
-        gathering.for_each(
-            hits.chunks_mut(16),
-            || (),
-            |(), hits| {
-                for (row, out) in hits {
-                    for (out, &position) in out.iter_mut().zip(positions) {
-                        *out = row.get(position);
-                    }
-                }
-                Ok(())
-            },
-        )?;
-        self.gram.fill(&missing, &samples, missing_out, context)
+        let copying = context.for_work((hits.len() * positions.len() * 4) as f64);
+        let gather = |(): &mut (), hits: &mut [(usize, &CachedRow<'_>, &mut [T])]| {
+            for (_, row, out) in hits {
+                out.iter_mut().zip(positions).for_each(|(out, &position)| *out = row.get(position));
+            }
+            Ok(())
+        };
+        copying.for_each(hits.chunks_mut(16), || (), gather)?;
+
+        // By symmetry the cached rows give the others a part, so those meet only each other.
+        let missing: Vec<u32> = misses.iter().map(|miss| samples[miss.0]).collect();
+        let heads = misses.iter_mut().map(|miss| &mut miss.1[..missing.len()]).collect();
+        self.gram.fill(&missing, &missing, heads, context)?;
+        if hits.is_empty() {
+            return Ok(());
+        }
+        let mut sources = vec![0; samples.len()];
+        let slots = misses.iter().map(|miss| miss.0).chain(hits.iter().map(|hit| hit.0));
+        slots.enumerate().for_each(|(source, slot)| sources[slot] = source);
+        copying.for_each(misses.chunks_mut(16), Vec::<T>::new, |staged, misses| {
+            for (slot, out) in misses {
+                staged.clear();
+                staged.extend(&out[..missing.len()]);
+                staged.extend(hits.iter().map(|hit| hit.2[*slot]));
+                out.iter_mut().zip(&sources).for_each(|(out, &source)| *out = staged[source]);
+            }
+            Ok(())
+        })
     }
 
     /// As [`Gram::add_sums`] for the samples at `span` of `order`, whose sums are `sums[span]`.

@@ -88,11 +88,12 @@ def main() -> None:
                 pool.submit(measure, c, workload, args.folder).result() for c in contenders
             )
             peer = min(peers, key=lambda result: result.fit)
+            predict = min(result.predict for result in peers)
             same = np.mean(np.abs(ours.predictions - peer.predictions) < 0.02)
             ratios.setdefault(workload.group, []).append(peer.fit / ours.fit)
             print(
                 f"| {name} | {ours.fit:.3g} | {peer.fit:.3g} {peer.name} "
-                f"| {peer.fit / ours.fit:.1f}x | {min(p.predict for p in peers) / ours.predict:.1f}x "
+                f"| {peer.fit / ours.fit:.1f}x | {predict / ours.predict:.1f}x "
                 f"| {ours.gap:.1e} | {same:.1%} |",
                 flush=True,
             )

@@ -1,6 +1,6 @@
 """Times `diagnose` beside the fit that it examines: ``python benches/diagnose.py DATA_FOLDER``.
 
-The folder holds NAME.npz, with `X` and `y`, or with `y` and the parts of a CSR matrix.
+See workloads.py for the folder.
 """
 
 import argparse
@@ -10,10 +10,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import scipy.sparse as sp
-from sklearn.preprocessing import scale
 from svmrs import SVC, SVR, diagnose
+from workloads import Workload
 
 ROWS = 30_000
 CASES: dict[str, tuple[str, Any]] = {
@@ -25,16 +23,6 @@ CASES: dict[str, tuple[str, Any]] = {
     "kin40k": ("kin40k", SVR()),
     "imdb-linear": ("imdb", SVC(kernel="linear")),
 }
-
-
-def load(path: Path) -> tuple[Any, Any]:
-    """Up to `ROWS` shuffled rows, standardised if they are dense."""
-    data = np.load(path)
-    rows = np.random.default_rng(0).permutation(len(data["y"]))[:ROWS]
-    if "X" in data:
-        return scale(data["X"][rows].astype(float)), data["y"][rows]
-    parts = data["data"].astype(float), data["indices"], data["indptr"]
-    return sp.csr_array(parts, shape=tuple(data["shape"]))[rows], data["y"][rows]
 
 
 def timed(work: Callable[[], object]) -> str:
@@ -50,7 +38,9 @@ def main() -> None:
     arguments = parser.parse_args()
     for case in arguments.cases:
         name, model = CASES[case]
-        X, y = load(arguments.folder / f"{name}.npz")
+        X, y = Workload("diagnose", name, type(model).__name__, rows=ROWS).load(arguments.folder)[
+            :2
+        ]
         fit = timed(partial(model.fit, X, y))
         full = timed(partial(diagnose, model, X, y))
         quick = timed(partial(diagnose, model, X, y, radius=False))

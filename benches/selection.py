@@ -1,7 +1,6 @@
 """Time model selection against separate fits: python benches/selection.py DATA_FOLDER
 
-The folder holds magic.npz and adult.npz, each with features `X`, labels `y` and, optionally, the
-number `n_train` of leading rows that are for training.
+The folder holds magic.npz and adult.npz; see workloads.py.
 """
 
 import argparse
@@ -9,6 +8,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -16,21 +16,13 @@ import numpy as np
 import svmrs
 from numpy.typing import NDArray
 from sklearn.model_selection import GridSearchCV
+from workloads import Workload
 
 Array = NDArray[Any]
 
 
 def load(folder: Path, name: str, rows: int | None) -> tuple[Array, Array]:
-    """Shuffled training rows, with every column but the 0/1 flags standardised."""
-    file = np.load(folder / f"{name}.npz")
-    X, y = file["X"].astype(float), file["y"]
-    training = int(file["n_train"]) if "n_train" in file else len(y)
-    order = np.random.default_rng(0).permutation(training)
-    order = order[: training if "n_train" in file else training * 4 // 5][:rows]
-    X, y = X[order], y[order]
-    is_kept = np.isin(X, (0, 1)).all(axis=0) | (X.std(axis=0) == 0)
-    X[:, ~is_kept] = (X[:, ~is_kept] - X[:, ~is_kept].mean(axis=0)) / X[:, ~is_kept].std(axis=0)
-    return X, y
+    return Workload("selection", name, rows=rows).load(folder)[:2]
 
 
 def timed(work: Callable[[], Any]) -> tuple[Any, Array]:
@@ -48,15 +40,10 @@ def show(title: str, seconds: Array, ours: Array, note: str = "") -> None:
     )
 
 
-def peers() -> dict[str, Any]:
-    import sklearn.svm
-
-    found = {"scikit-learn": sklearn.svm.SVC(cache_size=500)}
-    try:
-        found["sklearnex"] = import_module("sklearnex.svm").SVC(cache_size=500)
-    except ImportError:
-        print("  sklearnex is not installed")
-    return found
+def peer() -> dict[str, Any]:
+    """Intel's library if it is installed, since it is the faster by far."""
+    name = "sklearnex" if find_spec("sklearnex") else "sklearn"
+    return {name: import_module(f"{name}.svm").SVC()}
 
 
 def time_grid(X: Array, y: Array, options: argparse.Namespace) -> None:
@@ -65,12 +52,13 @@ def time_grid(X: Array, y: Array, options: argparse.Namespace) -> None:
     show("SVCCV", seconds, seconds, f"best {ours.best_score_:.4f}")
     for name, estimator in {
         "svmrs.SVC": svmrs.SVC(),
-        **({} if options.no_peer else peers()),
+        **({} if options.no_peer else peer()),
     }.items():
         # LIBSVM has one thread, so the search uses the cores. Its workers' CPU is not counted.
-        jobs = -1 if name == "scikit-learn" else None
+        # Intel's library is fastest in float32.
+        jobs = -1 if name == "sklearn" else None
         search = GridSearchCV(estimator, {"C": Cs, "gamma": gammas}, n_jobs=jobs)
-        theirs, spent = timed(partial(search.fit, X, y))
+        theirs, spent = timed(partial(search.fit, X.astype("f4") if name == "sklearnex" else X, y))
         means = [each.cv_results_["mean_test_score"] for each in (ours, theirs)]
         show(f"over {name}", spent, seconds, f"scores differ by {np.ptp(means, axis=0).max():.1e}")
 

@@ -61,7 +61,7 @@ def _in_terms_of_the_file(model: _core.Model, problem: Problem) -> _core.Model:
         parts = model.parts()
         parts["support"] = problem.places[parts["support"]]
         parts["features"] = problem.largest_index
-        model = _core.Model.from_sklearn(parts, None)
+        model = _core.Model.from_parts(parts, None)
     return model.with_labels(problem.labels)
 
 
@@ -80,7 +80,7 @@ def _constant_model(problem: Problem, *, probability: bool) -> _core.Model:
         "intercepts": np.empty(0),
         "calibration": [] if probability else None,
     }
-    return _core.Model.from_sklearn(parts, np.empty((0, 1)) if problem.places is None else None)
+    return _core.Model.from_parts(parts, np.empty((0, 1)) if problem.places is None else None)
 
 
 def _summary(model: _core.Model, problem: Problem) -> Iterator[str]:

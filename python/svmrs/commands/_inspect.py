@@ -112,4 +112,4 @@ def _line_up(stored: StoredModel, rows: Rows) -> tuple[_core.Model, _Matrix]:
     order = places.argsort(kind="stable")
     parts["support"] = order[np.searchsorted(places[order], parts["support"])].astype(np.uint32)
     parts["features"] = len(places)
-    return _core.Model.from_sklearn(parts, None), square
+    return _core.Model.from_parts(parts, None), square

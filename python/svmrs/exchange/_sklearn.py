@@ -128,7 +128,7 @@ def from_sklearn(estimator: Any) -> Any:
     twin = kind(probability=parts["calibration"] is not None)
     twin.set_params(**_shared_parameters(estimator, twin))
     model, attributes = (
-        _core.Model.from_sklearn(parts, vectors),
+        _core.Model.from_parts(parts, vectors),
         learned_attributes(vars(estimator)),
     )
     twin._restore({"model": model, "attributes": deepcopy(attributes), "callable": function})

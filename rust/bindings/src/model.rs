@@ -76,7 +76,7 @@ impl Model {
 
     /// The model with these `parts()` and `vectors()` that predicts by scikit-learn's rules.
     #[staticmethod]
-    fn from_sklearn(parts: &Bound<'_, PyDict>, vectors: Option<PyMatrix<'_>>) -> PyResult<Self> {
+    fn from_parts(parts: &Bound<'_, PyDict>, vectors: Option<PyMatrix<'_>>) -> PyResult<Self> {
         let vectors =
             vectors.map(|vectors| vectors.borrow().map(Matrix::into_owned)).transpose()?;
         let conventions = Conventions { rules: Rules::ScikitLearn, ..Conventions::default() };

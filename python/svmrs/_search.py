@@ -155,8 +155,10 @@ def _unit(name: str, data: Data, formulation: str, threads: int | None) -> float
 def _largest_nu(data: Data) -> float:
     totals = np.bincount(np.unique(data.targets, return_inverse=True)[1], data.weights)
     totals = totals * (1.0 if data.class_weights is None else np.array(data.class_weights))
-    totals = totals[totals > 0]
-    return float(2 * totals.min() / (totals.min() + totals.max())) if len(totals) else 1.0
+    # A fold can take a sample more than its share of a class.
+    counts = np.unique(data.targets, return_counts=True)[1]
+    least = (totals * np.maximum(counts - 1, 1) / counts)[totals > 0]
+    return float(2 * least.min() / (least.min() + totals.max())) if len(least) else 1.0
 
 
 def grid_points(grid: Mapping[str, Sequence[Any]]) -> list[Point]:

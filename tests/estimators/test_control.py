@@ -149,3 +149,16 @@ def test_a_forked_child_can_fit_with_threads():
     )
     parent, child = printed.split()
     assert parent == child
+
+
+@pytest.mark.parametrize("name", ["SVC", "NuSVC"])
+def test_pairs_without_time_keep_their_earlier_solution(name, tmp_path):
+    X, y = make_data(name, rows=200, classes=4)
+    model = getattr(svmrs, name)(warm_start=True, max_time=1e-9)
+    with pytest.warns(ConvergenceWarning, match="6 of 6 class pairs were never begun"):
+        model.fit(X, y).save(tmp_path / "model")
+    assert svmrs.load(tmp_path / "model").kkt_gap_ == np.inf
+    expected = model.set_params(max_time=None).fit(X, y).decision_function(X)
+    with pytest.warns(ConvergenceWarning, match="max_time"):
+        model.set_params(max_time=1e-9).fit(X, y)
+    assert_array_equal(model.decision_function(X), expected)

@@ -230,3 +230,10 @@ def test_wild_problems_never_stop_short_silently(
     # The judge's own rounding must be well below the tolerance.
     if not model.fit_status_ and max(exponents) <= 0 and weight_spread <= 1 and levels > 1:
         assert kkt_gap(model, X, y, weights) < 1.05e-3
+
+
+def test_an_outlying_target_does_not_loosen_the_tolerance():
+    X, y = make_data("SVR")
+    y = np.r_[1, 1e-4 * y[1:]]
+    loose, tight = (svmrs.SVR(C=1e-4, epsilon=1e-6, tol=tol).fit(X, y) for tol in (1e-3, 1e-9))
+    assert_allclose(loose.predict(X), tight.predict(X), atol=1e-6)

@@ -1,5 +1,5 @@
 """Describe a model. Given data too, report its margins, outliers, optimality and bounds.
-A LIBSVM file does not record -c, -n, -p or -w: repeat those of the training for a full report."""
+A LIBSVM file does not record -c, -n, -p, -w or -e: repeat the training's for a full report."""
 
 from __future__ import annotations
 
@@ -35,6 +35,7 @@ def declare(parser: Parser) -> None:
     for name in _UNRECORDED:
         help = f"the {name} that it was trained with"
         parser.add_argument(*TUNABLE[name][0], dest=name, type=number, metavar="X", help=help)
+    parser.add_argument("-e", "--tol", type=number, help="the tolerance that it was trained to")
     declare_weights(parser)
     parser.add_argument(
         "--no-radius",
@@ -77,7 +78,11 @@ def _description(stored: StoredModel) -> Iterator[tuple[str, object]]:
 
 def _diagnose(stored: StoredModel, rows: Rows, options: Namespace) -> Diagnosis:
     labels, params = stored.parts["labels"], stored.parameters()
-    params |= {name: value for name in _UNRECORDED if (value := getattr(options, name)) is not None}
+    params |= {
+        name: value
+        for name in (*_UNRECORDED, "tol")
+        if (value := getattr(options, name)) is not None
+    }
     if labels and (unknown := ~np.isin(rows.labels, labels)).any():
         row = unknown.argmax()
         raise rows.error(row, f"the model has no class {rows.labels[row]:g}")

@@ -42,8 +42,13 @@ class StoredModel:
                 self._estimator = json.loads(metadata)["svmrs.estimator"]
             except (ValueError, RecursionError):
                 raise ValueError(f"{path}: its metadata cannot be read") from None
+        if self._saved("support_samples") is not None:
+            raise ValueError(
+                f"{path} has a callable kernel, so only Python's svmrs.load can use it"
+            )
         names = self._saved("attributes", "classes_", "array", "items")
-        if names and names != self.parts["labels"]:
+        labels = self.parts["labels"]
+        if names and names not in (labels, [f"{label:.0f}" for label in labels]):
             warn(f"a data file's labels are numbers, so 0, 1, ... stand for the classes {names}")
 
     def _saved(self, *keys: str) -> Any:
@@ -69,6 +74,7 @@ class StoredModel:
         known: dict[str, Any] = {"formulation": self.model.svm_type, "nu": self.model.nu}
         for report in self.model.reports()[:1]:
             known |= {"C": report["C"], "epsilon": report["epsilon"]}
+        known["break_ties"] = self.breaks_ties
         if self.model.squared_hinge:
             known["loss"] = "squared_hinge"
         if self._saved("parameters", "class_weight") == "balanced":

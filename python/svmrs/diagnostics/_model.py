@@ -108,7 +108,11 @@ def diagnose_model(
         first, second = class_names[list(findings["pair"])].tolist()
         heading = f"{title}: {first!r} against {second!r}"
         pairs[first, second] = replace(report, title=heading, labels=labels[report.samples])
-    is_wrong = model.apply(samples, "prediction", threads)[:, 0] != targets
+    if params.get("break_ties"):
+        predictions = own_labels[model.apply(samples, "class_scores", threads).argmax(axis=1)]
+    else:
+        predictions = model.apply(samples, "prediction", threads)[:, 0]
+    is_wrong = predictions != targets
     is_counted = np.ones(len(targets), bool) if weights is None else weights > 0
     if class_weights is not None:
         is_counted &= np.isin(targets, own_labels[np.asarray(class_weights) > 0])
@@ -181,7 +185,7 @@ def _report(case: Case, findings: _Findings, title: str, delta: float) -> Diagno
 def _overview(
     case: Case, pairs: list[Diagnosis], is_wrong: NDArray[np.bool_], is_counted: NDArray[np.bool_]
 ) -> Diagnosis:
-    """The report of many classes: each sample's worst case among its pairs."""
+    """The report of many classes: each sample's worst case among its pairs, or NaN if in none."""
 
     def extreme(field: str, combine: np.ufunc, start: float) -> Any:
         result = np.full(len(is_wrong), start)
@@ -211,8 +215,8 @@ def _overview(
         samples=np.arange(len(is_wrong)),
         n_support=n_support,
         margin=min(margins) if len(margins) == len(pairs) else None,
-        functional_margins=extreme("functional_margins", np.minimum, np.inf),
-        geometric_margins=extreme("geometric_margins", np.minimum, np.inf),
+        functional_margins=extreme("functional_margins", np.fmin, np.nan),
+        geometric_margins=extreme("geometric_margins", np.fmin, np.nan),
         slack=slack,
         roles=roles,
         outliers=_worst(slack, roles),

@@ -166,6 +166,7 @@ class BaseSVM(BaseEstimator):
         self._model = model
         self._sparse = model.is_sparse
         self._gamma = parts["gamma"]
+        self._is_linear = parts["kernel"] == "linear"
         self._is_calibrated = parts["calibration"] is not None
         self.support_ = parts["support"].astype(np.int32)
         self.n_support_ = np.array(parts["counts"], dtype=np.int32)
@@ -219,7 +220,7 @@ class BaseSVM(BaseEstimator):
     @property
     def coef_(self) -> Any:
         """With the linear kernel, each decision function's weights. Read-only."""
-        if self.kernel != "linear":
+        if self.kernel != "linear" or not vars(self).get("_is_linear", True):
             raise AttributeError("coef_ is only available when using a linear kernel")
         vectors, dual = self.support_vectors_, self.dual_coef_
         if len(self.n_support_) <= 2:

@@ -20,11 +20,12 @@ _SMALL_TOL = 1e-8
 
 
 def warn_if_unconverged(estimator: Any, reports: list[_Report], X: Any) -> None:
-    if marginless := sum(report["stop"] == "zero_margin" for report in reports):
+    if marginless := [report for report in reports if report["stop"] == "zero_margin"]:
+        suspects = "".join(f" {suspect}" for suspect in _suspects(estimator, marginless[0], X))
         warnings.warn(
-            f"The margin is zero at nu={estimator.nu} for {marginless} of {len(reports)} class "
-            "pairs, so their decisions are arbitrary: the classes overlap by more than this "
-            "fraction of errors allows. Raise nu, or use a more flexible kernel.",
+            f"The margin is zero at nu={estimator.nu} for {len(marginless)} of {len(reports)} "
+            "class pairs, so their decisions are arbitrary: the classes overlap by more than this "
+            f"fraction of errors allows. Raise nu, or use a more flexible kernel.{suspects}",
             ConvergenceWarning,
             stacklevel=3,
         )
@@ -34,11 +35,13 @@ def warn_if_unconverged(estimator: Any, reports: list[_Report], X: Any) -> None:
     worst = max(short, key=lambda report: report["gap"])
     reason = {
         "max_iter": f"it reached max_iter={estimator.max_iter}",
-        "max_time": f"it reached max_time={estimator.max_time}",
+        "max_time": f"it reached max_time={estimator.max_time}, so that gap is only an estimate",
         "stalled": "more work had stopped making progress",
         "rounding": "float64 cannot resolve a smaller one at this problem's scale",
     }[worst["stop"]]
     advice = list(_suspects(estimator, worst, X))
+    if unbegun := sum(report["gap"] == np.inf for report in short):
+        advice.append(f"{unbegun} of {len(reports)} class pairs were never begun.")
     if worst["stop"] in ("max_iter", "max_time"):
         advice.append(f"Raise {worst['stop']}, or fit again with warm_start=True to go on.")
     warnings.warn(
@@ -56,6 +59,8 @@ def _suspects(estimator: Any, report: _Report, X: Any) -> Iterator[str]:
             names = getattr(estimator, "feature_names_in_", None)
             name = f"{column}" if names is None else f"{column} ({names[column]!r})"
             yield f"Feature {name} has a scale of {size:.3g}: scale X, as StandardScaler does."
+    elif report["stop"] == "stalled":
+        yield "Check that the kernel is symmetric."
     if estimator.kernel == "poly":
         yield f"degree={estimator.degree} magnifies the kernel's values: lower it, or gamma."
     if report["C"] > _LARGE_BOUND:

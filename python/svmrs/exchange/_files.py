@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections.abc import Callable
 from dataclasses import fields
 from typing import Any, Literal
@@ -40,6 +41,11 @@ def save(estimator: BaseSVM, path: Path, format: Literal["svmrs", "libsvm"]) -> 
 def _numeric_labels(estimator: BaseSVM) -> list[float] | None:
     """The labels, if float64 holds them exactly. Readers outside Python then predict them too."""
     labels = np.asarray(getattr(estimator, "classes_", [])).tolist()
+    if all(
+        isinstance(label, str) and re.fullmatch("0|-?[1-9][0-9]{0,14}", label) for label in labels
+    ):
+        # As from OpenML, or a CSV file read as text.
+        labels = [int(label) for label in labels]
     is_exact = all(isinstance(label, int | float) and abs(label) <= 2**53 for label in labels)
     is_time = getattr(estimator, "classes_", np.empty(0)).dtype.kind in "mM"
     return [float(label) for label in labels] if is_exact and not is_time else None
@@ -48,7 +54,9 @@ def _numeric_labels(estimator: BaseSVM) -> list[float] | None:
 def _check_fits_libsvm(estimator: Any, *, has_labels: bool) -> None:
     if "_callable" in vars(estimator):
         what, remedy = "a callable kernel", "fit with kernel='precomputed'"
-    elif not has_labels:
+    elif not has_labels or any(
+        isinstance(label, str) for label in getattr(estimator, "classes_", ())
+    ):
         what, remedy = f"the class labels {estimator.classes_}", "fit on integers of 32 bits"
     elif getattr(estimator, "break_ties", False) and len(estimator.classes_) > 2:
         what, remedy = "break_ties=True", "set it to False"

@@ -158,7 +158,7 @@ def margin_distribution(
         name = "geometric margin, y f(x) / |w|"
     ax = axes_or_new(ax)
     names = {role: name for role, name in role_names(report).items() if role in _roles(report)}
-    groups = [values[report.roles == role] for role in names]
+    groups = [values[(report.roles == role) & ~np.isnan(values)] for role in names]
     colours = [_COLOURS[role] for role in names]
     ax.hist(groups, bins, stacked=True, color=colours, label=list(names.values()))
     ax.axvline(0, color="black", linewidth=1.2, label="boundary")

@@ -51,6 +51,9 @@ def search_heatmap(
     (across, columns), (up, rows) = (_levels(results["params"], name) for name in (x, y))
     if across == up == [None]:
         raise ValueError(f"the search varies neither {x!r} nor {y!r}; name its parameters as x, y")
+    for name, levels in ((x, across), (y, up)):
+        if levels == [None] and name not in ("C", "gamma"):
+            raise ValueError(f"the search has no {name!r}, only {sorted(results['params'][0])}")
     cells = np.full((len(up), len(across)), np.nan)
     np.fmax.at(cells, (rows, columns), scores)
 

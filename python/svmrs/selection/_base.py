@@ -6,7 +6,8 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from inspect import signature
-from typing import Any, ClassVar, Self
+from os import PathLike
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -125,6 +126,14 @@ class BaseSearch(BaseEstimator):
         estimator = self._best()
         options = {} if sample_weight is None else {"sample_weight": sample_weight}
         return float(self.scorer_(estimator, X, y, **options))
+
+    def save(self, path: str | PathLike[str], format: Literal["svmrs", "libsvm"] = "svmrs") -> None:
+        """Save `best_estimator_`. To keep the scores too, pickle the search."""
+        self._best().save(path, format)
+
+    def to_sklearn(self) -> Any:
+        """Convert `best_estimator_` to an estimator of ``sklearn.svm``."""
+        return self._best().to_sklearn()
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -73,6 +73,15 @@ def leave_one_out(
             f"{type(estimator).__module__}.{type(estimator).__name__}. For a pipeline, transform X "
             "first; for a search, pass its best_estimator_"
         )
+    if (
+        hasattr(estimator, "support_")
+        and not hasattr(estimator, "shape_fit_")
+        and not estimator._fitted_model().reports()
+    ):
+        raise ValueError(
+            "this estimator came from a LIBSVM file, which does not record C, nu, epsilon or the "
+            "class weights; pass sklearn.base.clone(estimator).set_params(...) with those"
+        )
     job = Prepared(estimator, X, y, sample_weight)
     output: _Output = "prediction"
     if job.classes is not None and len(job.classes) > 2 and estimator.get_params()["break_ties"]:

@@ -53,14 +53,19 @@ pub(crate) struct Encoder {
 }
 
 impl Encoder {
-    pub fn new(kernel: Kernel, matrix: &Matrix<'_>, rows: &[u32]) -> Self {
-        let places = Places::new(matrix);
+    pub fn new(
+        kernel: Kernel,
+        matrix: &Matrix<'_>,
+        rows: &[u32],
+        context: Context<'_>,
+    ) -> Result<Self> {
+        let places = Places::new(matrix, context)?;
         let centre = match kernel.kind {
             KernelKind::Rbf => medians(matrix, rows),
             _ => SparseRow::default(),
         };
-        let width = places.as_ref().map_or(matrix.columns(), |places| places.count);
-        Self { kernel, centre, places, width }
+        let width = places.as_ref().map_or(matrix.columns(), Places::count);
+        Ok(Self { kernel, centre, places, width })
     }
 
     /// Encodes some rows of `matrix` into `block`, replacing what it held.
@@ -199,7 +204,7 @@ impl Rows {
         rows: &[u32],
         context: Context<'_>,
     ) -> Result<Self> {
-        let encoder = Encoder::new(kernel, matrix, rows);
+        let encoder = Encoder::new(kernel, matrix, rows, context)?;
         let mut blocks: Vec<_> = rows.chunks(BLOCK_ROWS).map(|_| RowBlock::default()).collect();
         let tasks = rows.chunks(BLOCK_ROWS).zip(&mut blocks);
         context.for_each(tasks, RowBlock::default, |scratch, (rows, block)| {

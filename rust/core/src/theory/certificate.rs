@@ -10,8 +10,9 @@ use crate::runtime::Context;
 use crate::solver::{Levels, Problem, Variable};
 use crate::train::Formulation;
 
-/// A coefficient within this share of its bound is at the bound.
-const ROUNDING: f64 = 1e-9;
+/// A coefficient within this share of its bound is at the bound. Some builds of LIBSVM round C and
+/// nu to float32.
+const ROUNDING: f64 = 2e-7;
 
 /// A feasible point of a formulation's dual.
 pub(super) struct DualPoint {

@@ -128,14 +128,12 @@ pub(super) fn is_comparable(earlier: &Fit, roster: &Roster) -> bool {
     same && earlier.reports.len() == earlier.model.parts().intercepts.len()
 }
 
-/// An earlier fit's coefficients for one task, as a start for `formulation`. Samples are matched
-/// by index; a wrong match costs time and nothing else.
-pub(super) fn warm_coefficients(
+/// An earlier fit's coefficients for one task. Samples are matched by index.
+pub(super) fn earlier_coefficients(
     earlier: &Fit,
-    (index, pair): (usize, (usize, usize)),
+    pair: (usize, usize),
     roster: &Roster,
     task: &Task,
-    formulation: Formulation,
 ) -> Vec<f64> {
     let parts: &ModelParts = earlier.model.parts();
     let mut coefficients = vec![0.0; task.rows.len()];
@@ -147,6 +145,18 @@ pub(super) fn warm_coefficients(
             coefficients[place] = coefficient;
         }
     }
+    coefficients
+}
+
+/// Those as a start for `formulation`. A wrong match costs time and nothing else.
+pub(super) fn warm_coefficients(
+    earlier: &Fit,
+    (index, pair): (usize, (usize, usize)),
+    roster: &Roster,
+    task: &Task,
+    formulation: Formulation,
+) -> Vec<f64> {
+    let mut coefficients = earlier_coefficients(earlier, pair, roster, task);
     let factor = task.warm_factor(formulation, &coefficients, earlier.reports[index].c);
     coefficients.iter_mut().for_each(|coefficient| *coefficient *= factor);
     if coefficients.iter().any(|coefficient| !coefficient.is_finite()) {

@@ -30,7 +30,11 @@ pub(super) fn held_out_values(
     let mut values: Vec<f64> = (0..task.rows.len()).map(|place| full.decision(place)).collect();
     let folds = calibration_folds(task, formulation.is_classifier(), job.params.seed);
     let tol = if formulation.is_classifier() { FOLD_TOL } else { FOLD_TOL / 100.0 };
-    let settings = Settings { tol: job.settings.tol.max(tol), certify: false, ..job.settings };
+    // On a problem that hardly converges, the folds must not multiply the wait.
+    let enough = (full.report.steps / 8).max(200 * task.rows.len() as u64);
+    let max_iter = job.settings.max_iter.min(enough);
+    let settings =
+        Settings { tol: job.settings.tol.max(tol), max_iter, certify: false, ..job.settings };
     let (start, context) = (Start::at(&full.expansion), job.workshop.context);
     let machines = job.workshop.map((solver, &task.rows), &folds, |solver, fold| {
         let machine = formulation.fit(&task.without(fold), solver, start, settings, context)?;

@@ -268,10 +268,17 @@ impl Formulation {
 }
 
 impl Task {
+    /// The range of the middle 80% of the targets, which an outlier cannot inflate.
     pub fn target_range(&self) -> Unit {
-        let targets =
-            || self.targets.iter().zip(&self.weights).filter(|(_, w)| **w > 0.0).map(|(y, _)| *y);
-        positive_or_one(targets().fold(f64::MIN, f64::max) - targets().fold(f64::MAX, f64::min))
+        let weighted = self.targets.iter().zip(&self.weights).filter(|(_, w)| **w > 0.0);
+        let mut targets: Vec<f64> = weighted.map(|(y, _)| *y).collect();
+        let Some(last) = targets.len().checked_sub(1) else { return Unit::Fixed(1.0) };
+        let mut range = |trim: usize| {
+            let low = *targets.select_nth_unstable_by(trim, f64::total_cmp).1;
+            *targets.select_nth_unstable_by(last - trim, f64::total_cmp).1 - low
+        };
+        let (whole, middle) = (range(0), range(last.div_ceil(10).min(last / 2)));
+        positive_or_one(if middle > 0.0 { middle.max(1e-6 * whole) } else { whole })
     }
 }
 

@@ -163,7 +163,13 @@ impl Job<'_, '_> {
         });
         let mut outcomes = vec![None; pairs.len()];
         let mut queue: Vec<_> = pairs.into_iter().enumerate().zip(&mut outcomes).collect();
-        queue.sort_by_key(|((_, pair), _)| Reverse(self.roster.task_len(*pair)));
+        // A resumed fit may run out of time again, so it begins with what the last left undone.
+        let is_done = |index: usize| {
+            self.earlier.is_some_and(|fit| fit.reports[index].gap < self.settings.tol)
+        };
+        queue.sort_by_key(|((index, pair), _)| {
+            (is_done(*index), Reverse(self.roster.task_len(*pair)))
+        });
         self.workshop.context.for_each(
             queue.into_iter(),
             || (),
@@ -182,6 +188,10 @@ impl Job<'_, '_> {
             let calibration = self.params.probability.then_some(certain);
             return Ok(Outcome { calibration, ..Outcome::walkover(formulation, sign) });
         }
+        let is_late = self.workshop.context.until(self.settings.deadline).is_out_of_time();
+        if is_late && self.roster.classes.len() > 2 {
+            return Ok(self.postponed(index, pair, &task));
+        }
         let warm = self.earlier.map(|earlier| {
             assemble::warm_coefficients(earlier, (index, pair), self.roster, &task, formulation)
         });
@@ -196,6 +206,22 @@ impl Job<'_, '_> {
             None
         };
         Ok(Outcome { calibration, ..Outcome::new(task.terms(&machine), &machine) })
+    }
+
+    /// A pair that there was no time to begin stays as it was, or else goes to its heavier class.
+    fn postponed(&self, index: usize, pair: (usize, usize), task: &Task) -> Outcome {
+        let [positive, negative] = task.side_weights();
+        let mut outcome =
+            Outcome::walkover(self.params.formulation, (positive - negative).signum());
+        outcome.report.gap = f64::INFINITY;
+        if let Some(earlier) = self.earlier {
+            let coefficients = assemble::earlier_coefficients(earlier, pair, self.roster, task);
+            outcome.terms =
+                task.rows.iter().copied().zip(coefficients).filter(|term| term.1 != 0.0).collect();
+            outcome.intercept = earlier.model.parts().intercepts[index];
+            outcome.report = earlier.reports[index];
+        }
+        Outcome { report: Report { stop: Stop::MaxTime, steps: 0, ..outcome.report }, ..outcome }
     }
 
     fn calibrate(

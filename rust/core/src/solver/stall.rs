@@ -4,6 +4,7 @@
 pub(super) struct Patience {
     capacity: f64,
     left: f64,
+    refilled: f64,
     /// The gap and the objective at the last refill that each earned.
     gap: f64,
     objective: f64,
@@ -15,7 +16,7 @@ impl Patience {
         let samples = samples as f64;
         let capacity =
             samples * (2e6 + samples * (50.0 * value_cost + 1e4 / (1.0 + samples / 2e3)));
-        Self { capacity, left: capacity, gap: f64::INFINITY, objective: 0.0 }
+        Self { capacity, left: capacity, refilled: 0.0, gap: f64::INFINITY, objective: 0.0 }
     }
 
     /// Accounts for a round. Progress is half the gap, or twice the objective.
@@ -29,7 +30,11 @@ impl Patience {
             self.objective = objective;
         }
         if halved || doubled {
-            self.left = self.capacity.min(self.left + self.capacity / 8.0);
+            // Refills dwindle, or a gap of 1e40 would buy over a hundred of them.
+            let share = (self.capacity / (self.capacity + self.refilled)).powi(2) / 8.0;
+            let refill = (share * self.capacity).min(self.capacity - self.left);
+            self.left += refill;
+            self.refilled += refill;
         }
     }
 

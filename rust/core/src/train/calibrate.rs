@@ -28,6 +28,10 @@ pub(super) fn held_out_values(
         other => other,
     };
     let mut values: Vec<f64> = (0..task.rows.len()).map(|place| full.decision(place)).collect();
+    if matches!(full.report.stop, Stop::Stalled | Stop::ZeroMargin) {
+        // The fit has warned already, and each fold would only fail as slowly.
+        return Ok(Some(values));
+    }
     let folds = calibration_folds(task, formulation.is_classifier(), job.params.seed);
     let tol = if formulation.is_classifier() { FOLD_TOL } else { FOLD_TOL / 100.0 };
     // On a problem that hardly converges, the folds must not multiply the wait.

@@ -34,7 +34,8 @@ fn tile(criterion: &mut Criterion) {
         let model = train(&x, &classes(&y, 2), &Params::default());
         group.throughput(Throughput::Elements((x.rows() * model.parts().support.len()) as u64));
         for simd in SimdLevel::available() {
-            let execution = Execution { threads: Some(1), simd: Some(simd), observer: None };
+            let execution =
+                Execution { threads: Some(1), simd: Some(simd), ..Execution::default() };
             for (precision, output) in [("f32", Output::Prediction), ("f64", Output::Decisions)] {
                 let id = BenchmarkId::new(format!("{name}/{precision}"), simd.name());
                 group.bench_function(id, |b| {

@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 from svmrs._config import show_config
 from svmrs._core import NotSeparableError, __version__
+from svmrs._timing import Timing, time_phases
 
 if TYPE_CHECKING:
+    from svmrs import distributed as distributed
     from svmrs import plot as plot
     from svmrs.data_files import read_svmlight, write_svmlight
     from svmrs.diagnostics import diagnose
@@ -23,6 +25,7 @@ __all__ = [
     "NuSVC",
     "NuSVR",
     "OneClassSVM",
+    "Timing",
     "__version__",
     "diagnose",
     "from_sklearn",
@@ -30,6 +33,7 @@ __all__ = [
     "load",
     "read_svmlight",
     "show_config",
+    "time_phases",
     "write_svmlight",
 ]
 
@@ -52,8 +56,8 @@ _LAZY = {
 
 
 def __getattr__(name: str) -> Any:
-    if name == "plot":
-        return import_module("svmrs.plot")
+    if name in ("distributed", "plot"):
+        return import_module(f"svmrs.{name}")
     if name not in _LAZY:
         raise AttributeError(f"module 'svmrs' has no attribute {name!r}")
     return getattr(import_module(f"svmrs.{_LAZY[name]}"), name)

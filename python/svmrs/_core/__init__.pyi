@@ -1,4 +1,5 @@
 from collections.abc import Callable, Mapping, Sequence
+from os import PathLike
 from typing import Any, Literal, Protocol, TypeAlias, TypedDict, final, type_check_only
 
 import numpy as np
@@ -24,6 +25,13 @@ class _Kernel(Protocol):
     def block(self, references: NDArray[np.uint32], samples: NDArray[np.uint32]) -> _Floats: ...
 
 _Samples: TypeAlias = _Matrix | _Kernel
+
+@type_check_only
+class _Shards(Protocol):
+    rows: list[int]
+    checkpoint: tuple[str | PathLike[str], float] | None
+    def send(self, requests: list[bytes]) -> None: ...
+    def receive(self, wait: float) -> list[bytes] | None: ...
 
 @type_check_only
 class _Parts(TypedDict):
@@ -78,8 +86,20 @@ class Model:
     def vectors(self) -> _Matrix | None: ...
     def reports(self) -> list[_Report]: ...
 
+@final
+class Shard:
+    def __new__(cls, rows: _Matrix, threads: int) -> Shard: ...
+    def answer(self, request: bytes) -> bytes: ...
+    def close(self) -> None: ...
+
+@final
+class Timers:
+    def __new__(cls) -> Timers: ...
+    def phases(self) -> list[tuple[str, float]]: ...
+    def regions(self) -> list[tuple[int, int, float]]: ...
+
 def fit(
-    samples: _Samples,
+    samples: _Samples | _Shards,
     targets: _Floats,
     params: Mapping[str, object],
     *,
@@ -88,6 +108,7 @@ def fit(
     earlier: Model | None = None,
     threads: int | None = None,
     on_progress: Callable[[int, int, float, float, int], None] | None = None,
+    timers: Timers | None = None,
 ) -> Model: ...
 def simd_levels() -> tuple[str, list[str]]: ...
 def default_threads() -> int: ...

@@ -80,7 +80,7 @@ def write_svmlight(
     """
     from sklearn.utils import check_array, column_or_1d
 
-    from svmrs.estimators._inputs import to_matrix
+    from svmrs._matrices import to_matrix
 
     if hasattr(path, "shape"):
         raise TypeError("the file comes first: write_svmlight(path, X, y)")

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from svmrs._config import thread_count
+from svmrs._matrices import to_matrix
 from svmrs.diagnostics._model import diagnose_model
 from svmrs.diagnostics._report import Diagnosis, Floats
 
@@ -65,7 +66,7 @@ def diagnose(
             X = inputs.validate_any_width(svm, X)
         else:
             X = inputs.validate_features(svm, X, reset=False)
-        samples = inputs.to_matrix(X)
+        samples = to_matrix(X)
     count = inputs.count_samples(X)
     targets, classes, class_weights = np.empty(0), None, None
     if parts["purpose"] == "regress":

@@ -20,18 +20,21 @@ from sklearn.utils.validation import check_is_fitted
 
 from svmrs import _core
 from svmrs._config import thread_count
+from svmrs._matrices import to_matrix
 from svmrs._progress import progress_bar
+from svmrs._timing import active_timers
 from svmrs.estimators._convergence import warn_if_unconverged
 from svmrs.estimators._inputs import (
     Floats,
     KernelBlocks,
+    SpreadSamples,
     count_samples,
     from_matrix,
     take,
     to_csr,
-    to_matrix,
     validate_any_width,
     validate_features,
+    validate_spread,
     validate_weights,
 )
 from svmrs.estimators._state import STATE_VERSION, FittedState, check_version, learned_attributes
@@ -97,10 +100,12 @@ class BaseSVM(BaseEstimator):
         self._learned_names = {*vars(self), "support_vectors_", "_learned_names"} - given
 
     def _train(self, X: Any, y: Any, sample_weight: Any, earlier: _core.Model | None) -> Any:
-        """Sets every fitted attribute, and returns the validated X."""
+        """Sets every fitted attribute, and returns samples to look for the causes of trouble in."""
         params = self._core_params()
-        samples: _Samples
-        if callable(self.kernel):
+        samples: _Samples | SpreadSamples
+        if isinstance(X, SpreadSamples):
+            validate_spread(self, samples := X)
+        elif callable(self.kernel):
             samples = KernelBlocks(self.kernel, X)
             X = samples.X
         else:
@@ -119,6 +124,7 @@ class BaseSVM(BaseEstimator):
                 earlier=earlier,
                 threads=thread_count(self.n_jobs),
                 on_progress=on_progress,
+                timers=active_timers.get(),
             )
             self.shape_fit_ = getattr(X, "shape", (count,))
             self._adopt(model)
@@ -126,7 +132,7 @@ class BaseSVM(BaseEstimator):
                 on_progress(int(not self.fit_status_), 1, self.kkt_gap_, 0, len(self.support_))
         if callable(self.kernel):
             self._callable = self.kernel, take(X, self.support_)
-        return X
+        return self.support_vectors_ if self.fit_status_ and isinstance(X, SpreadSamples) else X
 
     def _core_params(self) -> dict[str, object]:
         """The parameters for the core, which checks those that it reads."""

@@ -73,6 +73,8 @@ def _suspects(estimator: Any, report: _Report, X: Any) -> Iterator[str]:
 
 
 def _largest_feature(X: Any, *, shift_matters: bool) -> tuple[int, float]:
+    if not X.shape[0]:
+        return 0, 0.0
     if sp.issparse(X):
         entry = np.abs(X.data).argmax() if X.data.size else None
         return (0, 0.0) if entry is None else (int(X.indices[entry]), float(abs(X.data[entry])))

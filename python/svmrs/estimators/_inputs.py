@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import warnings
+from abc import ABC, abstractmethod
 from collections.abc import Callable
+from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,21 +15,17 @@ from sklearn import get_config
 from sklearn.utils import _safe_indexing, assert_all_finite, check_array, column_or_1d
 from sklearn.utils.validation import validate_data
 
+from svmrs._matrices import ARRAY_OPTIONS, FLOAT_TYPES
+
 if TYPE_CHECKING:
     from svmrs._core import _Matrix
 
 Floats = NDArray[np.float64]
-_FLOAT_TYPES = (np.float64, np.float32)
-_MAX_WIDTH = 2**31
-_ARRAY_OPTIONS = {"accept_sparse": "csr", "dtype": list(_FLOAT_TYPES), "ensure_all_finite": False}
 
 
 def validate_features(estimator: Any, X: Any, *, reset: bool) -> Any:
-    """X as a float array or CSR. With `reset`, the estimator records its width and names.
-
-    The core looks for NaN and infinity as it reads.
-    """
-    is_plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in _FLOAT_TYPES
+    """X as a float array or CSR. With `reset`, the estimator records its width and names."""
+    is_plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in FLOAT_TYPES
     if is_plain and not hasattr(estimator, "feature_names_in_"):
         # The general path costs more than a small fit or a single prediction.
         if reset:
@@ -35,7 +33,7 @@ def validate_features(estimator: Any, X: Any, *, reset: bool) -> Any:
         if X.shape[1] == estimator.n_features_in_:
             return X
     _refuse_sparse_kernel(estimator, X)
-    return validate_data(estimator, X, reset=reset, **_ARRAY_OPTIONS)
+    return validate_data(estimator, X, reset=reset, **ARRAY_OPTIONS)
 
 
 def validate_any_width(estimator: Any, X: Any) -> Any:
@@ -44,7 +42,7 @@ def validate_any_width(estimator: Any, X: Any) -> Any:
     A sparse X may even be narrower than the model, since a data file's last columns can be empty.
     """
     _refuse_sparse_kernel(estimator, X)
-    X = check_array(X, estimator=estimator, input_name="X", **_ARRAY_OPTIONS)
+    X = check_array(X, estimator=estimator, input_name="X", **ARRAY_OPTIONS)
     if not sp.issparse(X) and X.shape[1] < estimator.n_features_in_:
         raise ValueError(
             f"X has {X.shape[1]} features, but {type(estimator).__name__} is expecting at least "
@@ -56,21 +54,6 @@ def validate_any_width(estimator: Any, X: Any) -> Any:
 def _refuse_sparse_kernel(estimator: Any, X: Any) -> None:
     if sp.issparse(X) and estimator.kernel == "precomputed":
         raise TypeError("Sparse precomputed kernels are not supported; pass X.toarray()")
-
-
-def to_matrix(X: Any) -> _Matrix:
-    """A validated X for the core, copied only if it is strided or has unordered entries."""
-    if isinstance(X, np.ndarray):
-        return X if X.flags.forc and X.flags.aligned else np.array(X, order="C")
-    if X.shape[1] > _MAX_WIDTH:
-        raise ValueError(f"X has {X.shape[1]} features, past the limit of 2^31")
-    # A new wrapper, since the caller's may hold a stale answer to whether it is canonical.
-    X = sp.csr_array((X.data, X.indices, X.indptr), shape=X.shape)
-    if not X.has_canonical_format:
-        X = X.copy()
-        X.sum_duplicates()
-    columns = np.require(X.indices, np.int32, ("C", "A")).view(np.uint32)
-    return np.require(X.data, None, ("C", "A")), columns, X.indptr.astype(np.uintp), X.shape[1]
 
 
 def from_matrix(matrix: _Matrix) -> Any:
@@ -115,6 +98,34 @@ class KernelBlocks:
                 f"and {len(references)} samples it returned shape {values.shape}"
             )
         return values.T.ravel()
+
+
+class SpreadSamples(ABC):
+    """Samples that are on other machines, with the line to them. See ``svmrs.distributed``."""
+
+    # Something of the samples' width, with their column names if they have any.
+    header: Any
+    # The number in each shard.
+    rows: list[int]
+    checkpoint: tuple[str | PathLike[str], float] | None
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return sum(self.rows), self.header.shape[1]
+
+    @abstractmethod
+    def send(self, requests: list[bytes]) -> None:
+        """Starts to deliver one request to each shard."""
+
+    @abstractmethod
+    def receive(self, wait: float) -> list[bytes] | None:
+        """All the replies, or None if they do not come within about `wait` seconds."""
+
+
+def validate_spread(estimator: Any, X: SpreadSamples) -> None:
+    """Records the width and the names. The shards check their own rows."""
+    validate_data(estimator, X.header, skip_check_array=True)
+    estimator.n_features_in_ = X.shape[1]
 
 
 def validate_targets(estimator: Any, y: Any, count: int) -> NDArray[Any]:

@@ -13,8 +13,9 @@ from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from svmrs import _core
+from svmrs._matrices import to_matrix
 from svmrs.estimators._base import BaseSVM
-from svmrs.estimators._inputs import count_samples, take, to_csr, to_matrix
+from svmrs.estimators._inputs import count_samples, take, to_csr
 from svmrs.estimators._state import learned_attributes
 from svmrs.exchange._kinds import KINDS
 

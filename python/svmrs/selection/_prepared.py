@@ -12,12 +12,12 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from svmrs._config import thread_count
+from svmrs._matrices import to_matrix
 from svmrs._search import Data, Floats
 from svmrs.estimators._base import BaseSVM
 from svmrs.estimators._inputs import (
     KernelBlocks,
     count_samples,
-    to_matrix,
     validate_features,
     validate_weights,
 )

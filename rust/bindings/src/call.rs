@@ -19,7 +19,7 @@ pub fn to_python(error: Error) -> PyErr {
     match error {
         Error::NotSeparable => NotSeparableError::new_err(error.to_string()),
         Error::Resources(message) => PyOSError::new_err(message),
-        Error::Kernel(cause) => match cause.downcast::<PyErr>() {
+        Error::Kernel(cause) | Error::Cluster(cause) => match cause.downcast::<PyErr>() {
             Ok(raised) => *raised,
             Err(cause) => PyValueError::new_err(cause.to_string()),
         },
@@ -50,6 +50,7 @@ pub fn run_detached<R: Send>(
         }
         ControlFlow::Break(())
     };
-    let result = py.detach(|| work(Execution { threads, simd: None, observer: Some(&observer) }));
+    let result = py
+        .detach(|| work(Execution { threads, observer: Some(&observer), ..Execution::default() }));
     raised.into_inner().map_or_else(|| result.map_err(to_python), Err)
 }

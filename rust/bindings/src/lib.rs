@@ -1,6 +1,7 @@
 //! The extension module `svmrs._core`: conversions between Python and the core, and nothing else.
 
 mod call;
+mod cluster;
 mod files;
 mod model;
 mod params;
@@ -8,6 +9,7 @@ mod samples;
 mod selection;
 mod svmlight;
 mod theory;
+mod timers;
 
 use pyo3::prelude::*;
 
@@ -34,6 +36,8 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_wrapped(pyo3::wrap_pymodule!(svmlight::svmlight))?;
     module.add_wrapped(pyo3::wrap_pymodule!(theory::theory))?;
     module.add_class::<model::Model>()?;
+    module.add_class::<cluster::Shard>()?;
+    module.add_class::<timers::Timers>()?;
     module.add_function(wrap_pyfunction!(model::fit, module)?)?;
     module.add_function(wrap_pyfunction!(simd_levels, module)?)?;
     module.add_function(wrap_pyfunction!(default_threads, module)?)

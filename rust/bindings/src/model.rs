@@ -1,18 +1,24 @@
 //! The class `Model`: training one, applying it, and taking it apart.
 
+use std::time::Duration;
+
 use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
+use svmrs::cluster::Cluster;
 use svmrs::files::{Conventions, Format, ModelFile, Rules, SvmType};
 use svmrs::{
-    Calibration, Dataset, Fit, Kernel, Layout, Matrix, ModelParts, Output, Purpose, Report, Stop,
+    Calibration, Dataset, Execution, Fit, Kernel, Layout, Matrix, ModelParts, Output, Purpose,
+    Report, Stop,
 };
 
 use crate::call::{run_detached, to_python};
+use crate::cluster::PyShards;
 use crate::files::value_error;
 use crate::params::{Entries, KERNELS, by_name, name_of};
 use crate::samples::{PyMatrix, PySamples, matrix_to_python};
+use crate::timers::Timers;
 
 const OUTPUTS: [(&str, Output); 4] = [
     ("prediction", Output::Prediction),
@@ -33,12 +39,19 @@ const STOPS: [(&str, Stop); 6] = [
 #[pyclass(frozen, module = "svmrs._core")]
 pub struct Model(pub Fit);
 
+/// Samples on this machine, or on others.
+#[derive(FromPyObject)]
+pub enum Source<'py> {
+    Here(PySamples<'py>),
+    Spread(PyShards),
+}
+
 /// Trains a model.
 #[pyfunction]
-#[pyo3(signature = (samples, targets, params, *, weights=None, class_weights=None, earlier=None, threads=None, on_progress=None))]
+#[pyo3(signature = (samples, targets, params, *, weights=None, class_weights=None, earlier=None, threads=None, on_progress=None, timers=None))]
 #[expect(clippy::too_many_arguments, reason = "they are keywords in Python")]
 pub fn fit(
-    samples: PySamples<'_>,
+    samples: Source<'_>,
     targets: PyReadonlyArray1<'_, f64>,
     params: &Bound<'_, PyDict>,
     weights: Option<PyReadonlyArray1<'_, f64>>,
@@ -46,18 +59,30 @@ pub fn fit(
     earlier: Option<&Model>,
     threads: Option<usize>,
     on_progress: Option<Py<PyAny>>,
+    timers: Option<&Timers>,
 ) -> PyResult<Model> {
     let (py, params) = (params.py(), Entries(params).params()?);
     let (targets, weights) =
         (targets.as_slice()?, weights.as_ref().map(|weights| weights.as_slice()).transpose()?);
-    samples.lend(|samples| {
-        let data = Dataset { samples, targets, weights, class_weights: class_weights.as_deref() };
-        let earlier = earlier.map(|model| &model.0);
-        let fit = run_detached(py, threads, on_progress.as_ref(), |execution| {
-            params.fit_with(&data, earlier, execution)
-        })?;
-        ModelFile::new(fit, params.formulation).map(Model::from).map_err(value_error)
-    })
+    let (class_weights, earlier) = (class_weights.as_deref(), earlier.map(|model| &model.0));
+    let (timers, on_progress) = (timers.map(|timers| &timers.0), on_progress.as_ref());
+    let fit = match samples {
+        Source::Here(samples) => samples.lend(|samples| {
+            let data = Dataset { samples, targets, weights, class_weights };
+            run_detached(py, threads, on_progress, |execution| {
+                params.fit_with(&data, earlier, Execution { timers, ..execution })
+            })
+        }),
+        Source::Spread(shards) => run_detached(py, threads, on_progress, |execution| {
+            let checkpoint = shards.checkpoint.as_ref().map(|(path, seconds)| {
+                (path.as_path(), Duration::try_from_secs_f64(*seconds).unwrap_or(Duration::MAX))
+            });
+            let cluster =
+                Cluster { shard_rows: &shards.rows, targets, weights, class_weights, checkpoint };
+            cluster.fit(&params, &shards, earlier, Execution { timers, ..execution })
+        }),
+    };
+    ModelFile::new(fit?, params.formulation).map(Model::from).map_err(value_error)
 }
 
 #[pymethods]

@@ -71,6 +71,12 @@ pub enum Error {
     /// A [`KernelCallback`](crate::KernelCallback) failed.
     #[error("the kernel failed: {0}")]
     Kernel(#[source] Box<dyn std::error::Error + Send + Sync>),
+    /// A [`Transport`](crate::cluster::Transport) failed, or a shard or a checkpoint did.
+    #[error("{0}")]
+    Cluster(#[source] Box<dyn std::error::Error + Send + Sync>),
+    /// A shard has lost its state. A fit recovers from this by itself.
+    #[error("a shard was replaced")]
+    ShardLost,
     /// The operating system refused threads or memory.
     #[error("{0}")]
     Resources(String),

@@ -37,10 +37,14 @@ pub mod selection;
 pub mod svmlight;
 pub mod theory;
 
+pub mod cluster;
+
 pub use data::{KernelCallback, Layout, Matrix, Samples, Values};
 pub use error::{Error, Result};
 pub use kernel::{Kernel, KernelKind};
 pub use model::{Calibration, Model, ModelParts, Output, Purpose, Sigmoid};
-pub use runtime::{Execution, Observer, Progress, SimdLevel, default_threads};
+pub use runtime::{
+    Execution, Observer, Phase, Progress, SimdLevel, Tally, Timers, default_threads,
+};
 pub use solver::Stop;
 pub use train::{Dataset, Fit, Formulation, Gamma, Params, Report};

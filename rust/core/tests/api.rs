@@ -81,7 +81,8 @@ fn an_observer_can_cancel() {
         _ => ControlFlow::Break(()),
     };
     for threads in [1, 3] {
-        let execution = Execution { threads: Some(threads), simd: None, observer: Some(&observer) };
+        let execution =
+            Execution { threads: Some(threads), observer: Some(&observer), ..Execution::default() };
         let result = Params::default().fit_with(&Dataset::new(&x, &y), None, execution);
         assert!(matches!(result, Err(Error::Interrupted)));
     }

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use serde::{Deserialize, Serialize};
+
 use crate::error::{Error, Result};
 
 /// Rows and columns are indexed in 32 bits, and regression has two variables a row.
@@ -66,7 +68,7 @@ pub struct Matrix<'a> {
 }
 
 /// The non-zero entries of one row, by increasing column.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct SparseRow {
     pub columns: Vec<u32>,
     pub values: Vec<f64>,
@@ -117,6 +119,22 @@ impl<'a> Matrix<'a> {
             Some(flaw) => Err(Error::InvalidData(format!("{rows} x {columns} matrix: {flaw}"))),
             None => Ok(matrix),
         }
+    }
+
+    /// A sparse matrix of these rows.
+    pub(crate) fn of_rows<'r>(
+        columns: usize,
+        rows: impl Iterator<Item = &'r SparseRow>,
+    ) -> Result<Self> {
+        let (mut starts, mut all) = (vec![0], SparseRow::default());
+        for row in rows {
+            all.columns.extend(&row.columns);
+            all.values.extend(&row.values);
+            starts.push(all.values.len());
+        }
+        let (rows, layout) =
+            (starts.len() - 1, Layout::Csr { starts: starts.into(), columns: all.columns.into() });
+        Self::new(rows, columns, layout, all.values)
     }
 
     /// A dense matrix stored row after row.

@@ -1,11 +1,13 @@
 //! One pass over a matrix that rejects NaN and infinity, and measures its variance.
 
+use serde::{Deserialize, Serialize};
+
 use super::{Matrix, SparseRow};
 use crate::error::{Error, Result};
 use crate::runtime::Context;
 
 /// The weighted mean and spread of a set of numbers, mergeable without cancellation.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Moments {
     weight: f64,
     mean: f64,
@@ -22,7 +24,7 @@ impl Moments {
         Self { weight: weight * count, mean, squares: weight * squares }
     }
 
-    fn merge(self, other: Self) -> Self {
+    pub fn merge(self, other: Self) -> Self {
         if other.weight == 0.0 {
             return self;
         }
@@ -76,7 +78,7 @@ impl Matrix<'_> {
         weight: impl Fn(usize) -> f64 + Sync,
         context: Context<'_>,
     ) -> Result<Moments> {
-        let parts = context.map_ranges(self.rows(), 256, |rows| {
+        let parts = context.map_ranges(self.rows(), 256, |rows| -> Result<_> {
             context.check()?;
             let (mut moments, mut entries) = (Moments::default(), SparseRow::default());
             for row in rows {

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::path::Path;
 
-pub(super) fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
+pub(crate) fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
     // Opening it honours a read-only file, which a rename would not.
     let permissions = match File::options().write(true).open(path) {
         Ok(mut file) => match file.metadata()? {

@@ -20,21 +20,23 @@ pub(super) enum Places {
 }
 
 impl Places {
-    /// `None` where the columns are best left as they are.
-    pub fn new(matrix: &Matrix<'_>, context: Context<'_>) -> Result<Option<Self>> {
+    /// Places for the columns of `matrix` and the `extra` ones, or `None` where they are best left
+    /// as they are.
+    pub fn new(matrix: &Matrix<'_>, extra: &[u32], context: Context<'_>) -> Result<Option<Self>> {
         let (width, rows) = (matrix.columns(), matrix.rows().max(1));
         match matrix.layout() {
             Layout::Csr { columns, .. } if width > (WIDE * columns.len() / rows).max(1 << 12) => {
                 let number = if width > 16 * columns.len() { Self::listed } else { Self::ranked };
-                number(columns, width, context).map(Some)
+                let parts: Vec<&[u32]> = columns.chunks(STRETCH).chain([extra]).collect();
+                number(&parts, width, context).map(Some)
             }
             _ => Ok(None),
         }
     }
 
-    fn ranked(columns: &[u32], width: usize, context: Context<'_>) -> Result<Self> {
+    fn ranked(parts: &[&[u32]], width: usize, context: Context<'_>) -> Result<Self> {
         let mut table = vec![0u32; width];
-        for part in columns.chunks(STRETCH) {
+        for part in parts {
             context.check()?;
             part.iter().for_each(|&column| table[column as usize] += 1);
         }
@@ -64,10 +66,10 @@ impl Places {
     }
 
     /// Sorts by ranges of columns, so that the work is parallel and can be interrupted.
-    fn listed(columns: &[u32], width: usize, context: Context<'_>) -> Result<Self> {
-        let mut ranges = vec![Vec::new(); columns.len().div_ceil(STRETCH).max(1)];
+    fn listed(parts: &[&[u32]], width: usize, context: Context<'_>) -> Result<Self> {
+        let mut ranges = vec![Vec::new(); parts.len()];
         let span = width.div_ceil(ranges.len());
-        for part in columns.chunks(STRETCH) {
+        for part in parts {
             context.check()?;
             part.iter().for_each(|&column| ranges[column as usize / span].push(column));
         }

@@ -3,6 +3,7 @@
 use std::f64::consts::LOG2_E;
 
 use fearless_simd::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, require};
 use crate::runtime::{Real, Vector};
@@ -11,7 +12,7 @@ use crate::runtime::{Real, Vector};
 pub(super) const INTERLEAVE: usize = 6;
 
 /// The family of a [`Kernel`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum KernelKind {
     /// u.v
     Linear,
@@ -26,7 +27,7 @@ pub enum KernelKind {
 }
 
 /// A kernel function. Each kind ignores the parameters that it does not name.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Kernel {
     /// The family.
     pub kind: KernelKind,

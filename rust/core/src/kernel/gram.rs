@@ -1,22 +1,20 @@
 //! The training set's kernel matrix as the solver sees it: never stored, evaluated on demand.
 
 use super::sum::dot;
-use super::{BATCH, Batch, Kernel, KernelKind, Panel, Rows, Shape, add_weighted};
+use super::{BATCH, Batch, Kernel, KernelKind, Panel, Profile, Rows, Shape, add_weighted};
 use crate::data::Samples;
 use crate::error::Result;
 use crate::runtime::{Aligned, Context, Real};
 
 /// A multiple of every panel's lanes, so that tasks split no panel.
 const WIDEST_PANEL: usize = 128;
-/// With fewer non-zeros in a row, computing a value again is as quick as fetching it.
-const CACHED_DENSITY: f64 = 40.0;
 /// Samples that a typical kernel value is estimated from.
 const PROBE: usize = 16;
 /// Given kernel values fetched at once: enough to hide a call, few enough to interrupt.
 const GIVEN_BLOCK: usize = 1 << 16;
 
 enum Source<'a> {
-    Features(Rows, Shape),
+    Features(Box<Rows>, Shape),
     /// Values from the caller, whose index for each of our rows is in `rows`.
     Given {
         samples: Samples<'a>,
@@ -27,6 +25,7 @@ enum Source<'a> {
 
 pub(crate) struct Gram<'a> {
     source: Source<'a>,
+    pub profile: Profile,
 }
 
 /// Reference vectors, ready to be evaluated against many samples.
@@ -63,75 +62,41 @@ impl<'a> Gram<'a> {
         rows: &'a [u32],
         context: Context<'_>,
     ) -> Result<Self> {
-        let source = if kernel.kind == KernelKind::Precomputed {
-            let probe: Vec<u32> = probe(rows.len()).map(|index| rows[index as usize]).collect();
-            let largest =
-                samples.block(&probe, &probe)?.iter().fold(0.0, |a: f64, b| a.max(b.abs()));
-            Source::Given { samples, rows, sensitivity: largest.sqrt() }
-        } else {
-            let rows = Rows::new(kernel, samples.features()?, rows, context)?;
-            let shape = Shape::for_rows(&rows, context.simd);
-            Source::Features(rows, shape)
-        };
-        Ok(Self { source })
+        if kernel.kind != KernelKind::Precomputed {
+            return Ok(Self::of_rows(
+                Rows::new(kernel, samples.features()?, rows, context)?,
+                context,
+            ));
+        }
+        let probe: Vec<u32> = probe(rows.len()).map(|index| rows[index as usize]).collect();
+        let largest = samples.block(&probe, &probe)?.iter().fold(0.0, |a: f64, b| a.max(b.abs()));
+        let source = Source::Given { samples, rows, sensitivity: largest.sqrt() };
+        Ok(Self { source, profile: Profile::of_given(samples) })
+    }
+
+    pub fn of_rows(rows: Rows, context: Context<'_>) -> Self {
+        let (shape, profile) = (Shape::for_rows(&rows, context.simd), Profile::of_rows(&rows));
+        Self { source: Source::Features(Box::new(rows), shape), profile }
+    }
+
+    /// The encoded samples, unless kernel values are given.
+    pub fn rows(&self) -> Option<&Rows> {
+        match &self.source {
+            Source::Features(rows, _) => Some(rows),
+            Source::Given { .. } => None,
+        }
     }
 
     /// The rows of a linear kernel, whose weighted sums collapse into one vector.
     fn linear_rows(&self) -> Option<&Rows> {
-        match &self.source {
-            Source::Features(rows, _) if rows.encoder.kernel.kind == KernelKind::Linear => {
-                Some(rows)
-            }
-            _ => None,
-        }
+        self.rows().filter(|rows| rows.encoder.kernel.kind == KernelKind::Linear)
     }
 
-    /// Rough processor cycles for one kernel value. It steers choices, so no clock enters it.
-    pub fn value_cost(&self) -> f64 {
-        match &self.source {
-            Source::Features(rows, _) => 1.0 + rows.density / 10.0,
-            Source::Given { samples: Samples::Matrix(_), .. } => 4.0,
-            Source::Given { .. } => 40.0,
-        }
-    }
-
-    /// Rough processor cycles for one sample's sum over so many vectors.
-    pub fn sum_cost(&self, vectors: usize) -> f64 {
-        match self.linear_rows() {
-            Some(rows) => 10.0 + 2.0 * rows.density,
-            None => vectors as f64 * self.value_cost(),
-        }
-    }
-
-    /// Whether a value costs more to compute than to store and fetch.
     pub fn is_worth_caching(&self) -> bool {
-        match &self.source {
-            Source::Features(rows, _) => {
-                rows.density > CACHED_DENSITY && self.linear_rows().is_none()
-            }
-            Source::Given { samples, .. } => matches!(samples, Samples::Callback(_)),
-        }
+        self.profile.is_worth_caching
     }
 
-    /// Whether a sum computes a value for each pair of sample and vector, so that symmetry saves work.
-    pub fn is_summed_by_pairs(&self) -> bool {
-        matches!(self.source, Source::Features(..)) && self.linear_rows().is_none()
-    }
-
-    /// Whether float32 can hold the kernel, and would be faster.
-    pub fn suits_float32(&self) -> bool {
-        self.is_summed_by_pairs()
-            && matches!(&self.source, Source::Features(rows, _) if rows.fit_in_float32())
-    }
-
-    /// K(i, j) in `T` errs by about `roundoff * sensitivity(i) * sensitivity(j)`.
-    pub fn roundoff<T: Real>(&self) -> f64 {
-        match &self.source {
-            Source::Features(rows, _) => rows.roundoff::<T>(),
-            Source::Given { .. } => 2.0 * T::EPSILON,
-        }
-    }
-
+    /// See [`Profile::roundoff`].
     pub fn sensitivity(&self, row: u32) -> f64 {
         match &self.source {
             Source::Features(rows, _) => rows.sensitivity(row),
@@ -152,7 +117,7 @@ impl<'a> Gram<'a> {
     /// Samples worth a task of their own, when each meets this many vectors.
     pub(super) fn task_size(&self, vectors: usize) -> usize {
         match &self.source {
-            Source::Features(..) if self.sum_cost(vectors) > 1e3 => WIDEST_PANEL,
+            Source::Features(..) if self.profile.sum_cost(vectors) > 1e3 => WIDEST_PANEL,
             Source::Features(..) => 256,
             Source::Given { .. } => (GIVEN_BLOCK / vectors.max(1)).max(64),
         }
@@ -259,7 +224,8 @@ impl<'a> Gram<'a> {
         out: Vec<&mut [T]>,
         context: Context<'_>,
     ) -> Result<()> {
-        let context = context.for_work((vectors.len() * samples.len()) as f64 * self.value_cost());
+        let context =
+            context.for_work((vectors.len() * samples.len()) as f64 * self.profile.value_cost);
         let references = self.references(vectors, context);
         let step = self.task_size(vectors.len());
         let mut tasks: Vec<_> =
@@ -272,6 +238,17 @@ impl<'a> Gram<'a> {
         context.for_each(tasks.into_iter(), Scratch::default, |scratch, (samples, mut out)| {
             self.write(&references, samples, &mut out, scratch, context)
         })
+    }
+
+    /// Writes the kernel matrix of `samples` in the bytes of `out`.
+    pub fn fill_square<T: Real>(
+        &self,
+        samples: &[u32],
+        out: &mut [u8],
+        context: Context<'_>,
+    ) -> Result<()> {
+        let rows = bytemuck::cast_slice_mut::<_, T>(out).chunks_mut(samples.len());
+        self.fill(samples, samples, rows.collect(), context)
     }
 
     /// Panels of `samples` to keep, if they are small and loading them is a good part of an update.
@@ -352,7 +329,7 @@ impl<'a> Gram<'a> {
         if vectors.is_empty() || samples.is_empty() {
             return Ok(());
         }
-        let context = context.for_work(samples.len() as f64 * self.sum_cost(vectors.len()));
+        let context = context.for_work(samples.len() as f64 * self.profile.sum_cost(vectors.len()));
         let step = self.task_size(vectors.len());
         let tasks = samples.chunks(step).zip(sums.chunks_mut(step));
         if let Some(rows) = self.linear_rows() {
@@ -395,6 +372,6 @@ impl<'a> Gram<'a> {
 }
 
 /// A few evenly spaced indices below `len`.
-fn probe(len: usize) -> impl Iterator<Item = u32> {
+pub(crate) fn probe(len: usize) -> impl Iterator<Item = u32> {
     (0..len as u32).step_by(len.div_ceil(PROBE).max(1))
 }

@@ -8,13 +8,15 @@ mod columns;
 mod function;
 mod gram;
 mod pack;
+mod profile;
 mod rows;
 mod sum;
 mod tile;
 
 pub(crate) use cache::{Cache, CacheMemory, Pool};
 pub use function::{Kernel, KernelKind};
-pub(crate) use gram::Gram;
+pub(crate) use gram::{Gram, probe};
 pub(crate) use pack::{BATCH, Batch, Panel, Shape};
-pub(crate) use rows::{Row, RowBlock, Rows};
+pub(crate) use profile::Profile;
+pub(crate) use rows::{Row, RowBlock, Rows, centre};
 pub(crate) use sum::add_weighted;

@@ -53,17 +53,13 @@ pub(crate) struct Encoder {
 }
 
 impl Encoder {
-    pub fn new(
+    fn new(
         kernel: Kernel,
+        centre: SparseRow,
         matrix: &Matrix<'_>,
-        rows: &[u32],
         context: Context<'_>,
     ) -> Result<Self> {
-        let places = Places::new(matrix, context)?;
-        let centre = match kernel.kind {
-            KernelKind::Rbf => medians(matrix, rows),
-            _ => SparseRow::default(),
-        };
+        let places = Places::new(matrix, &centre.columns, context)?;
         let width = places.as_ref().map_or(matrix.columns(), Places::count);
         Ok(Self { kernel, centre, places, width })
     }
@@ -131,8 +127,11 @@ impl Encoder {
     }
 }
 
-/// Each column's median over evenly spaced rows.
-fn medians(matrix: &Matrix<'_>, rows: &[u32]) -> SparseRow {
+/// The point that samples are measured from: for RBF, each column's median over evenly spaced rows.
+pub(crate) fn centre(kernel: Kernel, matrix: &Matrix<'_>, rows: &[u32]) -> SparseRow {
+    if kernel.kind != KernelKind::Rbf {
+        return SparseRow::default();
+    }
     let step = rows.len().div_ceil(MEDIAN_SAMPLE).max(1);
     let mut sample = vec![SparseRow::default(); rows.len().div_ceil(step)];
     for (entries, &row) in sample.iter_mut().zip(rows.iter().step_by(step)) {
@@ -191,6 +190,8 @@ impl RowBlock {
 pub(crate) struct Rows {
     pub encoder: Encoder,
     blocks: Vec<RowBlock>,
+    /// Blocks that follow those, of other machines' rows.
+    guests: boxcar::Vec<RowBlock>,
     pub len: usize,
     /// Non-zeros in an average row.
     pub density: f64,
@@ -204,7 +205,17 @@ impl Rows {
         rows: &[u32],
         context: Context<'_>,
     ) -> Result<Self> {
-        let encoder = Encoder::new(kernel, matrix, rows, context)?;
+        Self::around((kernel, centre(kernel, matrix, rows)), matrix, rows, context)
+    }
+
+    /// The same from a given centre. Sets with one centre agree on every kernel value to the last bit.
+    pub fn around(
+        (kernel, centre): (Kernel, SparseRow),
+        matrix: &Matrix<'_>,
+        rows: &[u32],
+        context: Context<'_>,
+    ) -> Result<Self> {
+        let encoder = Encoder::new(kernel, centre, matrix, context)?;
         let mut blocks: Vec<_> = rows.chunks(BLOCK_ROWS).map(|_| RowBlock::default()).collect();
         let tasks = rows.chunks(BLOCK_ROWS).zip(&mut blocks);
         context.for_each(tasks, RowBlock::default, |scratch, (rows, block)| {
@@ -215,17 +226,39 @@ impl Rows {
         })?;
         let entries: usize = blocks.iter().map(|block| block.entries.values.len()).sum();
         let density = entries as f64 / rows.len().max(1) as f64;
-        Ok(Self { encoder, blocks, len: rows.len(), density })
+        Ok(Self { encoder, blocks, guests: boxcar::Vec::new(), len: rows.len(), density })
+    }
+
+    /// Adds the rows of `matrix` as guests, which may meet this set's own rows but not each other.
+    /// Returns their indices.
+    pub fn admit(&self, matrix: &Matrix<'_>) -> Result<Vec<u32>> {
+        let mut indices = Vec::with_capacity(matrix.rows());
+        for start in (0..matrix.rows()).step_by(BLOCK_ROWS) {
+            let (rows, mut block) =
+                (start..matrix.rows().min(start + BLOCK_ROWS), RowBlock::default());
+            self.encoder.encode(matrix, rows.clone(), &mut block)?;
+            let first = (self.blocks.len() + self.guests.push(block)) * BLOCK_ROWS;
+            let too_many = |_| Error::TooLarge("too many support vectors for one shard".into());
+            let end = u32::try_from(first + rows.len()).map_err(too_many)?;
+            indices.extend(first as u32..end);
+        }
+        Ok(indices)
+    }
+
+    #[inline]
+    fn block(&self, index: u32) -> &RowBlock {
+        let block = index as usize / BLOCK_ROWS;
+        self.blocks.get(block).unwrap_or_else(|| &self.guests[block - self.blocks.len()])
     }
 
     #[inline]
     pub fn row(&self, index: u32) -> Row<'_> {
-        self.blocks[index as usize / BLOCK_ROWS].row(index as usize % BLOCK_ROWS)
+        self.block(index).row(index as usize % BLOCK_ROWS)
     }
 
     /// See [`Kernel::sensitivity`].
     pub fn sensitivity(&self, index: u32) -> f64 {
-        self.blocks[index as usize / BLOCK_ROWS].sensitivity(index as usize % BLOCK_ROWS)
+        self.block(index).sensitivity(index as usize % BLOCK_ROWS)
     }
 
     /// The weighted sum of some rows. On unscaled data its terms cancel by many digits, so it is

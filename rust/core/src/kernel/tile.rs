@@ -73,22 +73,22 @@ impl<T: Real> Panel<T> {
                     if GROUP == 1 && ACROSS <= 4 { line_of[column as usize] } else { column + 1 };
                 let at = line as usize * lanes;
                 let line = &lines[at..at + lanes];
-                for i in 0..GROUP * ACROSS {
-                    // The shorter side stays in registers while the longer one passes through.
-                    let (g, a) = if GROUP > ACROSS {
-                        (i / ACROSS, i % ACROSS)
-                    } else {
-                        (i % GROUP, i / GROUP)
-                    };
-                    let samples = Vector::<T, S>::from_slice(simd, &line[a * len..][..len]);
-                    dots[g][a] = samples.mul_add(entries[g], dots[g][a]);
+                let samples = |a: usize| Vector::<T, S>::from_slice(simd, &line[a * len..][..len]);
+                // The shorter side stays in registers while the longer one passes through. Two short
+                // loops are sure to be unrolled, where one long one is not.
+                for outer in 0..GROUP.max(ACROSS) {
+                    for inner in 0..GROUP.min(ACROSS) {
+                        let (g, a) = if GROUP > ACROSS { (outer, inner) } else { (inner, outer) };
+                        dots[g][a] = samples(a).mul_add(entries[g], dots[g][a]);
+                    }
                 }
             }
-            for i in 0..GROUP * ACROSS {
-                let (g, a) = (i / ACROSS, i % ACROSS);
-                let bias =
-                    Vector::<T, S>::from_slice(simd, &biases[a * len..][..len]) + group_biases[g];
-                (dots[g][a] + bias).store_slice(&mut out[i * len..][..len]);
+            for g in 0..GROUP {
+                for a in 0..ACROSS {
+                    let bias = Vector::<T, S>::from_slice(simd, &biases[a * len..][..len]);
+                    let at = (g * ACROSS + a) * len;
+                    (dots[g][a] + (bias + group_biases[g])).store_slice(&mut out[at..][..len]);
+                }
             }
             start = end;
         }

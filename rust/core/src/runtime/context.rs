@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 
-use super::SimdLevel;
+use super::{Phase, SimdLevel, Timers};
 use crate::error::{Error, Result};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(40);
@@ -48,6 +48,7 @@ pub fn default_threads() -> usize {
 
 struct Watch<'a> {
     observer: Option<Observer<'a>>,
+    timers: Option<&'a Timers>,
     cancelled: AtomicBool,
     progress: Mutex<Progress>,
     next_poll: Mutex<Instant>,
@@ -73,6 +74,7 @@ pub(crate) struct Context<'a> {
     pub simd: SimdLevel,
     /// The pool's size; with 1 there is no pool, and work stays on the calling thread.
     threads: usize,
+    /// Whether the work at hand is worth splitting.
     parallel: bool,
     deadline: Option<Instant>,
     watch: &'a Watch<'a>,
@@ -87,6 +89,8 @@ pub struct Execution<'a> {
     pub simd: Option<SimdLevel>,
     /// Sees progress, and can cancel.
     pub observer: Option<Observer<'a>>,
+    /// Records where the time goes.
+    pub timers: Option<&'a Timers>,
 }
 
 impl Execution<'_> {
@@ -105,13 +109,13 @@ impl Execution<'_> {
         };
         let watch = Watch {
             observer: self.observer,
+            timers: self.timers,
             cancelled: AtomicBool::new(false),
             progress: Mutex::default(),
             next_poll: Mutex::new(Instant::now() + POLL_INTERVAL),
         };
-        let context =
-            Context { simd, threads, parallel: threads > 1, deadline: None, watch: &watch };
-        let result = if context.parallel { context.in_pool(work) } else { work(context) };
+        let context = Context { simd, threads, parallel: true, deadline: None, watch: &watch };
+        let result = if threads > 1 { context.in_pool(work) } else { work(context) };
         // Work may end before it sees a cancellation, which the caller still has to hear of.
         if watch.cancelled.load(Relaxed) { Err(Error::Interrupted) } else { result }
     }
@@ -147,6 +151,10 @@ impl Context<'_> {
         Self { parallel: self.parallel && cycles > 6e4, ..self }
     }
 
+    pub fn time_left(&self) -> Option<Duration> {
+        self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()))
+    }
+
     pub fn is_out_of_time(&self) -> bool {
         self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
     }
@@ -160,6 +168,23 @@ impl Context<'_> {
             return Err(Error::Interrupted);
         }
         Ok(())
+    }
+
+    /// Runs `work` as a part of `phase`.
+    pub fn timed<R>(&self, phase: Phase, work: impl FnOnce() -> R) -> R {
+        match self.watch.timers {
+            Some(timers) => timers.phase(phase, work),
+            None => work(),
+        }
+    }
+
+    /// Runs `work` with the number of threads that so many tasks are to have.
+    fn region<R>(&self, tasks: usize, work: impl FnOnce(usize) -> R) -> R {
+        match self.watch.timers {
+            _ if !self.parallel || tasks < 2 => work(1),
+            Some(timers) => timers.region(tasks, || work(self.threads.min(tasks))),
+            None => work(self.threads.min(tasks)),
+        }
     }
 
     /// Changes what the observer will see next.
@@ -176,11 +201,25 @@ impl Context<'_> {
     ) -> Vec<R> {
         let parts = 0..len.div_ceil(step);
         let part = |index: usize| map(index * step..len.min((index + 1) * step));
-        if self.parallel {
-            parts.into_par_iter().map(part).collect()
-        } else {
-            parts.map(part).collect()
-        }
+        self.region(parts.len(), |workers| match workers {
+            1 => parts.map(part).collect(),
+            _ => parts.into_par_iter().map(part).collect(),
+        })
+    }
+
+    /// Maps jobs as [`for_each`](Self::for_each) runs them, and keeps the order of the results.
+    pub fn map<Job: Sync, R: Send, Scratch>(
+        &self,
+        jobs: &[Job],
+        scratch: impl Fn() -> Scratch + Sync,
+        run: impl Fn(&mut Scratch, &Job) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
+        let mut results: Vec<Option<R>> = jobs.iter().map(|_| None).collect();
+        self.for_each(jobs.iter().zip(&mut results), scratch, |scratch, (job, result)| {
+            *result = Some(run(scratch, job)?);
+            Ok(())
+        })?;
+        Ok(results.into_iter().flatten().collect())
     }
 
     /// Runs each task with a thread's own scratch space, taking them in order as threads come
@@ -191,7 +230,7 @@ impl Context<'_> {
         scratch: impl Fn() -> Scratch + Sync,
         run: impl Fn(&mut Scratch, Task) -> Result<()> + Sync,
     ) -> Result<()> {
-        let workers = if self.parallel { self.threads.min(tasks.len()) } else { 1 };
+        let count = tasks.len();
         let queue = Mutex::new(tasks.enumerate());
         let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
         let failures = AtomicUsize::new(0);
@@ -207,12 +246,12 @@ impl Context<'_> {
             }
             None
         };
-        let failure = match workers {
-            0 | 1 => worker(0),
+        let failure = self.region(count, |workers| match workers {
+            1 => worker(0),
             _ => {
                 (0..workers).into_par_iter().with_max_len(1).filter_map(worker).min_by_key(|f| f.0)
             }
-        };
+        });
         failure.map_or(Ok(()), |(_, error)| Err(error))
     }
 }

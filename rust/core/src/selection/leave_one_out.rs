@@ -1,7 +1,6 @@
 //! Exact leave-one-out, which re-solves only what the full solution leaves in doubt.
 
 use super::predict::decide;
-use super::refit::{Workshop, map_in_parallel};
 use super::search::Search;
 use super::seed::seed;
 use super::{Fold, HeldOut};
@@ -12,6 +11,7 @@ use crate::runtime::Execution;
 use crate::solver::{Settings, Solver, Stop};
 use crate::train::dataset::Roster;
 use crate::train::formulation::{Machine, Task};
+use crate::train::site::{Site, Workshop, map_jobs};
 use crate::train::{Dataset, Formulation, Gamma, Params};
 
 /// Each sample's prediction by the model that is trained on all the others.
@@ -47,7 +47,7 @@ pub fn leave_one_out(
         let workshop = Workshop { gram: &gram, pool: &memory.pool(), context };
         let job = Job { params, kernel, everyone: &everyone, weights: &weights, workshop };
         let solve = |(): &mut (), pair: &_| job.solve_pair(*pair);
-        let by_pair = map_in_parallel(context, &everyone.pairs(), || (), solve)?;
+        let by_pair = context.map(&everyone.pairs(), || (), solve)?;
         let predict = |sample: usize| {
             let values: Vec<f64> = by_pair.iter().map(|pair| pair.values[sample]).collect();
             decide(params.formulation, &everyone, &values)
@@ -107,11 +107,16 @@ impl Job<'_, '_> {
         };
         let places: Vec<u32> = (0..task.rows.len() as u32).filter(in_doubt).collect();
         workshop.context.report(|progress| progress.problems += places.len());
-        let redone = workshop.map((&mut solver, &task.rows), &places, |solver, &place| {
-            let result = self.without(place, (&task, &full), solver, self.params.settings());
-            workshop.context.report(|progress| progress.solved += 1);
-            result
-        })?;
+        let redone = map_jobs(
+            (&workshop, workshop.context),
+            (&mut solver, &task.rows),
+            &places,
+            |solver, &place| {
+                let result = self.without(place, (&task, &full), solver, self.params.settings());
+                workshop.context.report(|progress| progress.solved += 1);
+                result
+            },
+        )?;
         let mut unconverged = usize::from(full.report.stop != Stop::Converged);
         for (&place, (value, stop)) in places.iter().zip(redone) {
             values[task.rows[place as usize] as usize] = value;
@@ -125,7 +130,7 @@ impl Job<'_, '_> {
         &self,
         place: u32,
         (task, full): (&Task, &Machine),
-        solver: &mut Solver<'_, '_>,
+        solver: &mut Solver<'_>,
         settings: Settings,
     ) -> Result<(f64, Stop)> {
         let (formulation, task) = (self.params.formulation, task.without(&[place]));

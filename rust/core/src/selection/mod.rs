@@ -22,13 +22,15 @@
 mod folds;
 mod leave_one_out;
 mod predict;
-pub(crate) mod refit;
+mod refit;
 mod search;
 mod seed;
 
-pub use folds::{Fold, deal_folds};
+pub use folds::Fold;
 pub use leave_one_out::leave_one_out;
 pub use search::{cross_validate, scale_gamma};
+
+pub use crate::train::deal_folds;
 
 /// What one set of parameters gave on held-out samples.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -33,8 +33,12 @@ pub(super) fn apply(
 ) -> Result<Vec<f64>> {
     let observer =
         |_: &Progress| context.check().map_or(ControlFlow::Break(()), ControlFlow::Continue);
-    let execution =
-        Execution { threads: Some(1), simd: Some(context.simd), observer: Some(&observer) };
+    let execution = Execution {
+        threads: Some(1),
+        simd: Some(context.simd),
+        observer: Some(&observer),
+        timers: None,
+    };
     if model.parts().kernel.kind == KernelKind::Precomputed {
         let block = TestBlock { samples, support: &model.parts().support, test };
         model.apply(Samples::Callback(&block), output, execution)

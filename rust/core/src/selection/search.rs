@@ -1,7 +1,6 @@
 //! Cross-validation of many parameter sets, each solve starting from an earlier one.
 
 use super::predict::{apply, decide};
-use super::refit::{Workshop, map_in_parallel};
 use super::seed::Ascent;
 use super::{Fold, HeldOut};
 use crate::error::Result;
@@ -12,6 +11,7 @@ use crate::solver::{Expansion, Solver, Stop};
 use crate::train::assemble::{Outcome, assemble};
 use crate::train::dataset::Roster;
 use crate::train::formulation::{Machine, Task};
+use crate::train::site::{Site, Workshop, map_jobs};
 use crate::train::{Dataset, Formulation, Gamma, Params};
 
 /// Folds whose weights and solutions are held at once.
@@ -100,7 +100,7 @@ impl Search<'_> {
             }
             Ok(held_out)
         };
-        Ok(map_in_parallel(context, &paths, || (), follow)?.into_iter().rev().flatten().collect())
+        Ok(context.map(&paths, || (), follow)?.into_iter().rev().flatten().collect())
     }
 
     /// Whether the output follows from the solver's own decision values, with no model.
@@ -123,7 +123,7 @@ impl Search<'_> {
         let mut memory = CacheMemory::reserve(path[0].cache_size, everyone.cached_rows(&gram))?;
         let workshop = Workshop { gram: &gram, pool: &memory.pool(), context };
         let solve = |(): &mut (), pair: &_| self.solve_pair(workshop, *pair, path, &folds);
-        let by_pair = map_in_parallel(context, &everyone.pairs(), || (), solve)?;
+        let by_pair = context.map(&everyone.pairs(), || (), solve)?;
 
         let cells: Vec<_> = (0..folds.len())
             .flat_map(|fold| (0..path.len()).map(move |step| (fold, step)))
@@ -134,8 +134,7 @@ impl Search<'_> {
             let values = self.finish(&path[step], (kernel, features), folds[fold].test, &solves)?;
             Ok(HeldOut { values, unconverged: short.count() })
         };
-        for (&(_, step), part) in cells.iter().zip(map_in_parallel(context, &cells, || (), finish)?)
-        {
+        for (&(_, step), part) in cells.iter().zip(context.map(&cells, || (), finish)?) {
             held_out[step].values.extend(part.values);
             held_out[step].unconverged += part.unconverged;
         }
@@ -158,18 +157,23 @@ impl Search<'_> {
         let mut solver = workshop.solver(&whole.rows);
         let (_, root) =
             self.solve(workshop, &path[0], (&task_of(&folds[0]), &[]), &mut solver, None)?;
-        workshop.map((&mut solver, &whole.rows), folds, |solver, fold| {
-            let (task, mut ascent) = (task_of(fold), Ascent::from(root.as_ref()));
-            let step = |params: &Params| {
-                let known = ascent.seed(params.formulation, &task, workshop.gram);
-                let (solved, machine) =
-                    self.solve(workshop, params, (&task, fold.test), solver, known)?;
-                ascent.record(machine);
-                self.context.report(|progress| progress.solved += 1);
-                Ok(solved)
-            };
-            path.iter().map(step).collect()
-        })
+        map_jobs(
+            (&workshop, workshop.context),
+            (&mut solver, &whole.rows),
+            folds,
+            |solver, fold| {
+                let (task, mut ascent) = (task_of(fold), Ascent::from(root.as_ref()));
+                let step = |params: &Params| {
+                    let known = ascent.seed(params.formulation, &task, workshop.gram);
+                    let (solved, machine) =
+                        self.solve(workshop, params, (&task, fold.test), solver, known)?;
+                    ascent.record(machine);
+                    self.context.report(|progress| progress.solved += 1);
+                    Ok(solved)
+                };
+                path.iter().map(step).collect()
+            },
+        )
     }
 
     fn solve(
@@ -177,7 +181,7 @@ impl Search<'_> {
         workshop: Workshop<'_, '_>,
         params: &Params,
         (task, test): (&Task, &[u32]),
-        solver: &mut Solver<'_, '_>,
+        solver: &mut Solver<'_>,
         known: Option<Expansion>,
     ) -> Result<(Solved, Option<Machine>)> {
         let (formulation, settings) = (params.formulation, params.settings());
@@ -208,7 +212,9 @@ impl Search<'_> {
             return Ok(solves[0].decisions.iter().map(convert).collect());
         }
         let outcomes = solves.iter().map(|solved| solved.outcome.clone()).collect();
-        let fit = assemble(params.formulation, self.everyone, outcomes, kernel, self.data.samples)?;
+        let fit = assemble(params.formulation, self.everyone, outcomes, kernel, |support| {
+            Ok(self.data.samples.features()?.select_rows(support))
+        })?;
         apply(&fit.model, (self.data.samples, test), self.output, self.context)
     }
 }

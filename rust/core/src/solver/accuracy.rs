@@ -1,9 +1,12 @@
 //! Rounding error: how large it may be, and recomputing in float64 where it could matter.
 
+use serde::{Deserialize, Serialize};
+
 use super::active::ActiveSet;
-use super::problem::{Levels, Problem};
+use super::keeper::Keeper;
+use super::problem::Levels;
 use crate::error::Result;
-use crate::kernel::Gram;
+use crate::kernel::Profile;
 use crate::runtime::{Context, Real};
 
 /// Sums over the coefficients b and their samples' sensitivities s.
@@ -42,72 +45,112 @@ impl Magnitude {
     }
 
     /// The likely error of an entry of Kb in `T`, where the terms' errors are independent.
-    pub fn noise<T: Real>(&self, gram: &Gram<'_>) -> f64 {
-        gram.roundoff::<T>() / 4.0 * self.radius() * self.energy.max(0.0).sqrt()
+    pub fn noise<T: Real>(&self, profile: Profile) -> f64 {
+        profile.roundoff::<T>() / 4.0 * self.radius() * self.energy.max(0.0).sqrt()
     }
 
     /// Its largest error, where they are not, for each unit of its sample's sensitivity.
-    pub fn doubt<T: Real>(&self, gram: &Gram<'_>) -> f64 {
+    pub fn doubt<T: Real>(&self, profile: Profile) -> f64 {
         // Float32 kernel values err the same way each time, so moves that cancel leave no error.
         // In float64 the sums' own rounding is as large, and it never cancels.
-        gram.roundoff::<T>() * if T::is_single() { self.reach } else { self.travel }
+        profile.roundoff::<T>() * if T::is_single() { self.reach } else { self.travel }
     }
+}
+
+/// Which entries of Kb rounding leaves able to affect the KKT gap.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Doubt {
+    pub levels: Levels,
+    /// See [`Magnitude::doubt`].
+    pub error: f64,
+    /// Whether every support vector counts as well.
+    pub all_support: bool,
 }
 
 /// Entries of Kb known in float64, and the coefficients at which they hold.
 #[derive(Clone, Default)]
-pub(super) struct Anchor {
+pub(crate) struct Anchor {
     samples: Vec<u32>,
     fitted: Vec<f64>,
     coefficients: Vec<f64>,
 }
 
 impl Anchor {
-    /// Recomputes Kb in float64 for every sample that `doubt` leaves able to affect the KKT gap,
-    /// and for `all_support` vectors if asked, and returns the true levels. No sample is set aside.
-    pub fn certify(
-        &mut self,
-        active: &mut ActiveSet<'_, '_>,
-        problem: &Problem,
-        (doubt, all_support): (f64, bool),
-        context: Context<'_>,
-    ) -> Result<Levels> {
-        let gram = active.gram();
-        let mut is_exact = vec![false; active.rows.len()];
-        let moves = active.moves_since((0..).zip(self.coefficients.iter().copied()));
-        active.add_effect::<f64>(&moves, &self.samples, &mut self.fitted, context)?;
-        self.coefficients.clone_from(&active.coefficients);
-        loop {
-            for (&sample, &fitted) in self.samples.iter().zip(&self.fitted) {
-                active.fitted[active.positions[sample as usize] as usize] = fitted;
-                is_exact[sample as usize] = true;
-            }
-            let levels = active.levels(problem, context);
-            let in_doubt = active.scan(context, |span| {
-                let samples = active.samples[span].iter().copied().filter(|&sample| {
-                    let error = doubt * gram.sensitivity(active.rows[sample as usize]);
-                    !is_exact[sample as usize]
-                        && problem.of_sample(sample).iter().any(|variable| {
-                            let gradient = variable.gradient(active.fitted_of(sample));
-                            let extremes = levels.0[variable.group];
-                            all_support && variable.value != 0.0
-                                || variable.can_rise() && gradient - error <= extremes.rise
-                                || variable.can_fall() && gradient + error >= extremes.fall
-                        })
-                });
-                samples.collect::<Vec<_>>()
-            });
-            let mut in_doubt = in_doubt.concat();
-            if in_doubt.is_empty() {
-                return Ok(levels);
-            }
-            self.fitted.extend(active.recompute(&mut in_doubt, context)?);
-            self.samples.extend(in_doubt);
-        }
+    pub(super) fn len(&self) -> usize {
+        self.samples.len()
     }
 
     /// The same for coefficients multiplied by `factor`.
-    pub fn scale(&mut self, factor: f64) {
+    pub(super) fn scale(&mut self, factor: f64) {
         self.fitted.iter_mut().chain(&mut self.coefficients).for_each(|value| *value *= factor);
+    }
+}
+
+impl ActiveSet<'_, '_> {
+    pub(super) fn recall(&mut self, forget: bool, context: Context<'_>) -> Result<()> {
+        let Anchor { samples, mut fitted, mut coefficients } =
+            Some(std::mem::take(&mut self.anchor)).filter(|_| !forget).unwrap_or_default();
+        if !samples.is_empty() {
+            coefficients.resize(self.coefficients.len(), 0.0);
+            let moves = self.moves_since((0..).zip(coefficients));
+            self.add_effect::<f64>(&moves, &samples, &mut fitted, context)?;
+        }
+        self.anchor.coefficients.clone_from(&self.coefficients);
+        self.hold_exact(samples, fitted);
+        Ok(())
+    }
+
+    /// No sample is set aside, and none has moved since [`recall`](Self::recall).
+    pub(super) fn refine(&mut self, doubt: &Doubt, context: Context<'_>) -> Result<()> {
+        let mut is_exact = vec![false; self.samples.len()];
+        self.anchor.samples.iter().for_each(|&sample| is_exact[sample as usize] = true);
+        let worst = doubt.levels.keys();
+        let in_doubt = self.scan(context, |span| {
+            let in_doubt = span.map(|position| (position, self.samples[position])).filter(
+                |&(position, sample)| {
+                    let error = doubt.error * self.sensitivity(sample);
+                    let matters = self
+                        .is_within(position, |side| f64::MAX.min(worst[side] + error))
+                        || doubt.all_support && self.coefficients[sample as usize] != 0.0;
+                    matters && !is_exact[sample as usize]
+                },
+            );
+            in_doubt.map(|(_, sample)| sample).collect::<Vec<_>>()
+        });
+        self.recompute(in_doubt.concat(), context)
+    }
+
+    /// Computes these samples' Kb afresh in float64.
+    pub(super) fn recompute(&mut self, mut samples: Vec<u32>, context: Context<'_>) -> Result<()> {
+        if samples.is_empty() {
+            return Ok(());
+        }
+        // Support vectors come first: among themselves, symmetry halves the work.
+        let is_zero = |sample: &u32| self.coefficients[*sample as usize] == 0.0;
+        samples.sort_unstable_by_key(|sample| (is_zero(sample), *sample));
+        let by_pairs = self.profile().is_summed_by_pairs;
+        let (supports, others) =
+            samples.split_at(samples.partition_point(|sample| by_pairs && !is_zero(sample)));
+        let from_zero = |sample: u32| (sample, 0.0);
+        let own = self.moves_since(supports.iter().copied().map(from_zero));
+        let rest = (0..self.rows.len() as u32)
+            .filter(|sample| !is_zero(sample) && supports.binary_search(sample).is_err());
+        let rest = self.moves_since(rest.map(from_zero));
+        let mut fitted = vec![0.0; samples.len()];
+        self.add_effect::<f64>(&rest, &samples, &mut fitted, context)?;
+        let (for_supports, for_others) = fitted.split_at_mut(supports.len());
+        let terms = (&self.rows_of(supports)[..], &own.weights[..]);
+        self.gram().add_symmetric_sums(terms, for_supports, context)?;
+        self.add_effect::<f64>(&own, others, for_others, context)?;
+        self.hold_exact(samples, fitted);
+        Ok(())
+    }
+
+    fn hold_exact(&mut self, samples: Vec<u32>, fitted: Vec<f64>) {
+        for (&sample, &fitted) in samples.iter().zip(&fitted) {
+            self.fitted[self.positions[sample as usize] as usize] = fitted;
+        }
+        self.anchor.samples.extend(samples);
+        self.anchor.fitted.extend(fitted);
     }
 }

@@ -1,17 +1,18 @@
 //! The samples' state, and shrinking: setting aside those that are unlikely to move again.
-//!
-//! Everything here splits by samples. With selection it is all of the solver that touches every
-//! sample, and so the seam for threads and for machines.
 
 use std::ops::Range;
 
-use super::problem::{Levels, Problem, Variable};
+use super::Expansion;
+use super::accuracy::Anchor;
+use super::keeper::{Change, Keeper, Step};
+use super::problem::{Bands, Levels, Problem, sign_of};
+use super::survey::{Survey, Wish};
 use crate::error::Result;
-use crate::kernel::{Cache, Gram};
+use crate::kernel::{Cache, Gram, Profile};
 use crate::runtime::{Context, Real};
 
 /// Samples that one task scans.
-pub(super) const SCAN_STEP: usize = 4096;
+const SCAN_STEP: usize = 4096;
 /// Rough processor cycles to scan one.
 pub(super) const SCAN_COST: f64 = 12.0;
 
@@ -20,6 +21,8 @@ struct Dropped {
     span: Range<usize>,
     /// The samples that stayed, with their coefficients at the time.
     snapshot: Vec<(u32, f64)>,
+    /// The number of samples and guests at the time.
+    known: u32,
 }
 
 /// Changes of coefficients.
@@ -28,60 +31,150 @@ pub(super) struct Moves {
     pub weights: Vec<f64>,
 }
 
-/// The samples of one problem. Their positions change; the active ones come first.
-pub(super) struct ActiveSet<'a, 'm> {
-    pub cache: Cache<'a, 'm>,
-    /// By sample: its row of the kernel matrix, its position, and its coefficient b.
-    pub rows: &'a [u32],
-    pub positions: Vec<u32>,
-    pub coefficients: Vec<f64>,
-    /// By position: the sample, its row, and its entry of Kb.
-    pub samples: Vec<u32>,
-    pub order: Vec<u32>,
-    pub fitted: Vec<f64>,
-    pub len: usize,
+/// The samples of one problem on this machine. Their positions change; the active ones come first.
+///
+/// Guests are other machines' samples that have moved. They follow the rest, and are never active.
+pub(crate) struct ActiveSet<'a, 'm> {
+    cache: Cache<'a, 'm>,
+    in_float32: bool,
+    /// By sample, guests included: its row of the kernel matrix, its position and its coefficient b.
+    pub(super) rows: Vec<u32>,
+    pub(super) positions: Vec<u32>,
+    pub(super) coefficients: Vec<f64>,
+    /// By position, guests included: the row.
+    order: Vec<u32>,
+    /// By position: the sample, its entry of Kb, and its [`Bands`] on the sides in use.
+    pub(super) samples: Vec<u32>,
+    pub(super) fitted: Vec<f64>,
+    pub(super) offsets: Vec<Vec<f64>>,
+    pub(super) free: Vec<[bool; 2]>,
+    /// The numbers of active samples, and of those that the last survey found unsettled.
+    pub(super) len: usize,
+    pub(super) unsettled: usize,
     dropped: Vec<Dropped>,
+    pub(super) anchor: Anchor,
+}
+
+impl Keeper for ActiveSet<'_, '_> {
+    fn profile(&self) -> Profile {
+        self.gram().profile
+    }
+
+    fn sensitivity(&self, sample: u32) -> f64 {
+        self.gram().sensitivity(self.rows[sample as usize])
+    }
+
+    fn variance(&mut self, context: Context<'_>) -> Result<f64> {
+        self.gram().variance(&self.rows, context)
+    }
+
+    fn latency(&self) -> Option<f64> {
+        None
+    }
+
+    fn begin(&mut self, problem: &Problem, known: Option<&Expansion>, in_float32: bool) {
+        self.reset(problem.sides(), |sample| problem.bands(sample), in_float32);
+        if let Some(known) = known {
+            self.coefficients.clone_from(&known.coefficients);
+            self.fitted =
+                self.samples.iter().map(|&sample| known.fitted[sample as usize]).collect();
+            self.anchor = known.anchor.clone();
+        }
+    }
+
+    fn take(&mut self, step: Step, context: Context<'_>) -> Result<()> {
+        let take = if self.in_float32 { Self::take_in::<f32> } else { Self::take_in::<f64> };
+        take(self, step, context)
+    }
+
+    fn survey(&mut self, wish: &Wish, context: Context<'_>) -> Result<Survey> {
+        let survey = if self.in_float32 { Self::survey_in::<f32> } else { Self::survey_in::<f64> };
+        survey(self, wish, context)
+    }
+
+    fn block(&mut self, samples: &[u32], out: &mut [u8], context: Context<'_>) -> Result<Vec<f64>> {
+        let positions: Vec<usize> =
+            samples.iter().map(|&sample| self.positions[sample as usize] as usize).collect();
+        let block = if self.in_float32 { Cache::block::<f32> } else { Cache::block::<f64> };
+        block(&mut self.cache, &self.order, &positions, out, context)?;
+        Ok(positions.into_iter().map(|position| self.fitted[position]).collect())
+    }
+
+    fn fitted(&mut self, _: Context<'_>) -> Result<Vec<f64>> {
+        Ok((0..self.samples.len() as u32).map(|sample| self.fitted_of(sample)).collect())
+    }
+
+    fn finish(&mut self) -> Result<Anchor> {
+        Ok(std::mem::take(&mut self.anchor))
+    }
 }
 
 impl<'a, 'm> ActiveSet<'a, 'm> {
-    pub fn new(cache: Cache<'a, 'm>, rows: &'a [u32]) -> Self {
+    /// Sample i is row `rows[i]` of the cache's kernel matrix.
+    pub fn new(cache: Cache<'a, 'm>, rows: &[u32]) -> Self {
         let identity: Vec<u32> = (0..rows.len() as u32).collect();
         Self {
             cache,
-            rows,
+            in_float32: false,
+            rows: rows.to_vec(),
             positions: identity.clone(),
             coefficients: vec![0.0; rows.len()],
-            samples: identity,
             order: rows.to_vec(),
+            samples: identity,
             fitted: vec![0.0; rows.len()],
+            offsets: Vec::new(),
+            free: vec![[false; 2]; rows.len()],
             len: rows.len(),
+            unsettled: rows.len(),
             dropped: Vec::new(),
+            anchor: Anchor::default(),
         }
     }
 
-    pub fn gram(&self) -> &'a Gram<'a> {
+    pub(super) fn gram(&self) -> &'a Gram<'a> {
         self.cache.gram
     }
 
-    /// Makes every sample active, with coefficient and entry of Kb from `state(sample)`.
-    pub fn reset(&mut self, state: impl Fn(usize) -> (f64, f64)) {
-        for (sample, &position) in self.positions.iter().enumerate() {
-            (self.coefficients[sample], self.fitted[position as usize]) = state(sample);
-        }
-        self.len = self.rows.len();
+    /// Makes every sample active, with b at zero.
+    pub fn reset(&mut self, sides: usize, bands: impl Fn(u32) -> Bands, in_float32: bool) {
+        self.len = self.samples.len();
+        (self.in_float32, self.unsettled, self.anchor) = (in_float32, self.len, Anchor::default());
+        self.offsets.resize(sides, vec![0.0; self.len]);
+        (0..self.len).for_each(|position| self.set_bands(position, bands(self.samples[position])));
+        self.coefficients.fill(0.0);
+        self.fitted.fill(0.0);
         self.dropped.clear();
     }
 
-    pub fn is_whole(&self) -> bool {
-        self.dropped.is_empty()
+    /// Takes in a guest with b at zero, and returns its number as a sample.
+    pub fn admit(&mut self, row: u32) -> u32 {
+        let guest = self.rows.len() as u32;
+        self.rows.push(row);
+        self.order.push(row);
+        self.positions.push(guest);
+        self.coefficients.push(0.0);
+        guest
+    }
+
+    fn set_bands(&mut self, position: usize, bands: Bands) {
+        self.offsets.iter_mut().zip(bands.offsets).for_each(|(side, new)| side[position] = new);
+        self.free[position] = bands.free;
     }
 
     pub fn fitted_of(&self, sample: u32) -> f64 {
         self.fitted[self.positions[sample as usize] as usize]
     }
 
+    /// Whether the sample at `position` has a key of at most `limit(side)` on any side.
+    #[inline]
+    pub(super) fn is_within(&self, position: usize, limit: impl Fn(usize) -> f64) -> bool {
+        self.offsets.iter().enumerate().fold(false, |any, (side, offsets)| {
+            any | (sign_of(side) * self.fitted[position] + offsets[position] <= limit(side))
+        })
+    }
+
     /// Maps runs of active positions in parallel.
-    pub fn scan<R: Send>(
+    pub(super) fn scan<R: Send>(
         &self,
         context: Context<'_>,
         map: impl Fn(Range<usize>) -> R + Sync,
@@ -89,36 +182,19 @@ impl<'a, 'm> ActiveSet<'a, 'm> {
         context.for_work(self.len as f64 * SCAN_COST).map_ranges(self.len, SCAN_STEP, map)
     }
 
-    /// Visits the variables at some positions, each with its index and gradient.
-    #[inline]
-    pub fn visit(
-        &self,
-        problem: &Problem,
-        span: Range<usize>,
-        mut visit: impl FnMut(usize, &Variable, f64),
-    ) {
-        for (&sample, &fitted) in self.samples[span.clone()].iter().zip(&self.fitted[span]) {
-            for (half, variable) in problem.of_sample(sample).iter().enumerate() {
-                visit(
-                    sample as usize * problem.per_sample + half,
-                    variable,
-                    variable.gradient(fitted),
-                );
-            }
+    fn take_in<T: Real>(&mut self, step: Step, context: Context<'_>) -> Result<()> {
+        match step {
+            Step::Update(changes) => self.update::<T>(&changes, context),
+            Step::Shrink(levels) => self.shrink::<T>(&levels, context),
+            Step::Restore => self.restore::<T>(context),
+            Step::Recall { forget } => self.recall(forget, context),
+            Step::Refine(doubt) => self.refine(&doubt, context),
+            Step::Recompute(samples) => self.recompute(samples, context),
         }
     }
 
-    pub fn levels(&self, problem: &Problem, context: Context<'_>) -> Levels {
-        let parts = self.scan(context, |span| {
-            let mut levels = Levels::NONE;
-            self.visit(problem, span, |_, variable, gradient| levels.include(variable, gradient));
-            levels
-        });
-        parts.into_iter().fold(Levels::NONE, Levels::merge)
-    }
-
     /// What has changed since each of these samples had the coefficient beside it.
-    pub fn moves_since(&self, before: impl Iterator<Item = (u32, f64)>) -> Moves {
+    pub(super) fn moves_since(&self, before: impl Iterator<Item = (u32, f64)>) -> Moves {
         let changes =
             before.map(|(sample, old)| (sample as usize, self.coefficients[sample as usize] - old));
         let (positions, weights) = changes
@@ -129,7 +205,7 @@ impl<'a, 'm> ActiveSet<'a, 'm> {
     }
 
     /// Adds the effect of `moves` on the Kb of `samples` to `sums`, past the cache.
-    pub fn add_effect<T: Real>(
+    pub(super) fn add_effect<T: Real>(
         &self,
         moves: &Moves,
         samples: &[u32],
@@ -141,110 +217,84 @@ impl<'a, 'm> ActiveSet<'a, 'm> {
         self.gram().add_sums::<T>((&vectors, &moves.weights), &self.rows_of(samples), sums, context)
     }
 
-    fn rows_of(&self, samples: &[u32]) -> Vec<u32> {
+    pub(super) fn rows_of(&self, samples: &[u32]) -> Vec<u32> {
         samples.iter().map(|&sample| self.rows[sample as usize]).collect()
     }
 
-    /// Sorts `samples`, support vectors first, and returns their Kb computed afresh in float64.
-    pub fn recompute(&self, samples: &mut [u32], context: Context<'_>) -> Result<Vec<f64>> {
-        let is_zero = |sample: &u32| self.coefficients[*sample as usize] == 0.0;
-        samples.sort_unstable_by_key(|sample| (is_zero(sample), *sample));
-        let paired = if self.gram().is_summed_by_pairs() {
-            samples.partition_point(|sample| !is_zero(sample))
-        } else {
-            0
-        };
-        let (supports, others) = samples.split_at(paired);
-        let from_zero = |sample: u32| (sample, 0.0);
-        let own = self.moves_since(supports.iter().copied().map(from_zero));
-        let rest = (0..self.rows.len() as u32)
-            .filter(|sample| !is_zero(sample) && supports.binary_search(sample).is_err());
-        let mut fitted = vec![0.0; samples.len()];
-        self.add_effect::<f64>(
-            &self.moves_since(rest.map(from_zero)),
-            samples,
-            &mut fitted,
-            context,
-        )?;
-        let (for_supports, for_others) = fitted.split_at_mut(supports.len());
-        self.gram().add_symmetric_sums(
-            (&self.rows_of(supports), &own.weights),
-            for_supports,
-            context,
-        )?;
-        self.add_effect::<f64>(&own, others, for_others, context)?;
-        Ok(fitted)
+    fn update<T: Real>(&mut self, changes: &[Change], context: Context<'_>) -> Result<()> {
+        let mut before = Vec::with_capacity(changes.len());
+        for &Change { sample, coefficient, bands } in changes {
+            let old = std::mem::replace(&mut self.coefficients[sample as usize], coefficient);
+            before.push((sample, old));
+            if (sample as usize) < self.samples.len() {
+                self.set_bands(self.positions[sample as usize] as usize, bands);
+            }
+        }
+        self.apply::<T>(&self.moves_since(before.into_iter()), 0..self.len, context)
     }
 
     /// Applies `moves` to Kb at some positions.
-    pub fn update<T: Real>(
+    fn apply<T: Real>(
         &mut self,
         moves: &Moves,
         span: Range<usize>,
         context: Context<'_>,
     ) -> Result<()> {
-        self.cache.add_sums::<T>(
-            (&moves.positions, &moves.weights),
-            &self.order,
-            span,
-            &mut self.fitted,
-            context,
-        )
+        let terms = (&moves.positions[..], &moves.weights[..]);
+        self.cache.add_sums::<T>(terms, &self.order, span, &mut self.fitted, context)
     }
 
-    /// Sets aside the samples whose variables are all `settled`, keeping the order of the rest.
-    pub fn shrink<T: Real>(
-        &mut self,
-        problem: &Problem,
-        settled: impl Fn(&Variable, f64) -> bool + Sync,
-        context: Context<'_>,
-    ) -> Result<()> {
+    /// The samples that stay keep their order.
+    fn shrink<T: Real>(&mut self, levels: &Levels, context: Context<'_>) -> Result<()> {
+        let share = if self.profile().is_worth_caching { 0.5 } else { 0.8 };
+        if self.unsettled as f64 >= share * self.len as f64 {
+            return Ok(());
+        }
+        let reach = levels.reach();
         let parts = self.scan(context, |span| -> (Vec<u32>, Vec<u32>) {
-            (span.start as u32..span.end as u32).partition(|&position| {
-                let (sample, fitted) =
-                    (self.samples[position as usize], self.fitted[position as usize]);
-                !problem.of_sample(sample).iter().all(|v| settled(v, v.gradient(fitted)))
-            })
+            (span.start as u32..span.end as u32)
+                .partition(|&position| self.is_within(position as usize, |side| reach[side]))
         });
         let mut from: Vec<u32> = parts.iter().flat_map(|part| &part.0).copied().collect();
         let span = from.len()..self.len;
         from.extend(parts.iter().flat_map(|part| &part.1));
 
-        permute(&mut self.samples, &from);
-        permute(&mut self.order, &from);
-        permute(&mut self.fitted, &from);
+        [&mut self.samples, &mut self.order].into_iter().for_each(|list| permute(list, &from));
+        self.offsets.iter_mut().chain([&mut self.fitted]).for_each(|list| permute(list, &from));
+        permute(&mut self.free, &from);
         for (position, &sample) in self.samples[..self.len].iter().enumerate() {
             self.positions[sample as usize] = position as u32;
         }
         self.len = span.start;
-        let mut snapshot: Vec<_> = self.samples[..self.len]
-            .iter()
-            .map(|&sample| (sample, self.coefficients[sample as usize]))
-            .collect();
-        // Sums then run by sample, whatever the history of the positions.
-        snapshot.sort_by_key(|entry| entry.0);
-        self.dropped.push(Dropped { span: span.clone(), snapshot });
+        // Sums run by sample, whatever the history of the positions.
+        let may_move = (0..).zip(&self.positions).filter(|(_, position)| {
+            !(self.len..self.samples.len()).contains(&(**position as usize))
+        });
+        let snapshot = may_move.map(|(sample, _)| (sample, self.coefficients[sample as usize]));
+        let (snapshot, known) = (snapshot.collect(), self.rows.len() as u32);
+        self.dropped.push(Dropped { span: span.clone(), snapshot, known });
         self.cache.reorder::<T>(&from, &self.order[span], context)
     }
 
-    /// Makes every sample active again. Each pays only for what has moved since it was set aside.
-    pub fn restore<T: Real>(&mut self, context: Context<'_>) -> Result<()> {
-        while let Some(Dropped { span, snapshot }) = self.dropped.pop() {
-            let moves = self.moves_since(snapshot.into_iter());
-            self.len = span.end;
-            self.update::<T>(&moves, span, context)?;
+    fn moves_missed(&self, dropped: &Dropped) -> Moves {
+        let newcomers = (dropped.known..self.rows.len() as u32).map(|guest| (guest, 0.0));
+        self.moves_since(dropped.snapshot.iter().copied().chain(newcomers))
+    }
+
+    /// Each sample pays only for what has moved since it was set aside.
+    fn restore<T: Real>(&mut self, context: Context<'_>) -> Result<()> {
+        while let Some(dropped) = self.dropped.pop() {
+            self.len = dropped.span.end;
+            self.apply::<T>(&self.moves_missed(&dropped), dropped.span, context)?;
         }
         Ok(())
     }
 
     /// Rough processor cycles that [`restore`](Self::restore) would take.
-    pub fn restore_cost(&self) -> f64 {
+    pub(super) fn restore_cost(&self) -> f64 {
         let cost = |dropped: &Dropped| {
-            let moved = dropped
-                .snapshot
-                .iter()
-                .filter(|(sample, old)| self.coefficients[*sample as usize] != *old);
-            dropped.span.len() as f64 * (SCAN_COST + self.gram().sum_cost(moved.count()))
+            let moved = self.moves_missed(dropped).weights.len();
+            dropped.span.len() as f64 * (SCAN_COST + self.profile().sum_cost(moved))
         };
         self.dropped.iter().map(cost).sum()
     }

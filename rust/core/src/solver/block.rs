@@ -4,12 +4,11 @@ use std::ops::Range;
 
 use fearless_simd::{dispatch, prelude::*};
 
-use super::problem::Variable;
-use crate::error::Result;
+use super::problem::{Levels, Problem, Variable};
 use crate::runtime::{Aligned, Context, Real, Vector};
 
 /// Each group's slots are padded to a multiple of the widest vector.
-pub(super) const PADDING: usize = 16;
+const PADDING: usize = 16;
 /// Processor cycles, for each slot, after which a block yields to the outer loop, solved or not.
 const WORK_LIMIT: f64 = 3e5;
 /// Stands for infinity in a gradient, and can still be squared in float32.
@@ -26,6 +25,7 @@ pub(super) struct Block<'k, T> {
     /// Gradients less their group's level, over `scale`: near 1, where float32 holds them well.
     pub gradient: Aligned<T>,
     pub scale: f64,
+    first_gradient: Vec<f64>,
     diagonal: Aligned<T>,
     /// Zero where a variable can rise (or fall), and otherwise enough to hide it from the scans.
     rise_mask: Aligned<T>,
@@ -46,27 +46,94 @@ struct Violator {
     gap: f64,
 }
 
+/// The working set in slots: one group after the other, each padded.
+pub(super) struct Seating {
+    /// By slot: its variable unless it is padding, and a sample in any case.
+    variables: Vec<Option<u32>>,
+    pub samples: Vec<u32>,
+    /// The second group's first slot.
+    split: usize,
+}
+
+impl Seating {
+    pub fn new(working_set: &[u32], problem: &Problem) -> Self {
+        let (mut sorted, mut variables) = (working_set.to_vec(), Vec::new());
+        sorted.sort_unstable();
+        let [split, _] = [0, 1].map(|group| {
+            let is_member = |index: &u32| problem.variables[*index as usize].group == group;
+            variables.extend(sorted.iter().copied().filter(is_member).map(Some));
+            variables.resize(variables.len().next_multiple_of(PADDING), None);
+            variables.len()
+        });
+        let samples = variables.iter().map(|index| problem.sample_of(index.unwrap_or(sorted[0])));
+        Self { samples: samples.collect(), variables, split }
+    }
+}
+
 impl<'k, T: Real> Block<'k, T> {
+    /// `matrix` and `fitted` hold K and Kb for the seated samples.
     pub fn new(
-        variables: Vec<Variable>,
-        split: usize,
+        seating: &Seating,
+        problem: &Problem,
         matrix: &'k mut [T],
-        gradients: impl Iterator<Item = f64>,
-        scale: f64,
+        fitted: &[f64],
+        levels: &Levels,
     ) -> Self {
-        let size = variables.len();
+        let seated = |index: &Option<u32>| index.map(|index| problem.variables[index as usize]);
+        let variables: Vec<Variable> =
+            seating.variables.iter().map(|index| seated(index).unwrap_or_default()).collect();
+        let (size, middles) = (variables.len(), levels.0.map(|extremes| extremes.middle()));
+        let first_gradient: Vec<f64> = variables
+            .iter()
+            .zip(fitted)
+            .map(|(v, &kb)| v.gradient(kb) - middles[v.group])
+            .collect();
+        // A power of two, so that scaling by it rounds nothing.
+        let scale = levels.gap().log2().floor().exp2();
         let [mut gradient, mut diagonal, rise_mask, fall_mask] =
             [(); 4].map(|()| Aligned::zeros(size));
-        for (slot, (variable, value)) in variables.iter().zip(gradients).enumerate() {
+        for (slot, variable) in variables.iter().enumerate() {
             matrix[slot * (size + 1)] += T::of(variable.curvature);
             diagonal[slot] = matrix[slot * (size + 1)];
-            gradient[slot] = T::of((value / scale).clamp(-FAR, FAR));
+            gradient[slot] = T::of((first_gradient[slot] / scale).clamp(-FAR, FAR));
         }
-        let spans = [0..split, split..size];
-        let mut block =
-            Self { variables, spans, matrix, gradient, scale, diagonal, rise_mask, fall_mask };
+        let mut block = Self {
+            variables,
+            spans: [0..seating.split, seating.split..size],
+            matrix,
+            gradient,
+            scale,
+            first_gradient,
+            diagonal,
+            rise_mask,
+            fall_mask,
+        };
         (0..size).for_each(|slot| block.advance(slot, 0.0));
         block
+    }
+
+    /// Gives the problem its new variables and `objective`, and returns the samples that moved.
+    pub fn write_back(
+        self,
+        seating: &Seating,
+        problem: &mut Problem,
+        objective: &mut f64,
+    ) -> Vec<u32> {
+        let mut moved = Vec::new();
+        for (slot, index) in seating.variables.iter().enumerate() {
+            let Some(index) = *index else { continue };
+            let old =
+                std::mem::replace(&mut problem.variables[index as usize], self.variables[slot]);
+            let step = self.variables[slot].value - old.value;
+            if step != 0.0 {
+                let last_gradient = self.gradient[slot].wide() * self.scale;
+                *objective += step * (self.first_gradient[slot] + last_gradient) / 2.0;
+                moved.push(seating.samples[slot]);
+            }
+        }
+        moved.sort();
+        moved.dedup();
+        moved
     }
 
     pub fn row(&self, slot: usize) -> &'k [T] {
@@ -86,7 +153,7 @@ impl<'k, T: Real> Block<'k, T> {
     ///
     /// SMO crawls on an ill-conditioned block, so it takes turns with Newton's method, each
     /// getting a share of the work.
-    pub fn solve(&mut self, target: f64, most_steps: u64, context: Context<'_>) -> Result<Effort> {
+    pub fn solve(&mut self, target: f64, most_steps: u64, context: Context<'_>) -> Effort {
         let step_cost = 100.0 + (self.variables.len() * size_of::<T>()) as f64 / 4.0;
         let (target, mut effort, mut newton_cycles) = (target / self.scale, Effort::default(), 0.0);
         loop {
@@ -99,11 +166,11 @@ impl<'k, T: Real> Block<'k, T> {
                 || effort.steps == most_steps
                 || effort.cycles > WORK_LIMIT * self.variables.len() as f64
             {
-                return Ok(effort);
+                return effort;
             }
             // Running out of time is for the outer loop to see, once these steps are kept.
             if context.check().is_err() {
-                return Ok(effort);
+                return effort;
             }
             // Float32 rounds away the small eigenvalues that Newton's method is there for.
             if !T::is_single() {

@@ -1,14 +1,17 @@
 //! The solver's main loop.
 
-use super::accuracy::{Anchor, Magnitude};
-use super::active::{ActiveSet, SCAN_COST};
-use super::block::{Block, PADDING};
+use super::accuracy::{Doubt, Magnitude};
+use super::active::SCAN_COST;
+use super::block::{Block, Seating};
+use super::keeper::{Change, Keeper, Step};
 use super::problem::{Levels, Problem, Unit, Variable};
-use super::select::{Selector, is_settled};
+use super::select::Selector;
 use super::stall::Patience;
+use super::survey::{Survey, Wish};
 use super::{Expansion, Settings, Stop};
 use crate::error::{Error, Result};
-use crate::runtime::{Aligned, Context, Real};
+use crate::kernel::Profile;
+use crate::runtime::{Aligned, Context, Phase, Real};
 
 /// Float32 aims this far below the tolerance, so that its rounding seldom fails the certificate.
 const FLOAT32_AIM: f64 = 0.95;
@@ -24,8 +27,9 @@ const LEAST_MARGIN: f64 = 1e-6;
 const FAILED_CERTIFICATES: u32 = 3;
 
 /// One solve in progress.
-pub(super) struct Descent<'s, 'a, 'm> {
-    active: &'s mut ActiveSet<'a, 'm>,
+pub(super) struct Descent<'s> {
+    keeper: &'s mut dyn Keeper,
+    profile: Profile,
     problem: &'s mut Problem,
     settings: Settings,
     context: Context<'s>,
@@ -33,7 +37,7 @@ pub(super) struct Descent<'s, 'a, 'm> {
     /// Whether the objective could fall without end, as it does when no hard margin exists.
     is_unbounded: bool,
     selector: Selector,
-    /// Cycles spent, in all and as of the last restore and the last look at its cost.
+    /// Cycles spent, in all and as of the last restore and the next look at its cost.
     cycles: f64,
     restored_at: f64,
     review_at: f64,
@@ -42,26 +46,29 @@ pub(super) struct Descent<'s, 'a, 'm> {
     failures: (f64, u32),
     pub steps: u64,
     pub objective: f64,
+    /// By sample, the b that the keeper has been told of.
+    pub coefficients: Vec<f64>,
     pub magnitude: Magnitude,
-    pub anchor: Anchor,
 }
 
-impl<'s, 'a, 'm> Descent<'s, 'a, 'm> {
+impl<'s> Descent<'s> {
     pub fn new(
-        active: &'s mut ActiveSet<'a, 'm>,
+        keeper: &'s mut dyn Keeper,
         problem: &'s mut Problem,
         settings: Settings,
         context: Context<'s>,
     ) -> Self {
         let is_unbounded = |v: &Variable| (v.high - v.low).is_infinite() && v.curvature == 0.0;
+        let profile = keeper.profile();
         Self {
-            patience: Patience::new(active.rows.len(), active.gram().value_cost()),
+            patience: Patience::new(problem.samples(), profile.value_cost),
             is_unbounded: problem.variables.iter().any(is_unbounded),
-            active,
+            selector: Selector::new(problem, profile, keeper.latency()),
+            keeper,
+            profile,
             problem,
             settings,
             context,
-            selector: Selector::default(),
             cycles: 0.0,
             restored_at: 0.0,
             review_at: 0.0,
@@ -69,51 +76,67 @@ impl<'s, 'a, 'm> Descent<'s, 'a, 'm> {
             failures: (f64::INFINITY, 0),
             steps: 0,
             objective: f64::NAN,
+            coefficients: Vec::new(),
             magnitude: Magnitude::default(),
-            anchor: Anchor::default(),
         }
     }
 
-    /// Takes b and Kb from `known`, or as zero. The first update bridges from there.
-    pub fn begin_at(&mut self, known: Option<&Expansion>) {
-        self.active
-            .reset(|i| known.map_or((0.0, 0.0), |known| (known.coefficients[i], known.fitted[i])));
-        (self.magnitude, self.anchor) =
-            known.map(|known| (known.magnitude, known.anchor.clone())).unwrap_or_default();
-        self.patience = Patience::new(self.active.rows.len(), self.active.gram().value_cost());
-        self.failures = (f64::INFINITY, 0);
-    }
-
-    /// Runs with kernel values in `T`. It ends with every sample active.
-    pub fn run<T: Real>(&mut self) -> Result<Stop> {
+    /// Runs with kernel values in `T`, from the problem's variables. It ends with every sample active.
+    pub fn run<T: Real>(&mut self, known: Option<&Expansion>) -> Result<Stop> {
         let mut matrix = Aligned::<T>::default();
-        self.update::<T>((0..self.active.rows.len() as u32).collect())?;
-        self.objective = objective(self.active, self.problem);
+        self.begin::<T>(known)?;
         loop {
-            let mut levels = self.active.levels(self.problem, self.context);
-            if !self.active.is_whole()
-                && (self.wants_to_stop::<T>(&levels).is_some() || self.is_restore_due())
-            {
-                levels = self.restore::<T>()?;
+            let mut survey = self.survey()?;
+            let would_stop = self.wants_to_stop::<T>(&survey.levels).is_some();
+            if survey.dropped > 0 && (would_stop || self.is_restore_due(&survey)) {
+                survey = self.restore()?;
             }
-            if let Some(stop) = self.wants_to_stop::<T>(&levels) {
+            if let Some(stop) = self.wants_to_stop::<T>(&survey.levels) {
                 if T::is_single() && matches!(stop, Stop::Rounding | Stop::Stalled) {
                     return Ok(stop);
                 }
-                levels = self.certify::<T>(levels)?;
-                if let Some(stop) = self.confirm::<T>(stop, &levels) {
+                let certified = self.certify::<T>(survey.levels)?;
+                if let Some(stop) = self.confirm::<T>(stop, &certified) {
                     return Ok(stop);
                 }
+                survey = self.survey()?;
             }
+            let (levels, active, cycles_before) = (survey.levels, survey.active, self.cycles);
             self.report(&levels)?;
-            let cycles_before = self.cycles;
-            self.select::<T>(&levels)?;
-            self.shrink::<T>(&levels)?;
+            self.select(survey);
+            self.shrink(levels)?;
             let moved = self.solve_block(&levels, &mut matrix)?;
-            self.update::<T>(moved)?;
+            self.update(moved, active)?;
             self.patience.spend(self.cycles - cycles_before, levels.gap(), self.objective);
             self.check_objective(&levels)?;
         }
+    }
+
+    /// Takes b and Kb from `known`, or as zero, and bridges from there to the problem's variables.
+    fn begin<T: Real>(&mut self, known: Option<&Expansion>) -> Result<()> {
+        let samples = self.problem.samples();
+        self.keeper.begin(self.problem, known, T::is_single());
+        self.coefficients = known.map_or(vec![0.0; samples], |known| known.coefficients.clone());
+        self.magnitude = known.map(|known| known.magnitude).unwrap_or_default();
+        self.patience = Patience::new(samples, self.profile.value_cost);
+        self.failures = (f64::INFINITY, 0);
+        let differs =
+            |sample: &u32| self.problem.coefficient(*sample) != self.coefficients[*sample as usize];
+        self.update((0..samples as u32).filter(differs).collect(), samples)?;
+        self.objective = self.problem.objective(&self.keeper.fitted(self.context)?);
+        Ok(())
+    }
+
+    fn take(&mut self, phase: Phase, step: Step) -> Result<()> {
+        self.context.timed(phase, || self.keeper.take(step, self.context))
+    }
+
+    fn survey(&mut self) -> Result<Survey> {
+        self.context.timed(Phase::Select, || {
+            let wish = self.selector.wish(self.problem, self.magnitude.support_vectors);
+            let wants_restore_cost = self.cycles >= self.review_at;
+            self.keeper.survey(&Wish { wants_restore_cost, ..wish }, self.context)
+        })
     }
 
     fn tolerance(&self, levels: &Levels) -> f64 {
@@ -124,8 +147,7 @@ impl<'s, 'a, 'm> Descent<'s, 'a, 'm> {
     fn aim<T: Real>(&self, levels: &Levels) -> f64 {
         let largest_level =
             levels.0.iter().map(|extremes| extremes.middle().abs()).fold(0.0, f64::max);
-        let floor =
-            self.magnitude.noise::<f64>(self.active.gram()) + 4.0 * f64::EPSILON * largest_level;
+        let floor = self.magnitude.noise::<f64>(self.profile) + 4.0 * f64::EPSILON * largest_level;
         // The last digits are slow to come, and are not worth having if they cannot be enough.
         let floor = if floor > 10.0 * self.tolerance(levels) { 30.0 * floor } else { floor };
         let share = if T::is_single() { FLOAT32_AIM } else { 1.0 };
@@ -134,7 +156,7 @@ impl<'s, 'a, 'm> Descent<'s, 'a, 'm> {
 
     /// Whether float32's error is too large for a few refinements to remove.
     fn is_beyond_float32(&self, levels: &Levels) -> bool {
-        let noise = self.magnitude.noise::<f32>(self.active.gram());
+        let noise = self.magnitude.noise::<f32>(self.profile);
         noise > FLOAT32_NOISE * levels.unit(self.problem.unit).max(levels.gap())
     }
 
@@ -160,34 +182,40 @@ impl<'s, 'a, 'm> Descent<'s, 'a, 'm> {
 
     /// Shrinking guesses, and work on the wrong samples is wasted. So the guess is checked
     /// whenever that costs a small part of the work done since the last check.
-    fn is_restore_due(&mut self) -> bool {
+    fn is_restore_due(&mut self, survey: &Survey) -> bool {
         if self.cycles < self.review_at {
             return false;
         }
         let spent = self.cycles - self.restored_at;
         self.review_at = self.cycles + spent / 8.0;
-        spent > WORK_PER_RESTORE * self.active.restore_cost()
+        spent > WORK_PER_RESTORE * survey.restore_cost
     }
 
-    fn restore<T: Real>(&mut self) -> Result<Levels> {
-        self.active.restore::<T>(self.context)?;
+    fn restore(&mut self) -> Result<Survey> {
+        self.take(Phase::Restore, Step::Restore)?;
         self.restored_at = self.cycles;
-        Ok(self.active.levels(self.problem, self.context))
+        self.survey()
     }
 
-    /// The levels as float64 has them.
+    /// The levels as float64 has them. Kb is recomputed wherever rounding could affect them.
     fn certify<T: Real>(&mut self, levels: Levels) -> Result<Levels> {
-        let doubt = self.magnitude.doubt::<T>(self.active.gram());
-        let is_negligible = doubt * self.magnitude.radius() < 1e-4 * self.tolerance(&levels);
+        let error = self.magnitude.doubt::<T>(self.profile);
+        let is_negligible = error * self.magnitude.radius() < 1e-4 * self.tolerance(&levels);
         if !self.settings.certify || (is_negligible && !T::is_single()) {
             return Ok(levels);
         }
-        if !T::is_single() {
-            self.anchor = Anchor::default();
-        }
         // The objective reads every support vector's Kb, and should be as accurate as the gap.
-        let all_support = self.magnitude.noise::<T>(self.active.gram()) > self.tolerance(&levels);
-        self.anchor.certify(self.active, self.problem, (doubt, all_support), self.context)
+        let all_support = self.magnitude.noise::<T>(self.profile) > self.tolerance(&levels);
+        self.take(Phase::Certify, Step::Recall { forget: !T::is_single() })?;
+        let mut known_exact = None;
+        loop {
+            let Survey { levels, exact, .. } =
+                self.keeper.survey(&Wish::default(), self.context)?;
+            if known_exact.replace(exact) == Some(exact) {
+                return Ok(levels);
+            }
+            self.take(Phase::Certify, Step::Refine(Doubt { levels, error, all_support }))?;
+        }
     }
 
     /// The reason to stop that the certified levels bear out, if any.
@@ -224,106 +252,55 @@ impl<'s, 'a, 'm> Descent<'s, 'a, 'm> {
         self.context.check()
     }
 
-    fn select<T: Real>(&mut self, levels: &Levels) -> Result<()> {
-        self.cycles += (self.active.len * self.problem.per_sample) as f64 * 2.0 * SCAN_COST;
-        self.selector.select::<T>(
-            self.active,
-            self.problem,
-            (levels, self.magnitude.support_vectors),
-            self.context,
-        )
+    fn select(&mut self, survey: Survey) {
+        self.cycles += (survey.active * self.problem.per_sample) as f64 * 2.0 * SCAN_COST;
+        self.context.timed(Phase::Select, || self.selector.select(self.problem, survey));
     }
 
-    /// Sets the settled samples aside, once they are enough to repay the rearranging.
-    fn shrink<T: Real>(&mut self, levels: &Levels) -> Result<()> {
-        let share = if self.active.gram().is_worth_caching() { 0.5 } else { 0.8 };
-        if !self.settings.shrinking
-            || self.selector.unsettled as f64 >= share * self.active.len as f64
-        {
+    fn shrink(&mut self, levels: Levels) -> Result<()> {
+        if !self.settings.shrinking || self.selector.takes_everything() {
             return Ok(());
         }
-        let settled = |variable: &Variable, gradient| is_settled(levels, variable, gradient);
-        self.active.shrink::<T>(self.problem, settled, self.context)
+        self.take(Phase::Shrink, Step::Shrink(levels))
     }
 
-    /// Solves the working set until its gap is a fraction of the whole problem's, and returns its samples.
+    /// Solves the working set until its gap is a fraction of the whole problem's, and returns the
+    /// samples that moved.
     fn solve_block<T: Real>(
         &mut self,
         levels: &Levels,
         matrix: &mut Aligned<T>,
     ) -> Result<Vec<u32>> {
-        let (problem, active) = (&mut *self.problem, &mut *self.active);
-        let mut slots: Vec<Option<usize>> = Vec::new();
-        let mut sorted = self.selector.working_set.clone();
-        sorted.sort_unstable();
-        let [split, size] = [0, 1].map(|group| {
-            let members = sorted.iter().map(|&index| index as usize);
-            slots
-                .extend(members.filter(|&index| problem.variables[index].group == group).map(Some));
-            slots.resize(slots.len().next_multiple_of(PADDING), None);
-            slots.len()
-        });
-        let sample_of = |slot: &Option<usize>| {
-            slot.unwrap_or(self.selector.working_set[0] as usize) / problem.per_sample
-        };
-        let positions: Vec<usize> =
-            slots.iter().map(|slot| active.positions[sample_of(slot)] as usize).collect();
+        let (seating, context) =
+            (Seating::new(&self.selector.working_set, self.problem), self.context);
+        let size = seating.samples.len();
         let matrix = matrix.at_least(size * size);
-        active.cache.block(
-            &active.order,
-            &positions,
-            matrix.chunks_mut(size).collect(),
-            self.context,
-        )?;
-
-        let variables: Vec<Variable> = slots
-            .iter()
-            .map(|slot| slot.map_or_else(Variable::default, |index| problem.variables[index]))
-            .collect();
-        let gradient = |(variable, &position): (&Variable, &usize)| {
-            variable.gradient(active.fitted[position]) - levels.0[variable.group].middle()
-        };
-        let gradients: Vec<f64> = variables.iter().zip(&positions).map(gradient).collect();
-        // A power of two, so that scaling by it rounds nothing.
-        let scale = levels.gap().log2().floor().exp2();
-        let mut block = Block::new(variables, split, matrix, gradients.iter().copied(), scale);
+        let fitted = context.timed(Phase::Block, || {
+            self.keeper.block(&seating.samples, bytemuck::cast_slice_mut(matrix), context)
+        })?;
+        let mut block = Block::new(&seating, self.problem, matrix, &fitted, levels);
         let is_everything = self.selector.working_set.len() == self.problem.variables.len();
         let target = if is_everything { 1e-9 } else { BLOCK_REDUCTION } * levels.gap();
-        let target = target.max(0.8 * self.aim::<T>(levels));
-        let effort = block.solve(target, self.settings.max_iter - self.steps, self.context)?;
+        let (target, steps) =
+            (target.max(0.8 * self.aim::<T>(levels)), self.settings.max_iter - self.steps);
+        let effort = context.timed(Phase::Solve, || block.solve(target, steps, context));
         self.steps += effort.steps;
         self.selector.difficulty = effort.steps as f64 / size as f64;
-        self.cycles += effort.cycles + (size * size) as f64 * self.active.gram().value_cost() + 2e4;
-
-        let mut samples = Vec::new();
-        for (slot, index) in
-            slots.iter().enumerate().filter_map(|(slot, index)| Some((slot, (*index)?)))
-        {
-            let step = block.variables[slot].value - self.problem.variables[index].value;
-            self.objective += step * (gradients[slot] + block.gradient[slot].wide() * scale) / 2.0;
-            self.problem.variables[index] = block.variables[slot];
-            samples.push((index / self.problem.per_sample) as u32);
-        }
-        samples.sort_unstable();
-        samples.dedup();
-        Ok(samples)
+        self.cycles += effort.cycles + (size * size) as f64 * self.profile.value_cost + 2e4;
+        Ok(block.write_back(&seating, self.problem, &mut self.objective))
     }
 
-    /// Takes up the new coefficients of `samples`, and brings the active samples' Kb up to date.
-    fn update<T: Real>(&mut self, samples: Vec<u32>) -> Result<()> {
-        let (gram, active) = (self.active.gram(), &mut *self.active);
-        let mut before = Vec::new();
-        for sample in samples {
-            let new = self.problem.coefficient(sample);
-            let old = std::mem::replace(&mut active.coefficients[sample as usize], new);
-            if new != old {
-                self.magnitude.record(old, new, gram.sensitivity(active.rows[sample as usize]));
-                before.push((sample, old));
-            }
-        }
-        let moves = active.moves_since(before.into_iter());
-        self.cycles += active.len as f64 * gram.sum_cost(moves.weights.len());
-        active.update::<T>(&moves, 0..active.len, self.context)
+    /// Tells the keeper, which has so many `active` samples, of those that have `moved`.
+    fn update(&mut self, moved: Vec<u32>, active: usize) -> Result<()> {
+        let changes = moved.into_iter().map(|sample| {
+            let coefficient = self.problem.coefficient(sample);
+            let old = std::mem::replace(&mut self.coefficients[sample as usize], coefficient);
+            self.magnitude.record(old, coefficient, self.keeper.sensitivity(sample));
+            Change { sample, coefficient, bands: self.problem.bands(sample) }
+        });
+        let changes: Vec<Change> = changes.collect();
+        self.cycles += active as f64 * self.profile.sum_cost(changes.len());
+        self.take(Phase::Update, Step::Update(changes))
     }
 
     /// By duality a hard margin is at most 1 / sqrt(-2 objective), at any feasible point.
@@ -333,20 +310,9 @@ impl<'s, 'a, 'm> Descent<'s, 'a, 'm> {
         if self.is_unbounded && !is_resolvable {
             return Err(Error::NotSeparable);
         }
-        if !(self.objective + self.magnitude.noise::<f64>(self.active.gram())).is_finite() {
+        if !(self.objective + self.magnitude.noise::<f64>(self.profile)).is_finite() {
             return Err(Error::Overflow);
         }
         Ok(())
     }
-}
-
-/// The objective, when no sample is set aside.
-pub(super) fn objective(active: &ActiveSet<'_, '_>, problem: &Problem) -> f64 {
-    let samples = (0..).zip(problem.variables.chunks(problem.per_sample));
-    let terms = samples.flat_map(|(sample, variables)| {
-        variables
-            .iter()
-            .map(move |v| v.value * (v.gradient(active.fitted_of(sample)) - v.target) / 2.0)
-    });
-    terms.sum()
 }

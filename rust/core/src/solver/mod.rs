@@ -11,17 +11,22 @@ mod accuracy;
 mod active;
 mod block;
 mod descent;
+mod keeper;
 mod newton;
 mod problem;
 mod select;
 mod stall;
+mod survey;
 
 use std::time::Instant;
 
-use accuracy::{Anchor, Magnitude};
-use active::ActiveSet;
+pub(crate) use accuracy::Anchor;
+use accuracy::Magnitude;
+pub(crate) use active::ActiveSet;
 use descent::Descent;
-pub(crate) use problem::{Levels, Problem, Unit, Variable};
+pub(crate) use keeper::{Change, Keeper, Step};
+pub(crate) use problem::{Bands, Levels, Problem, Unit, Variable};
+pub(crate) use survey::{Survey, Wish};
 
 use crate::error::{Error, Result};
 use crate::kernel::{Cache, Gram};
@@ -99,9 +104,9 @@ impl Expansion {
     /// The likely rounding error of an entry of `fitted`.
     pub fn noise(&self, gram: &Gram<'_>) -> f64 {
         if self.in_float32 {
-            self.magnitude.noise::<f32>(gram)
+            self.magnitude.noise::<f32>(gram.profile)
         } else {
-            self.magnitude.noise::<f64>(gram)
+            self.magnitude.noise::<f64>(gram.profile)
         }
     }
 }
@@ -121,18 +126,17 @@ pub(crate) struct Solution {
 }
 
 /// Solves any number of problems over one set of samples, sharing a cache among them.
-pub(crate) struct Solver<'a, 'm> {
-    active: ActiveSet<'a, 'm>,
-}
+pub(crate) struct Solver<'a>(pub Box<dyn Keeper + 'a>);
 
-impl<'a, 'm> Solver<'a, 'm> {
+impl<'a> Solver<'a> {
     /// Sample i is row `rows[i]` of the cache's kernel matrix.
-    pub fn new(cache: Cache<'a, 'm>, rows: &'a [u32]) -> Self {
-        Self { active: ActiveSet::new(cache, rows) }
+    pub fn new<'m: 'a>(cache: Cache<'a, 'm>, rows: &[u32]) -> Self {
+        Self(Box::new(ActiveSet::new(cache, rows)))
     }
 
-    pub fn gram(&self) -> &'a Gram<'a> {
-        self.active.gram()
+    /// An estimate of the samples' variance in feature space.
+    pub fn variance(&mut self, context: Context<'_>) -> Result<f64> {
+        self.0.variance(context)
     }
 
     /// Moves the problem's variables, which are feasible, to the optimum. The nearer they start
@@ -144,84 +148,98 @@ impl<'a, 'm> Solver<'a, 'm> {
         settings: Settings,
         context: Context<'_>,
     ) -> Result<Solution> {
-        let large = self.active.rows.len() > SMALL;
-        let mut in_float32 =
-            known.map_or(large && self.gram().suits_float32(), |known| known.in_float32);
-        let timed = context.until(settings.deadline);
-        let mut descent = Descent::new(&mut self.active, problem, settings, timed);
-        descent.begin_at(known);
-        let mut outcome = if in_float32 { descent.run::<f32>() } else { descent.run::<f64>() };
-        if in_float32 && matches!(outcome, Ok(Stop::Rounding | Stop::Stalled)) {
-            in_float32 = false;
-            descent.begin_at(None);
-            outcome = descent.run::<f64>();
+        let known = known.filter(|_| self.0.latency().is_none());
+        let mut steps = 0;
+        loop {
+            match self.attempt(problem, known, (settings, &mut steps), context) {
+                // The variables are all that matters: Kb follows from them.
+                Err(Error::ShardLost) => {}
+                outcome => return outcome,
+            }
         }
-        let Descent { steps, mut objective, magnitude, anchor, .. } = descent;
+    }
+
+    fn attempt(
+        &mut self,
+        problem: &mut Problem,
+        known: Option<&Expansion>,
+        (settings, steps): (Settings, &mut u64),
+        context: Context<'_>,
+    ) -> Result<Solution> {
+        let (keeper, timed) = (&mut *self.0, context.until(settings.deadline));
+        let (profile, is_large) = (keeper.profile(), problem.samples() > SMALL);
+        let mut in_float32 = known.map_or(is_large && profile.suits_float32, |k| k.in_float32);
+        let mut descent = Descent::new(keeper, problem, settings, timed);
+        descent.steps = *steps;
+        let mut outcome =
+            if in_float32 { descent.run::<f32>(known) } else { descent.run::<f64>(known) };
+        if in_float32 && matches!(outcome, Ok(Stop::Rounding | Stop::Stalled)) {
+            (in_float32, outcome) = (false, descent.run::<f64>(None));
+        }
+        *steps = descent.steps;
+        let Descent { objective, coefficients, magnitude, .. } = descent;
         let (stop, samples) = match outcome {
             Err(Error::Interrupted) if timed.is_out_of_time() => {
-                (Stop::MaxTime, self.estimate(problem, context)?)
+                let samples = estimate_samples(problem);
+                keeper.take(Step::Recompute(samples.clone()), context)?;
+                (Stop::MaxTime, samples)
             }
-            outcome => {
-                objective = descent::objective(&self.active, problem);
-                (outcome?, (0..self.active.rows.len() as u32).collect())
-            }
+            outcome => (outcome?, (0..problem.samples() as u32).collect()),
         };
-        let (extremes, levels) = self.read_levels(problem, &samples);
-        let fitted = (0..self.active.rows.len() as u32)
-            .map(|sample| self.active.fitted_of(sample))
-            .collect();
-        let coefficients = self.active.coefficients.clone();
+        let fitted = keeper.fitted(context)?;
+        let (extremes, levels) = read_levels(problem, &samples, &fitted);
         Ok(Solution {
-            expansion: Expansion { coefficients, fitted, in_float32, magnitude, anchor },
             stop,
-            steps,
-            objective,
+            steps: *steps,
+            objective: if stop == Stop::MaxTime { objective } else { problem.objective(&fitted) },
             extremes,
             levels,
-            noise: magnitude.noise::<f64>(self.gram()),
-            doubt: magnitude.doubt::<f64>(self.gram()) * magnitude.radius(),
+            noise: magnitude.noise::<f64>(profile),
+            doubt: magnitude.doubt::<f64>(profile) * magnitude.radius(),
+            expansion: Expansion {
+                coefficients,
+                fitted,
+                in_float32,
+                magnitude,
+                anchor: keeper.finish()?,
+            },
         })
     }
+}
 
-    /// Computes Kb afresh for a few samples, free ones among them, and returns those.
-    fn estimate(&mut self, problem: &Problem, context: Context<'_>) -> Result<Vec<u32>> {
-        let active = &mut self.active;
-        let all = 0..active.rows.len() as u32;
-        let free =
-            all.clone().filter(|&sample| problem.of_sample(sample).iter().any(Variable::is_free));
-        let spaced = all.clone().step_by(all.len().div_ceil(ESTIMATE_SAMPLES));
-        let mut samples: Vec<u32> = free.take(ESTIMATE_SAMPLES).chain(spaced).collect();
-        samples.sort_unstable();
-        samples.dedup();
-        let fitted = active.recompute(&mut samples, context)?;
-        for (&sample, fitted) in samples.iter().zip(fitted) {
-            active.fitted[active.positions[sample as usize] as usize] = fitted;
-        }
-        Ok(samples)
-    }
+/// A few samples, free ones among them, to read the levels from when time has run out.
+fn estimate_samples(problem: &Problem) -> Vec<u32> {
+    let all = 0..problem.samples() as u32;
+    let free =
+        all.clone().filter(|&sample| problem.of_sample(sample).iter().any(Variable::is_free));
+    let spaced = all.clone().step_by(all.len().div_ceil(ESTIMATE_SAMPLES));
+    let mut samples: Vec<u32> = free.take(ESTIMATE_SAMPLES).chain(spaced).collect();
+    samples.sort_unstable();
+    samples.dedup();
+    samples
+}
 
-    fn read_levels(&self, problem: &Problem, samples: &[u32]) -> (Levels, [f64; 2]) {
-        let (mut extremes, mut sums, mut counts) = (Levels::NONE, [0.0; 2], [0.0; 2]);
-        // A variable that misses its bound by the rounding of the sums must not pin the offset.
-        let dust = DUST * problem.variables.iter().map(|v| v.value.abs()).sum::<f64>();
-        for &sample in samples {
-            for &variable in problem.of_sample(sample) {
-                let near = |bound: f64| {
-                    if (bound - variable.value).abs() <= dust { variable.value } else { bound }
-                };
-                let (low, high) = (near(variable.low), near(variable.high));
-                let variable =
-                    &if low < high { Variable { low, high, ..variable } } else { variable };
-                let gradient = variable.gradient(self.active.fitted_of(sample));
-                extremes.include(variable, gradient);
-                if variable.is_free() {
-                    sums[variable.group] += gradient;
-                    counts[variable.group] += 1.0;
-                }
+/// The extremes over `samples`, and each group's Lagrange multiplier.
+fn read_levels(problem: &Problem, samples: &[u32], fitted: &[f64]) -> (Levels, [f64; 2]) {
+    let (mut extremes, mut sums, mut counts) = (Levels::default(), [0.0; 2], [0.0; 2]);
+    // A variable that misses its bound by the rounding of the sums must not pin the offset.
+    let dust = DUST * problem.variables.iter().map(|v| v.value.abs()).sum::<f64>();
+    for &sample in samples {
+        for &variable in problem.of_sample(sample) {
+            let near = |bound: f64| {
+                if (bound - variable.value).abs() <= dust { variable.value } else { bound }
+            };
+            let (low, high) = (near(variable.low), near(variable.high));
+            let variable = &if low < high { Variable { low, high, ..variable } } else { variable };
+            let gradient = variable.gradient(fitted[sample as usize]);
+            extremes.include(variable, gradient);
+            if variable.is_free() {
+                sums[variable.group] += gradient;
+                counts[variable.group] += 1.0;
             }
         }
-        let level =
-            |g: usize| if counts[g] > 0.0 { sums[g] / counts[g] } else { extremes.0[g].middle() };
-        (extremes, [0, 1].map(level))
     }
+    let level =
+        |g: usize| if counts[g] > 0.0 { sums[g] / counts[g] } else { extremes.0[g].middle() };
+    (extremes, [0, 1].map(level))
 }

@@ -1,5 +1,25 @@
 //! The quadratic programme that every formulation reduces to.
 
+use serde::{Deserialize, Serialize};
+
+/// A side is a group with a direction: side 2g is group g rising, and side 2g + 1 is it falling.
+/// A variable's key on a side is its gradient times [`sign_of`] it: the lower, the more it violates.
+pub(crate) const SIDES: usize = 4;
+
+#[inline(always)]
+pub(crate) fn sign_of(side: usize) -> f64 {
+    if side.is_multiple_of(2) { 1.0 } else { -1.0 }
+}
+
+/// All that a keeper needs to know of a sample's variables.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Bands {
+    /// For each side, the lowest key where Kb is zero. Infinite if no variable can go that way.
+    pub offsets: [f64; SIDES],
+    /// For each group, whether it has a free variable.
+    pub free: [bool; 2],
+}
+
 /// One unknown. A sample's coefficient is the sum of its variables.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Variable {
@@ -34,7 +54,13 @@ impl Variable {
 
     /// Its gradient, where its sample's entry of Kb is `fitted`.
     pub fn gradient(&self, fitted: f64) -> f64 {
-        fitted - self.target + self.curvature * self.value
+        fitted + (self.curvature * self.value - self.target)
+    }
+
+    /// See [`Bands::offsets`].
+    fn offset(&self, side: usize) -> f64 {
+        let can_go = self.group == side / 2 && self.room(sign_of(side)) > 0.0;
+        if can_go { sign_of(side) * self.gradient(0.0) } else { f64::INFINITY }
     }
 
     /// How far it can go in the direction of `sign`.
@@ -70,12 +96,53 @@ pub(crate) struct Problem {
 }
 
 impl Problem {
+    pub fn samples(&self) -> usize {
+        self.variables.len() / self.per_sample
+    }
+
+    /// The sides that have variables are the first so many.
+    pub fn sides(&self) -> usize {
+        if self.variables.iter().any(|variable| variable.group == 1) { SIDES } else { 2 }
+    }
+
+    pub fn sample_of(&self, variable: u32) -> u32 {
+        variable / self.per_sample as u32
+    }
+
+    pub fn bands(&self, sample: u32) -> Bands {
+        let mut bands = Bands { offsets: [f64::INFINITY; SIDES], free: [false; 2] };
+        for variable in self.of_sample(sample) {
+            for side in [2 * variable.group, 2 * variable.group + 1] {
+                bands.offsets[side] = bands.offsets[side].min(variable.offset(side));
+            }
+            bands.free[variable.group] |= variable.is_free();
+        }
+        bands
+    }
+
+    /// The index of a sample's variable with the lowest key on `side`; of equals, the one in use.
+    pub fn leader(&self, sample: u32, side: usize) -> u32 {
+        let variables = self.of_sample(sample);
+        let key = |half: usize| (variables[half].offset(side), variables[half].value == 0.0);
+        let best = (1..variables.len()).fold(0, |a, b| if key(b) < key(a) { b } else { a });
+        sample * self.per_sample as u32 + best as u32
+    }
+
     pub fn of_sample(&self, sample: u32) -> &[Variable] {
         &self.variables[sample as usize * self.per_sample..][..self.per_sample]
     }
 
     pub fn coefficient(&self, sample: u32) -> f64 {
         self.of_sample(sample).iter().map(|variable| variable.value).sum()
+    }
+
+    /// The objective, where Kb is `fitted`.
+    pub fn objective(&self, fitted: &[f64]) -> f64 {
+        let terms =
+            self.variables.chunks(self.per_sample).zip(fitted).flat_map(|(own, &fitted)| {
+                own.iter().map(move |v| v.value * (v.gradient(fitted) - v.target) / 2.0)
+            });
+        terms.sum()
     }
 
     /// Starts from a feasible point that differs from these coefficients in few places.
@@ -115,7 +182,7 @@ impl Problem {
 }
 
 /// One group's extreme gradients. It is optimal when `fall <= rise`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Extremes {
     /// The highest gradient among the variables that can fall.
     pub fall: f64,
@@ -136,11 +203,32 @@ impl Extremes {
 }
 
 /// The extremes of both groups.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Levels(pub [Extremes; 2]);
 
+/// The levels of no samples.
+impl Default for Levels {
+    fn default() -> Self {
+        Self::from_keys([f64::INFINITY; SIDES])
+    }
+}
+
 impl Levels {
-    pub const NONE: Self = Self([Extremes { fall: f64::NEG_INFINITY, rise: f64::INFINITY }; 2]);
+    /// From each side's lowest key.
+    pub fn from_keys(keys: [f64; SIDES]) -> Self {
+        Self([0, 2].map(|side| Extremes { rise: keys[side], fall: -keys[side + 1] }))
+    }
+
+    pub fn keys(&self) -> [f64; SIDES] {
+        [self.0[0].rise, -self.0[0].fall, self.0[1].rise, -self.0[1].fall]
+    }
+
+    /// For each side, the highest key that violates or is its extreme. A sample beyond these on
+    /// every side is settled, and can be set aside.
+    pub fn reach(&self) -> [f64; SIDES] {
+        let keys = self.keys();
+        std::array::from_fn(|side| keys[side].max(-keys[side ^ 1]).min(f64::MAX))
+    }
 
     #[inline]
     pub fn include(&mut self, variable: &Variable, gradient: f64) {

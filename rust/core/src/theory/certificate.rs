@@ -30,7 +30,8 @@ impl DualPoint {
         gram: &Gram<'_>,
         context: Context<'_>,
     ) -> Result<Option<Self>> {
-        let mut problem = formulation.problem(&function.task, gram, context)?;
+        let mut problem =
+            formulation.problem(&function.task, || gram.variance(&function.task.rows, context))?;
         let mass: f64 = function.coefficients.iter().map(|b| b.abs()).sum();
         let scale = match formulation {
             Formulation::NuSvc { .. } => mass / (2.0 * problem.totals[0]),
@@ -66,7 +67,7 @@ impl DualPoint {
 
     pub fn certify(&self, function: &Function, slack: &[f64]) -> Certificate {
         let Self { formulation, ref problem, scale } = *self;
-        let mut levels = Levels::NONE;
+        let mut levels = Levels::default();
         let (mut linear, mut diagonal) = (0.0, 0.0);
         for (sample, decision) in (0..).zip(&function.decisions) {
             for variable @ Variable { value, target, curvature, .. } in problem.of_sample(sample) {

@@ -3,7 +3,7 @@
 use super::dataset::Roster;
 use super::formulation::{Machine, Task};
 use super::{Fit, Formulation, Report};
-use crate::data::Samples;
+use crate::data::Matrix;
 use crate::error::{Error, Result};
 use crate::kernel::{Kernel, KernelKind};
 use crate::model::{Calibration, Model, ModelParts, Purpose};
@@ -39,7 +39,7 @@ pub(crate) fn assemble(
     roster: &Roster,
     outcomes: Vec<Outcome>,
     (kernel, features): (Kernel, usize),
-    samples: Samples<'_>,
+    select_rows: impl FnOnce(&[u32]) -> Result<Matrix<'static>>,
 ) -> Result<Fit> {
     let Table { support, counts, coefficients } =
         Table::new(roster, outcomes.iter().map(|outcome| &outcome.terms[..]));
@@ -57,7 +57,7 @@ pub(crate) fn assemble(
     };
     let vectors = match kernel.kind {
         KernelKind::Precomputed => None,
-        _ => Some(samples.features()?.select_rows(&support)),
+        _ => Some(select_rows(&support)?),
     };
     let reports = outcomes.iter().map(|outcome| outcome.report).collect();
     let calibrations: Option<Vec<_>> =
@@ -118,7 +118,7 @@ impl Table {
 }
 
 /// Whether an earlier model has the same decision functions as the one being trained.
-pub(super) fn is_comparable(earlier: &Fit, roster: &Roster) -> bool {
+pub(crate) fn is_comparable(earlier: &Fit, roster: &Roster) -> bool {
     let same = match &earlier.model.parts().purpose {
         Purpose::Classify { labels, .. } => {
             labels.iter().eq(roster.classes.iter().map(|class| &class.label))

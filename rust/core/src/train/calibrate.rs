@@ -1,10 +1,11 @@
 //! Fitting what turns decision values into probabilities.
 
 use super::formulation::{Machine, Start, Task};
-use super::{Formulation, Job};
+use super::job::Job;
+use super::site::map_jobs;
+use super::{Formulation, deal_folds};
 use crate::error::Result;
 use crate::model::{DENSITY_MARKS, Sigmoid};
-use crate::selection::deal_folds;
 use crate::solver::{Settings, Solver, Stop};
 
 pub(super) const FOLDS: usize = 5;
@@ -17,9 +18,9 @@ const FOLD_TOL: f64 = 0.1;
 /// A fold starts from the full solution with its samples' weight taken away, so it pays only for
 /// what moves, and their decision values fall out of the solver's own Kb.
 pub(super) fn held_out_values(
-    job: &Job<'_, '_>,
+    job: &Job<'_>,
     task: &Task,
-    solver: &mut Solver<'_, '_>,
+    solver: &mut Solver<'_>,
     full: &Machine,
 ) -> Result<Option<Vec<f64>>> {
     let formulation = match job.params.formulation {
@@ -39,8 +40,8 @@ pub(super) fn held_out_values(
     let max_iter = job.settings.max_iter.min(enough);
     let settings =
         Settings { tol: job.settings.tol.max(tol), max_iter, certify: false, ..job.settings };
-    let (start, context) = (Start::at(&full.expansion), job.workshop.context);
-    let machines = job.workshop.map((solver, &task.rows), &folds, |solver, fold| {
+    let (start, context) = (Start::at(&full.expansion), job.context);
+    let machines = map_jobs((job.site, context), (solver, &task.rows), &folds, |solver, fold| {
         let machine = formulation.fit(&task.without(fold), solver, start, settings, context)?;
         context.report(|progress| progress.solved += 1);
         Ok(machine)

@@ -133,6 +133,16 @@ impl Roster {
         Self::new(&Dataset::new(data.samples, data.targets), plain)
     }
 
+    /// The own weight of each of the caller's `count` samples, or 0 if it is left out.
+    pub fn weights_by_sample(&self, count: usize) -> Vec<f64> {
+        let mut weights = vec![0.0; count];
+        self.samples
+            .iter()
+            .zip(&self.weights)
+            .for_each(|(&i, &weight)| weights[i as usize] = weight);
+        weights
+    }
+
     /// Rough processor cycles for one fit.
     pub fn fit_cycles(&self, samples: Samples<'_>) -> f64 {
         let rows = self.samples.len() as f64;

@@ -5,7 +5,6 @@
 
 use super::Report;
 use crate::error::{Error, Result, require};
-use crate::kernel::Gram;
 use crate::runtime::Context;
 use crate::solver::{Expansion, Problem, Settings, Solution, Solver, Stop, Unit, Variable};
 
@@ -110,12 +109,11 @@ impl Formulation {
         }
     }
 
-    /// The dual problem, with every variable at zero.
+    /// The dual problem, with every variable at zero. `variance` is the task's in feature space.
     pub(crate) fn problem(
         &self,
         task: &Task,
-        gram: &Gram<'_>,
-        context: Context<'_>,
+        variance: impl FnOnce() -> Result<f64>,
     ) -> Result<Problem> {
         let total_weight: f64 = task.weights.iter().sum();
         let bounds = task.weights.iter().map(|&w| if w > 0.0 { w * self.bound() } else { 0.0 });
@@ -130,7 +128,7 @@ impl Formulation {
             // min 1/2 b'Kb + sum(b_i^2 / 4 C w_i) - y'b  with  0 <= y_i b_i,  sum(b) = 0
             Self::SquaredSvc { c } => {
                 let heaviest = task.weights.iter().copied().fold(0.0, f64::max);
-                let usual = 0.5 / (c * heaviest) + gram.variance(&task.rows, context)?;
+                let usual = 0.5 / (c * heaviest) + variance()?;
                 let most = MOST_CURVATURE.min(CURVATURE_SPAN * usual);
                 let variable = |((y, bound), w): ((f64, f64), &f64)| Variable {
                     curvature: if *w > 0.0 { (0.5 / (c * w)).min(most) } else { 0.0 },
@@ -164,7 +162,7 @@ impl Formulation {
             }
             // min 1/2 b'Kb  with  0 <= b_i <= w_i,  sum(b) = nu W
             Self::OneClass { nu } => {
-                let spread = nu * total_weight * gram.variance(&task.rows, context)?;
+                let spread = nu * total_weight * variance()?;
                 let variables = samples.map(|(_, bound)| Variable::up_to(bound, 0.0)).collect();
                 (variables, [nu * total_weight, 0.0], positive_or_one(spread))
             }
@@ -179,12 +177,12 @@ impl Formulation {
     pub(crate) fn fit(
         &self,
         task: &Task,
-        solver: &mut Solver<'_, '_>,
+        solver: &mut Solver<'_>,
         start: Start<'_>,
         settings: Settings,
         context: Context<'_>,
     ) -> Result<Machine> {
-        let mut problem = self.problem(task, solver.gram(), context)?;
+        let mut problem = self.problem(task, || solver.variance(context))?;
         problem.start_near(start.coefficients);
         let solution = solver.solve(&mut problem, start.known, settings, context)?;
         let overlap = |halves: &[Variable]| halves.iter().all(|half| half.value != 0.0);

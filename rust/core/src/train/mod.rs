@@ -3,27 +3,29 @@
 pub(crate) mod assemble;
 mod calibrate;
 pub(crate) mod dataset;
+mod folds;
 pub(crate) mod formulation;
+pub(crate) mod job;
 mod params;
+pub(crate) mod site;
 mod task;
 
-use std::cmp::Reverse;
 use std::time::Instant;
 
-use assemble::Outcome;
 pub use dataset::Dataset;
 use dataset::Roster;
+pub use folds::deal_folds;
 pub use formulation::Formulation;
-use formulation::{Machine, Start, Task};
+use job::Job;
 pub use params::{Gamma, Params};
+use site::Workshop;
 
-use crate::data::Samples;
+use crate::data::{Moments, Samples};
 use crate::error::{Error, Result};
 use crate::kernel::{CacheMemory, Gram, Kernel, KernelKind};
-use crate::model::{Calibration, Model, Sigmoid};
-use crate::runtime::{Context, Execution};
-use crate::selection::refit::Workshop;
-use crate::solver::{Settings, Solver, Stop};
+use crate::model::Model;
+use crate::runtime::{Context, Execution, Phase};
+use crate::solver::{Settings, Stop};
 
 /// How one decision function's problem ended.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -71,19 +73,18 @@ impl Params {
         let roster = Roster::new(data, self.formulation)?;
         let earlier = earlier.filter(|earlier| assemble::is_comparable(earlier, &roster));
         execution.run(roster.fit_cycles(data.samples), |context| {
-            let (kernel, features) = self.resolve_kernel(data, &roster, context)?;
-            let gram = Gram::new(kernel, data.samples, &roster.samples, context)?;
+            let (space, gram) = context.timed(Phase::Prepare, || -> Result<_> {
+                let space = self.resolve_kernel(data, &roster, context)?;
+                Ok((space, Gram::new(space.0, data.samples, &roster.samples, context)?))
+            })?;
             let mut memory = CacheMemory::reserve(self.cache_size, roster.cached_rows(&gram))?;
-            let workshop = Workshop { gram: &gram, pool: &memory.pool(), context };
-            let job = Job { params: self, roster: &roster, workshop, earlier, settings };
+            let site = &Workshop { gram: &gram, pool: &memory.pool(), context };
+            let job = Job { params: self, roster: &roster, site, earlier, settings, context };
             let outcomes = job.solve_all()?;
-            assemble::assemble(
-                self.formulation,
-                &roster,
-                outcomes,
-                (kernel, features),
-                data.samples,
-            )
+            let select_rows = |support: &[u32]| Ok(data.samples.features()?.select_rows(support));
+            context.timed(Phase::Assemble, || {
+                assemble::assemble(self.formulation, &roster, outcomes, space, select_rows)
+            })
         })
     }
 
@@ -105,12 +106,7 @@ impl Params {
         roster: &Roster,
         context: Context<'_>,
     ) -> Result<(Kernel, usize)> {
-        let mut weights = vec![0.0; data.samples.count()];
-        roster
-            .samples
-            .iter()
-            .zip(&roster.weights)
-            .for_each(|(&sample, &weight)| weights[sample as usize] = weight);
+        let weights = roster.weights_by_sample(data.samples.count());
         self.kernel_for_weights(data.samples, &weights, context)
     }
 
@@ -125,131 +121,29 @@ impl Params {
             return Ok((self.kernel_for(1, 1.0), samples.count()));
         };
         let (rows, columns) = (matrix.rows(), matrix.columns());
-        if columns == 0 {
-            return Err(Error::InvalidData("X has no features; at least one is needed".into()));
-        }
         if self.kernel == KernelKind::Precomputed && rows != columns {
             return Err(Error::InvalidData(format!(
                 "a precomputed kernel matrix must be square; got {rows} x {columns}"
             )));
         }
-        let variance = matrix.survey(|row| weights[row], context)?.variance();
+        self.kernel_for_moments(columns, matrix.survey(|row| weights[row], context)?)
+    }
+
+    /// The same, given the samples' width and their entries' moments.
+    pub(crate) fn kernel_for_moments(
+        &self,
+        columns: usize,
+        moments: Moments,
+    ) -> Result<(Kernel, usize)> {
+        if columns == 0 {
+            return Err(Error::InvalidData("X has no features; at least one is needed".into()));
+        }
+        let variance = moments.variance();
         let kernel = self.kernel_for(columns, variance);
         if kernel.gamma.is_finite() && (variance.is_finite() || self.gamma != Gamma::Scale) {
             Ok((kernel, columns))
         } else {
             Err(Error::Overflow)
         }
-    }
-}
-
-/// What the tasks of one fit share.
-struct Job<'a, 'm> {
-    params: &'a Params,
-    roster: &'a Roster,
-    workshop: Workshop<'a, 'm>,
-    earlier: Option<&'a Fit>,
-    settings: Settings,
-}
-
-impl Job<'_, '_> {
-    /// Tasks run in parallel, the largest first; threads without a task help with another's rows.
-    fn solve_all(&self) -> Result<Vec<Outcome>> {
-        let pairs = self.roster.pairs();
-        let folds = if self.params.probability { calibrate::FOLDS } else { 0 };
-        let is_one_class = matches!(self.params.formulation, Formulation::OneClass { .. });
-        self.workshop.context.report(|progress| {
-            progress.problems = pairs.len() * if is_one_class { 1 } else { 1 + folds }
-        });
-        let mut outcomes = vec![None; pairs.len()];
-        let mut queue: Vec<_> = pairs.into_iter().enumerate().zip(&mut outcomes).collect();
-        // A resumed fit may run out of time again, so it begins with what the last left undone.
-        let is_done = |index: usize| {
-            self.earlier.is_some_and(|fit| fit.reports[index].gap < self.settings.tol)
-        };
-        queue.sort_by_key(|((index, pair), _)| {
-            (is_done(*index), Reverse(self.roster.task_len(*pair)))
-        });
-        self.workshop.context.for_each(
-            queue.into_iter(),
-            || (),
-            |(), ((index, pair), outcome)| {
-                *outcome = Some(self.solve(index, pair)?);
-                Ok(())
-            },
-        )?;
-        Ok(outcomes.into_iter().flatten().collect())
-    }
-
-    fn solve(&self, index: usize, pair: (usize, usize)) -> Result<Outcome> {
-        let (task, formulation) = (self.roster.task(pair), self.params.formulation);
-        if let Some(sign) = task.walkover(formulation) {
-            let certain = Calibration::Sigmoids(vec![Sigmoid { a: -100.0, b: 0.0 }]);
-            let calibration = self.params.probability.then_some(certain);
-            return Ok(Outcome { calibration, ..Outcome::walkover(formulation, sign) });
-        }
-        let is_late = self.workshop.context.until(self.settings.deadline).is_out_of_time();
-        if is_late && self.roster.classes.len() > 2 {
-            return Ok(self.postponed(index, pair, &task));
-        }
-        let warm = self.earlier.map(|earlier| {
-            assemble::warm_coefficients(earlier, (index, pair), self.roster, &task, formulation)
-        });
-        let start = Start { coefficients: warm.as_deref().unwrap_or_default(), known: None };
-        let mut solver = self.workshop.solver(&task.rows);
-        let machine =
-            formulation.fit(&task, &mut solver, start, self.settings, self.workshop.context)?;
-        self.workshop.context.report(|progress| progress.solved += 1);
-        let calibration = if self.params.probability {
-            self.calibrate(&task, &mut solver, &machine)?
-        } else {
-            None
-        };
-        Ok(Outcome { calibration, ..Outcome::new(task.terms(&machine), &machine) })
-    }
-
-    /// A pair that there was no time to begin stays as it was, or else goes to its heavier class.
-    fn postponed(&self, index: usize, pair: (usize, usize), task: &Task) -> Outcome {
-        let [positive, negative] = task.side_weights();
-        let mut outcome =
-            Outcome::walkover(self.params.formulation, (positive - negative).signum());
-        outcome.report.gap = f64::INFINITY;
-        if let Some(earlier) = self.earlier {
-            let coefficients = assemble::earlier_coefficients(earlier, pair, self.roster, task);
-            outcome.terms =
-                task.rows.iter().copied().zip(coefficients).filter(|term| term.1 != 0.0).collect();
-            outcome.intercept = earlier.model.parts().intercepts[index];
-            outcome.report = earlier.reports[index];
-        }
-        Outcome { report: Report { stop: Stop::MaxTime, steps: 0, ..outcome.report }, ..outcome }
-    }
-
-    fn calibrate(
-        &self,
-        task: &Task,
-        solver: &mut Solver<'_, '_>,
-        machine: &Machine,
-    ) -> Result<Option<Calibration>> {
-        if machine.report.stop == Stop::MaxTime {
-            return Ok(None);
-        }
-        let weights: Vec<f64> =
-            task.rows.iter().map(|&row| self.roster.weights[row as usize]).collect();
-        if let Formulation::OneClass { .. } = self.params.formulation {
-            let values: Vec<f64> =
-                machine.expansion.fitted.iter().map(|fitted| fitted + machine.intercept).collect();
-            return Ok(calibrate::density_marks(&values, &weights).map(Calibration::DensityMarks));
-        }
-        Ok(calibrate::held_out_values(self, task, solver, machine)?.map(|values| {
-            if self.params.formulation.is_classifier() {
-                Calibration::Sigmoids(vec![calibrate::fit_sigmoid(
-                    &values,
-                    &task.targets,
-                    &weights,
-                )])
-            } else {
-                Calibration::NoiseScale(calibrate::noise_scale(&values, &task.targets, &weights))
-            }
-        }))
     }
 }

@@ -1,7 +1,8 @@
 //! What follows from a task's weights, and how one solution of it seeds another.
 
 use super::Formulation;
-use super::formulation::{Machine, Task};
+use super::formulation::{Machine, Start, Task};
+use crate::solver::Expansion;
 
 impl Task {
     /// This task with the samples at `places` held out.
@@ -47,5 +48,18 @@ impl Task {
             || 4 * bounded.count() > support().count();
         let ratio = formulation.bound() / old_bound;
         if follows && ratio.is_normal() { ratio } else { 1.0 }
+    }
+}
+
+impl<'a> Start<'a> {
+    pub fn at(known: &'a Expansion) -> Self {
+        Self { coefficients: &known.coefficients, known: Some(known) }
+    }
+}
+
+impl Machine {
+    /// The decision value of the task's sample at this place, as the solver has it.
+    pub fn decision(&self, place: usize) -> f64 {
+        self.expansion.fitted[place] + self.intercept
     }
 }

@@ -60,19 +60,19 @@ impl<'a, 'm> Cache<'a, 'm> {
         page_len
     }
 
-    /// Writes the kernel matrix of the samples at `positions` of `order` into the rows of `out`.
+    /// Writes the kernel matrix of the samples at `positions` of `order` in the bytes of `out`.
     pub fn block<T: Real>(
         &mut self,
         order: &[u32],
         positions: &[usize],
-        out: Vec<&mut [T]>,
+        out: &mut [u8],
         context: Context<'_>,
     ) -> Result<()> {
         self.hold::<T>();
         let samples: Vec<u32> = positions.iter().map(|&position| order[position]).collect();
         let last = positions.iter().copied().max().unwrap_or(0);
         let (mut hits, mut misses) = (Vec::new(), Vec::new());
-        for (slot, out) in out.into_iter().enumerate() {
+        for (slot, out) in cast_slice_mut::<_, T>(out).chunks_mut(samples.len()).enumerate() {
             match self.rows.peek(&samples[slot]).filter(|row| row.len > last) {
                 Some(row) => hits.push((slot, row, out)),
                 None => misses.push((slot, out)),

@@ -43,8 +43,9 @@ impl Sweep<'_, '_> {
             short.iter().map(|(term, row)| (*term, row.len)).unzip();
         let places: Vec<usize> = terms.iter().map(|&term| self.positions[term]).collect();
         let missing: Vec<u32> = places.iter().map(|&position| order[position]).collect();
-        let context =
-            context.for_work(span.len() as f64 * (gram.sum_cost(short.len()) + whole.len() as f64));
+        let context = context.for_work(
+            span.len() as f64 * (gram.profile.sum_cost(short.len()) + whole.len() as f64),
+        );
         let references = gram.references::<T>(&missing, context);
 
         let first_page = span.start / page_len;

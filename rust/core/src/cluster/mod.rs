@@ -1,0 +1,117 @@
+//! One exact fit on rows that are spread over machines.
+//!
+//! Each machine holds a run of the rows in a [`Shard`]. The coordinator runs the ordinary main loop,
+//! and holds the targets, the variables and the vectors that have moved. A [`Transport`] of the
+//! caller's carries their messages, which only the same version of this crate can read.
+//!
+//! ```
+//! use std::sync::Mutex;
+//! use std::time::Duration;
+//!
+//! use svmrs::cluster::{Cluster, Shard, Transport};
+//! use svmrs::{Execution, Matrix, Params, Result};
+//!
+//! struct InProcess(Vec<Shard>, Mutex<Vec<Vec<u8>>>);
+//!
+//! impl Transport for InProcess {
+//!     fn send(&self, requests: Vec<Vec<u8>>) -> Result<()> {
+//!         let replies = self.0.iter().zip(requests).map(|(shard, request)| shard.answer(request));
+//!         *self.1.lock().unwrap() = replies.collect::<Result<_>>()?;
+//!         Ok(())
+//!     }
+//!
+//!     fn receive(&self, _: Duration) -> Result<Option<Vec<Vec<u8>>>> {
+//!         Ok(Some(std::mem::take(&mut self.1.lock().unwrap())))
+//!     }
+//! }
+//!
+//! let shard = |values: Vec<f64>| Shard::new(Matrix::dense(2, 1, values)?, None);
+//! let shards = vec![shard(vec![0.0, 4.0])?, shard(vec![1.0, 5.0])?];
+//! let cluster = Cluster::new(&[2, 2], &[0.0, 1.0, 0.0, 1.0]);
+//! let transport = InProcess(shards, Mutex::default());
+//! let fit = cluster.fit(&Params::default(), &transport, None, Execution::default())?;
+//! assert_eq!(fit.model.predict(&Matrix::dense(1, 1, vec![4.5])?)?, [1.0]);
+//! # Ok::<(), svmrs::Error>(())
+//! ```
+
+mod checkpoint;
+mod fleet;
+mod link;
+mod messages;
+mod shard;
+
+use std::path::Path;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use checkpoint::Checkpoint;
+use fleet::Harbour;
+use link::Link;
+pub use link::Transport;
+pub use shard::Shard;
+
+use crate::data::Matrix;
+use crate::error::{Result, require};
+use crate::kernel::KernelKind;
+use crate::runtime::Execution;
+use crate::train::assemble::{assemble, is_comparable};
+use crate::train::dataset::Roster;
+use crate::train::job::Job;
+use crate::train::{Dataset, Fit, Params};
+
+/// A training set whose features are in shards.
+#[derive(Clone, Copy)]
+pub struct Cluster<'a> {
+    /// The number of rows in each shard. The samples are the shards' rows, one shard after another.
+    pub shard_rows: &'a [usize],
+    /// See [`Dataset::targets`].
+    pub targets: &'a [f64],
+    /// See [`Dataset::weights`].
+    pub weights: Option<&'a [f64]>,
+    /// See [`Dataset::class_weights`].
+    pub class_weights: Option<&'a [f64]>,
+    /// A file that the coefficients are saved in, and how often. A fit resumes from it if it exists.
+    pub checkpoint: Option<(&'a Path, Duration)>,
+}
+
+impl<'a> Cluster<'a> {
+    /// An unweighted training set, without a checkpoint.
+    pub fn new(shard_rows: &'a [usize], targets: &'a [f64]) -> Self {
+        Self { shard_rows, targets, weights: None, class_weights: None, checkpoint: None }
+    }
+
+    /// Trains a model, as [`Params::fit_with`] does on one machine. Each shard has a cache of
+    /// `params.cache_size`.
+    pub fn fit(
+        &self,
+        params: &Params,
+        transport: &dyn Transport,
+        earlier: Option<&Fit>,
+        execution: Execution<'_>,
+    ) -> Result<Fit> {
+        let (settings, kind) = (params.settings(), params.kernel);
+        params.validate()?;
+        require(kind != KernelKind::Precomputed, "kernel", "a built-in one on a cluster", kind)?;
+        let count =
+            self.shard_rows.iter().fold(0, |count: usize, rows| count.saturating_add(*rows));
+        let featureless = Matrix::dense(count, 0, Vec::<f64>::new())?;
+        let Self { targets, weights, class_weights, .. } = *self;
+        let data = Dataset { samples: (&featureless).into(), targets, weights, class_weights };
+        let roster = Roster::new(&data, params.formulation)?;
+        let earlier = earlier.filter(|earlier| is_comparable(earlier, &roster));
+        execution.run(roster.fit_cycles(data.samples), |context| {
+            let mut link = Link::new(transport, self.shard_rows, params, &roster, context)?;
+            let checkpoint = self.checkpoint.map(|(path, interval)| {
+                Checkpoint::open(path, interval, (params.formulation, &data, link.identity()))
+            });
+            let checkpoint = Mutex::new(checkpoint.transpose()?);
+            let space = link.space();
+            let outcomes = {
+                let site = &Harbour { link: Mutex::new(&mut link), checkpoint, roster: &roster };
+                Job { params, roster: &roster, site, earlier, settings, context }.solve_all()?
+            };
+            let select_rows = |support: &[u32]| link.select_rows(support, context);
+            assemble(params.formulation, &roster, outcomes, space, select_rows)
+        })
+    }
+}

@@ -1,0 +1,68 @@
+//! What a kernel's values cost, and how they round. It steers choices, so no clock enters it.
+
+use serde::{Deserialize, Serialize};
+
+use super::{KernelKind, Rows};
+use crate::data::Samples;
+use crate::runtime::Real;
+
+/// With fewer non-zeros in a row, computing a value again is as quick as fetching it.
+const CACHED_DENSITY: f64 = 40.0;
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Profile {
+    /// Rough processor cycles for one kernel value.
+    pub value_cost: f64,
+    /// Those for one sample's sum, where any number of vectors collapse into one.
+    collapsed_cost: Option<f64>,
+    /// Whether a value costs more to compute than to store and fetch.
+    pub is_worth_caching: bool,
+    /// Whether a sum computes a value for each pair of sample and vector, so that symmetry saves work.
+    pub is_summed_by_pairs: bool,
+    /// Whether float32 can hold the kernel, and would be faster.
+    pub suits_float32: bool,
+    /// The rounding error of a value, in epsilons.
+    epsilons: f64,
+}
+
+impl Profile {
+    pub(super) fn of_rows(rows: &Rows) -> Self {
+        let is_linear = rows.encoder.kernel.kind == KernelKind::Linear;
+        Self {
+            value_cost: 1.0 + rows.density / 10.0,
+            collapsed_cost: is_linear.then_some(10.0 + 2.0 * rows.density),
+            is_worth_caching: !is_linear && rows.density > CACHED_DENSITY,
+            is_summed_by_pairs: !is_linear,
+            suits_float32: !is_linear && rows.fit_in_float32(),
+            epsilons: rows.roundoff::<f64>() / f64::EPSILON,
+        }
+    }
+
+    pub(super) fn of_given(samples: Samples<'_>) -> Self {
+        let is_callback = matches!(samples, Samples::Callback(_));
+        Self {
+            value_cost: if is_callback { 40.0 } else { 4.0 },
+            collapsed_cost: None,
+            is_worth_caching: is_callback,
+            is_summed_by_pairs: false,
+            suits_float32: false,
+            epsilons: 2.0,
+        }
+    }
+
+    /// The profile of one kernel on two sets of samples together: the worse of each.
+    pub fn merge(self, other: Self) -> Self {
+        let dearer = if self.value_cost >= other.value_cost { self } else { other };
+        Self { suits_float32: self.suits_float32 && other.suits_float32, ..dearer }
+    }
+
+    /// Rough processor cycles for one sample's sum over so many vectors.
+    pub fn sum_cost(&self, vectors: usize) -> f64 {
+        self.collapsed_cost.unwrap_or(vectors as f64 * self.value_cost)
+    }
+
+    /// K(i, j) in `T` errs by about `roundoff * sensitivity(i) * sensitivity(j)`.
+    pub fn roundoff<T: Real>(&self) -> f64 {
+        self.epsilons * T::EPSILON
+    }
+}

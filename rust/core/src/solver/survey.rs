@@ -1,0 +1,236 @@
+//! One look over the active samples: how far they are from optimal, and which should move next.
+
+use std::ops::Range;
+
+use fearless_simd::{dispatch, prelude::*};
+use serde::{Deserialize, Serialize};
+
+use super::active::{ActiveSet, Moves};
+use super::problem::{Levels, SIDES, sign_of};
+use crate::error::Result;
+use crate::runtime::{Context, Real};
+
+/// As a 32-bit fraction. Its multiples are spread evenly over any run of indices.
+const GOLDEN_RATIO: u32 = 0x9E37_79B9;
+
+/// What a survey is to find. By default, only the levels.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Wish {
+    /// How many of each side's worst violators to list, from a random `share` of the samples.
+    pub violators: usize,
+    pub share: f64,
+    pub seed: u32,
+    /// How many free variables to list: those most like the `pivot` sample, or else any.
+    pub neighbours: usize,
+    pub pivot: Option<u32>,
+    /// Samples that the next block will hold in any case.
+    pub companions: Vec<u32>,
+    pub wants_restore_cost: bool,
+    /// A guess at the levels of the samples that other keepers hold.
+    pub elsewhere: Levels,
+}
+
+/// A sample in one of the groups, behind its rank: the lower, the better.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct Candidate {
+    rank: i64,
+    seat: u32,
+}
+
+impl Candidate {
+    #[inline(always)]
+    fn new(key: f64, sample: u32, group: usize) -> Self {
+        Self { rank: rank(key), seat: 2 * sample + group as u32 }
+    }
+
+    pub fn sample(self) -> u32 {
+        self.seat / 2
+    }
+
+    pub fn group(self) -> usize {
+        self.seat as usize % 2
+    }
+
+    pub fn is_within(self, reach: f64) -> bool {
+        self.rank <= rank(reach)
+    }
+}
+
+/// An integer that sorts as the float does.
+#[inline(always)]
+fn rank(value: f64) -> i64 {
+    let bits = (value + 0.0).to_bits() as i64;
+    bits ^ ((bits >> 63) & i64::MAX)
+}
+
+/// Lists are in no order.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Survey {
+    pub levels: Levels,
+    /// The numbers of active samples, of those that are not settled, and of free variables.
+    pub active: usize,
+    pub unsettled: usize,
+    pub free: usize,
+    /// The numbers of samples that are set aside, and whose Kb is known in float64.
+    pub dropped: usize,
+    pub exact: usize,
+    /// Rough processor cycles to make every sample active again.
+    pub restore_cost: f64,
+    pub violators: [Vec<Candidate>; SIDES],
+    pub neighbours: Vec<Candidate>,
+    /// A random free variable.
+    pub pivot: Option<Candidate>,
+}
+
+impl Survey {
+    /// The survey of all these parts' samples. It does not depend on how they were divided.
+    pub fn merge(parts: Vec<Self>, wish: &Wish) -> Self {
+        let mut whole = Self::default();
+        for part in parts {
+            whole.levels = whole.levels.merge(part.levels);
+            whole.active += part.active;
+            whole.unsettled += part.unsettled;
+            whole.free += part.free;
+            whole.dropped += part.dropped;
+            whole.exact += part.exact;
+            whole.restore_cost += part.restore_cost;
+            whole.violators.iter_mut().zip(part.violators).for_each(|(all, own)| all.extend(own));
+            whole.neighbours.extend(part.neighbours);
+            whole.pivot = whole.pivot.into_iter().chain(part.pivot).min();
+        }
+        whole.violators.iter_mut().for_each(|list| keep_best(list, wish.violators));
+        keep_best(&mut whole.neighbours, wish.neighbours);
+        whole
+    }
+
+    /// Numbers the samples from `first`.
+    pub fn renumber(&mut self, first: u32) {
+        let listed = self.violators.iter_mut().flatten().chain(&mut self.neighbours);
+        listed.chain(&mut self.pivot).for_each(|candidate| candidate.seat += 2 * first);
+    }
+}
+
+fn keep_best(list: &mut Vec<Candidate>, count: usize) {
+    if list.len() > count {
+        list.select_nth_unstable(count);
+        list.truncate(count);
+    }
+}
+
+/// A bit for each of up to 64 conditions. It vectorises, and costs no branch.
+#[inline(always)]
+fn flags(conditions: impl Iterator<Item = bool>) -> u64 {
+    conditions.zip(0..).fold(0, |flags, (holds, bit): (_, u64)| flags | u64::from(holds) << bit)
+}
+
+#[inline(always)]
+fn set_bits(mut flags: u64) -> impl Iterator<Item = usize> {
+    (0..flags.count_ones()).map(move |_| {
+        let bit = flags.trailing_zeros();
+        flags &= flags - 1;
+        bit as usize
+    })
+}
+
+impl ActiveSet<'_, '_> {
+    pub(super) fn survey_in<T: Real>(
+        &mut self,
+        wish: &Wish,
+        context: Context<'_>,
+    ) -> Result<Survey> {
+        let level = context.simd.level;
+        let parts = self.scan(context, |span| dispatch!(level, simd => self.levels(simd, span)));
+        let levels = parts.into_iter().fold(Levels::default(), Levels::merge);
+        let mut survey = Survey::default();
+        if wish.violators > 0 {
+            let parts =
+                self.scan(context, |span| dispatch!(level, _ => self.list(span, &levels, wish)));
+            let (parts, free): (Vec<_>, Vec<_>) = parts.into_iter().unzip();
+            survey = Survey::merge(parts, wish);
+            survey.neighbours = self.neighbours::<T>(free.concat(), wish, context)?;
+            self.unsettled = survey.unsettled;
+        }
+        Ok(Survey {
+            levels,
+            active: self.len,
+            dropped: self.samples.len() - self.len,
+            exact: self.anchor.len(),
+            restore_cost: if wish.wants_restore_cost { self.restore_cost() } else { 0.0 },
+            ..survey
+        })
+    }
+
+    #[inline(always)]
+    fn levels<S: Simd>(&self, simd: S, span: Range<usize>) -> Levels {
+        let mut lowest = [f64::INFINITY; SIDES];
+        for (side, offsets) in self.offsets.iter().enumerate() {
+            let fitted = self.fitted[span.clone()].chunks_exact(S::f64s::LEN);
+            let offsets = offsets[span.clone()].chunks_exact(S::f64s::LEN);
+            for (fitted, offset) in fitted.remainder().iter().zip(offsets.remainder()) {
+                lowest[side] = lowest[side].min(sign_of(side) * fitted + offset);
+            }
+            let mut lanes = S::f64s::splat(simd, lowest[side]);
+            for (fitted, offsets) in fitted.zip(offsets) {
+                let signed = S::f64s::from_slice(simd, fitted) * sign_of(side);
+                lanes = lanes.min(signed + S::f64s::from_slice(simd, offsets));
+            }
+            lowest[side] = lanes.reduce_min();
+        }
+        Levels::from_keys(lowest)
+    }
+
+    /// The violators at some positions, and the free variables in random rank.
+    #[inline(always)]
+    fn list(&self, span: Range<usize>, levels: &Levels, wish: &Wish) -> (Survey, Vec<Candidate>) {
+        let (reach, worst) = (levels.merge(wish.elsewhere).reach(), levels.keys());
+        let lot = |sample: u32| sample.wrapping_mul(GOLDEN_RATIO).wrapping_add(wish.seed);
+        let highest_lot = (wish.share * f64::from(u32::MAX)) as u32;
+        let (mut survey, mut free) = (Survey::default(), Vec::new());
+        for start in span.clone().step_by(64) {
+            let run = start..span.end.min(start + 64);
+            let (samples, fitted) = (&self.samples[run.clone()], &self.fitted[run.clone()]);
+            let drawn = flags(samples.iter().map(|&sample| lot(sample) <= highest_lot));
+            let mut unsettled = 0;
+            for (side, offsets) in self.offsets.iter().enumerate() {
+                let (offsets, sign) = (&offsets[run.clone()], sign_of(side));
+                let keys = || fitted.iter().zip(offsets).map(|(f, offset)| sign * f + offset);
+                let within = flags(keys().map(|key| key <= reach[side]));
+                let extreme = flags(keys().map(|key| key <= worst[side]));
+                unsettled |= within;
+                survey.violators[side].extend(set_bits(within & (drawn | extreme)).map(|bit| {
+                    Candidate::new(sign * fitted[bit] + offsets[bit], samples[bit], side / 2)
+                }));
+            }
+            survey.unsettled += unsettled.count_ones() as usize;
+            for group in 0..self.offsets.len() / 2 {
+                let is_free = flags(self.free[run.clone()].iter().map(|free| free[group]));
+                // Reversed, so that these lots are not those of the draw.
+                let key = |sample: u32| f64::from(lot(sample.reverse_bits()));
+                let members = set_bits(is_free).map(|bit| samples[bit]);
+                free.extend(members.map(|sample| Candidate::new(key(sample), sample, group)));
+            }
+        }
+        survey.violators.iter_mut().for_each(|list| keep_best(list, wish.violators));
+        (survey.free, survey.pivot) = (free.len(), free.iter().copied().min());
+        free.truncate(if wish.neighbours > 0 { usize::MAX } else { 0 });
+        (survey, free)
+    }
+
+    fn neighbours<T: Real>(
+        &self,
+        mut free: Vec<Candidate>,
+        wish: &Wish,
+        context: Context<'_>,
+    ) -> Result<Vec<Candidate>> {
+        if let Some(pivot) = wish.pivot {
+            let samples: Vec<u32> = free.iter().map(|candidate| candidate.sample()).collect();
+            let positions = vec![self.positions[pivot as usize] as usize];
+            let mut keys = vec![0.0; samples.len()];
+            let unlikeness = Moves { positions, weights: vec![-1.0] };
+            self.add_effect::<T>(&unlikeness, &samples, &mut keys, context)?;
+            free.iter_mut().zip(keys).for_each(|(candidate, key)| candidate.rank = rank(key));
+        }
+        keep_best(&mut free, wish.neighbours);
+        Ok(free)
+    }
+}

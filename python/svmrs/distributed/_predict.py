@@ -1,0 +1,46 @@
+"""Applying a model to each chunk of a Dask collection."""
+
+from __future__ import annotations
+
+import copy
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import NDArray
+
+from svmrs.distributed._source import row_blocks
+
+
+def map_method(estimator: Any, X: Any, method: str) -> Any:
+    if not dask.is_dask_collection(X):
+        raise TypeError(f"X must be a Dask array or DataFrame; for others, call estimator.{method}")
+    X = row_blocks(X)
+    # One row shows the result's type and width, and fails now if the model does not fit X.
+    example = getattr(estimator, method)(_row_of_zeros(X))
+    model, empty = dask.delayed(copy.copy(estimator), traverse=False), example[:0]
+    parts = np.ravel(np.array(X.to_delayed(), dtype=object))
+    lengths = X.chunks[0] if isinstance(X, da.Array) else [np.nan] * len(parts)
+    results = [
+        da.from_delayed(
+            dask.delayed(_apply)(model, method, part, empty), (length, *empty.shape[1:]), meta=empty
+        )
+        for part, length in zip(parts, lengths, strict=True)
+    ]
+    return da.concatenate(results)
+
+
+def _row_of_zeros(X: Any) -> Any:
+    if isinstance(X, da.Array):
+        return np.zeros((1, X.shape[1])) if X.shape[1] < 2**20 else sp.csr_array((1, X.shape[1]))
+    import pandas as pd
+
+    return pd.DataFrame(0.0, index=[0], columns=X.columns)
+
+
+def _apply(estimator: Any, method: str, part: Any, empty: NDArray[Any]) -> Any:
+    if not part.shape[0]:
+        return empty
+    return getattr(estimator, method)(part.tocsr() if hasattr(part, "tocsr") else part)

@@ -1,0 +1,144 @@
+"""A fit on worker processes reaches the optimum that a fit on one machine does."""
+
+import pickle
+
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+from sklearn.base import clone
+
+import svmrs
+from oracles import NAMES, kkt_gap, make_data, run_python, solve_by_qp, values_of
+from svmrs.distributed import fit, predict
+
+
+def assert_as_local(model, X, y, weights=None):
+    local = clone(model).fit(X, y, weights)
+    assert kkt_gap(model, X, y, weights) < model.tol
+    assert model._gamma == pytest.approx(local._gamma, rel=1e-12)
+    assert model.objective_ == pytest.approx(local.objective_, rel=1e-6)
+    np.testing.assert_allclose(values_of(model, X), values_of(local, X), atol=100 * model.tol)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear", "poly"])
+@pytest.mark.parametrize("name", NAMES)
+def test_each_estimator_passes_the_float64_check(client, name, kernel):
+    X, y = make_data(name, rows=1500)
+    X += kernel != "rbf" and name == "OneClassSVM"
+    model = getattr(svmrs, name)(kernel=kernel, coef0=1, tol=1e-5)
+    if name == "NuSVC":
+        model.nu = 0.7
+    assert fit(model, da.from_array(X, (400, 2)), da.from_array(y, 700), client=client) is model
+    assert_as_local(model, X, y)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_small_weighted_problem_matches_a_general_solver(client, name):
+    X, y = make_data(name, rows=50)
+    weights = np.random.default_rng(0).uniform(0.5, 2, 50)
+    model = fit(getattr(svmrs, name)(tol=1e-9), X, y, weights, client=client)
+    objective, values, _ = solve_by_qp(model, X, y, weights)
+    assert model.objective_ == pytest.approx(objective, rel=1e-7)
+    np.testing.assert_allclose(values_of(model, X), values, atol=1e-5)
+
+
+def test_shards_that_are_uneven_empty_weightless_or_of_one_class(client):
+    X, y = make_data("SVC", rows=1800, classes=4)
+    X, y = X[np.argsort(y)], np.sort(y)
+    weights = np.random.default_rng(0).uniform(0.5, 2, 1800)
+    weights[600:1200] = 0
+    X[600:1200] *= 1000
+    chunks = da.from_array(X, ((0, 1, 1500, 0, 299, 0), 5))
+    model = svmrs.SVC(class_weight="balanced", tol=1e-5, decision_function_shape="ovo")
+    fit(model, chunks, y, da.from_array(weights, 333), client=client)
+    assert_as_local(model, X, y, weights)
+    np.testing.assert_array_equal(model.support_vectors_, X[model.support_])
+
+
+def test_fewer_rows_than_workers(client):
+    model = fit(svmrs.SVC(kernel="linear", C=10), [[0], [2]], ["a", "b"], client=client)
+    np.testing.assert_allclose([model.coef_[0, 0], model.intercept_[0]], [1, -1])
+
+
+def test_a_hard_problem_with_wide_rows_uses_shrinking_and_the_cache(client):
+    X, y = make_data("SVR", rows=4000, columns=60)
+    model = fit(svmrs.SVR(C=30, gamma=0.003, cache_size=4), X, y, client=client)
+    assert_as_local(model, X, y)
+
+
+@pytest.mark.parametrize("is_lazy", [False, True])
+def test_wide_sparse_rows_whose_columns_differ_between_shards(client, is_lazy):
+    random = np.random.default_rng(0)
+    X = sp.random_array((900, 20_000), density=0.002, rng=random, format="lil")
+    y = random.integers(2, size=900)
+    X[:600, 7] = (1 + y[:600])[:, None]  # Its median is not zero, yet the last shard lacks it.
+    X = sp.csr_matrix(X)
+    given = da.from_array(X, (250, -1), asarray=False) if is_lazy else X
+    model = fit(svmrs.SVC(gamma=0.1, tol=1e-5), given, y, client=client)
+    local = clone(model).fit(X, y)
+    assert sp.issparse(model.support_vectors_)
+    np.testing.assert_allclose(model.decision_function(X), local.decision_function(X), atol=1e-4)
+    lazy = predict(model, da.from_array(X, (250, -1), asarray=False))
+    np.testing.assert_array_equal(lazy.compute(scheduler=client), model.predict(X))
+
+
+def test_a_filtered_dataframe_with_names_labels_and_probabilities(client):
+    X, y = make_data("SVC", rows=900, classes=3)
+    table = pd.DataFrame(X, columns=list("abcde")).assign(label=np.array(["x", "y", "z"])[y])
+    table["e"] = (table["e"] > 0).astype(int)
+    keep = lambda table: table[(table.index < 200) | (table.index >= 500)]  # noqa: E731
+    lazy, table = dd.from_pandas(table, npartitions=9).map_partitions(keep), keep(table)
+    features = list("abcde")
+    model = svmrs.SVC(probability=True, random_state=0)
+    fit(model, lazy[features], lazy["label"], client=client)
+    local = clone(model).fit(table[features], table["label"])
+    assert model.feature_names_in_.tolist() == features
+    assert model.classes_.tolist() == ["x", "y", "z"]
+    lazily = predict(pickle.loads(pickle.dumps(model)), lazy[features], "predict_proba")
+    expected = local.predict_proba(table[features])
+    np.testing.assert_allclose(lazily.compute(scheduler=client), expected, atol=0.02)
+
+
+def test_prediction_is_lazy_and_keeps_the_model_as_it_was(client):
+    X, y = make_data("SVR")
+    model = svmrs.SVR().fit(X, y)
+    expected, lazy = model.predict(X), predict(model, da.from_array(X, ((50, 0, 70), 2)))
+    model.fit(X, -y)
+    assert lazy.chunks == ((50, 0, 70),)
+    np.testing.assert_array_equal(lazy.compute(scheduler=client), expected)
+    with pytest.raises(ValueError, match="expecting 5 features"):
+        predict(model, da.zeros((4, 3)))
+
+
+@pytest.mark.parametrize(
+    ("estimator", "change", "error", "message"),
+    [
+        (svmrs.SVC(), lambda X: X[:-1], ValueError, "inconsistent numbers"),
+        (svmrs.SVC(), lambda X: X[:0], ValueError, "no samples"),
+        (svmrs.SVC(), lambda X: X[:, 0], ValueError, "two dimensions"),
+        (svmrs.SVC(), lambda X: X * 1j, ValueError, "Complex"),
+        (svmrs.SVC(), lambda X: da.where(X[100, 3] == X, np.nan, X), ValueError, "row 100, col"),
+        (svmrs.SVC(C=-1), lambda X: X, ValueError, "C must be positive"),
+        (svmrs.SVC(kernel="precomputed"), lambda X: X, ValueError, "kernel must be"),
+        (svmrs.SVC(C=np.inf, kernel="linear"), lambda X: X, svmrs.NotSeparableError, "C=inf"),
+        (svmrs.SVCCV(), lambda X: X, TypeError, "estimator must be"),
+    ],
+)
+def test_bad_input_is_named(client, estimator, change, error, message):
+    X, y = make_data("SVC")
+    with pytest.raises(error, match=message):
+        fit(estimator, change(da.from_array(X, (50, 5))), y, client=client)
+    assert not hasattr(estimator, "support_")
+
+
+def test_without_a_client_a_local_cluster_comes_and_goes():
+    printed = run_python("""
+        import distributed, oracles, svmrs
+        X, y = oracles.make_data("SVC", rows=400)
+        print(oracles.kkt_gap(svmrs.distributed.fit(svmrs.SVC(), X, y), X, y) < 1e-3)
+        print([s.status.name for s in distributed.Scheduler._instances if s.status.name != "closed"])
+    """)
+    assert printed.split() == ["True", "[]"]

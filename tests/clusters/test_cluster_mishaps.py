@@ -1,0 +1,135 @@
+"""Lost workers, killed coordinators, interruptions and time limits."""
+
+import _thread
+import os
+import subprocess
+import sys
+import textwrap
+import time
+
+import dask.array as da
+import numpy as np
+import pytest
+from sklearn.exceptions import ConvergenceWarning
+
+import svmrs
+from oracles import kkt_gap, make_data
+from svmrs.distributed import fit
+from svmrs.distributed._shards import Shards
+
+X, y = make_data("SVC", rows=4000)
+C = 100
+
+
+@pytest.fixture
+def at_round(client, monkeypatch):
+    """Runs an action just before the coordinator's nth message."""
+    client.wait_for_workers(3)
+    actions, sent, send = {}, [], Shards.send
+
+    def counted(shards, requests):
+        sent.append(requests)
+        actions.pop(len(sent), lambda: None)()
+        send(shards, requests)
+
+    monkeypatch.setattr(Shards, "send", counted)
+    yield actions.__setitem__
+    assert not actions, "the fit ended before the action's round"
+
+
+def kill_a_worker(client):
+    process = next(iter(client.cluster.workers.values())).process.process
+    process.kill()
+
+
+def assert_workers_are_freed(client):
+    deadline = time.monotonic() + 20
+    held = lambda dask_worker: len(dask_worker.state.actors) + len(dask_worker.data)  # noqa: E731
+    while any(client.run(held).values()):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+@pytest.mark.parametrize(("given", "message"), [(da.from_array(X, 900), 20), (X, 12), (X, 3)])
+def test_a_lost_worker_costs_time_and_not_the_fit(client, at_round, given, message):
+    before = set(client.nthreads())
+    at_round(message, lambda: kill_a_worker(client))
+    model = fit(svmrs.SVC(C=C), given, y, client=client)
+    assert before - set(client.nthreads())
+    assert kkt_gap(model, X, y) < 1e-3
+    assert_workers_are_freed(client)
+
+
+def test_rows_that_differ_when_made_again_are_refused(client, at_round):
+    at_round(12, lambda: kill_a_worker(client))
+    fickle = da.from_array(X, 900).map_blocks(np.random.permutation, dtype=float)
+    with pytest.raises(RuntimeError, match="other rows the second time"):
+        fit(svmrs.SVC(C=C), fickle, y, client=client)
+
+
+def test_an_interruption_frees_the_workers(client, at_round):
+    at_round(10, lambda: (_thread.interrupt_main(), time.sleep(0.2)))
+    model = svmrs.SVC(C=C)
+    with pytest.raises(KeyboardInterrupt):
+        fit(model, da.from_array(X, 900), y, client=client)
+    assert not hasattr(model, "support_")
+    assert_workers_are_freed(client)
+
+
+def test_an_error_frees_the_workers(client):
+    with pytest.raises(ValueError, match="infeasible") as kept:
+        fit(svmrs.NuSVC(nu=0.9), da.from_array(X, 900), np.arange(4000) < 10, client=client)
+    assert_workers_are_freed(client)
+    assert kept.traceback
+
+
+def test_max_time_gives_the_model_so_far_and_warm_start_goes_on(client, at_round, capsys):
+    at_round(14, lambda: time.sleep(5))
+    model = svmrs.SVC(C=C, max_time=5, warm_start=True, verbose=True)
+    with pytest.warns(ConvergenceWarning, match="max_time"):
+        fit(model, X, y, client=client)
+    assert "KKT gap" in capsys.readouterr().err
+    assert 1e-3 < model.kkt_gap_ < 1.001 * kkt_gap(model, X, y)
+    fit(model.set_params(max_time=None), X, y, client=client)
+    assert kkt_gap(model, X, y) < 1e-3
+
+
+def test_a_killed_coordinator_resumes_from_its_checkpoint(client, tmp_path):
+    client.wait_for_workers(3)
+    path, labels = tmp_path / "fit.checkpoint", make_data("SVC", rows=4000, classes=3)[1]
+    dying = f"""
+        import os, distributed, oracles, svmrs
+        from svmrs.distributed._shards import Shards
+        send, sent = Shards.send, []
+        def counted(*arguments):
+            sent.append(1)
+            os._exit(9) if len(sent) == 40 else send(*arguments)
+        Shards.send = counted
+        distributed.Client({client.scheduler.address!r})
+        X, y = oracles.make_data("SVC", rows=4000, classes=3)
+        svmrs.distributed.fit(svmrs.SVC(C={C}), X, y, checkpoint={str(path)!r}, checkpoint_interval=0)
+    """
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
+    died = subprocess.run([sys.executable, "-c", textwrap.dedent(dying)], env=environment)
+    assert died.returncode == 9
+    assert_workers_are_freed(client)
+    resumed = fit(svmrs.SVC(C=C), X, labels, client=client, checkpoint=path)
+    afresh = fit(svmrs.SVC(C=C), X, labels, client=client)
+    assert kkt_gap(resumed, X, labels) < 1e-3
+    assert resumed.n_iter_[0] < afresh.n_iter_[0] / 2
+    again = fit(svmrs.SVC(C=C), X, labels, client=client, checkpoint=path)
+    assert again.n_iter_.sum() < afresh.n_iter_.sum() / 10
+
+
+def test_a_file_that_is_not_this_fits_checkpoint_is_left_alone(client, tmp_path):
+    path, small = tmp_path / "fit.checkpoint", (X[:300], y[:300])
+    fit(svmrs.SVC(), *small, client=client, checkpoint=path)
+    whole = path.read_bytes()
+    cases = [(whole, 2, "other data or parameters"), (whole[:-5], 1, "damaged"), (b"a,b", 1, "kind")]
+    for contents, c, message in cases:
+        path.write_bytes(contents)
+        with pytest.raises(ValueError, match=message):
+            fit(svmrs.SVC(C=c), *small, client=client, checkpoint=path)
+        assert path.read_bytes() == contents
+    with pytest.raises(OSError, match="cannot use the checkpoint"):
+        fit(svmrs.SVC(), *small, client=client, checkpoint=tmp_path / "missing" / "file")

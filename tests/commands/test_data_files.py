@@ -166,6 +166,11 @@ def test_a_failed_write_leaves_the_earlier_file(tmp_path, samples, y, cause):
     assert os.listdir(tmp_path) == ["data"]
 
 
+def test_an_archive_does_not_record_the_drafts_name(tmp_path):
+    write_svmlight(tmp_path / "data.gz", X, Y)
+    assert b".svmrs-" not in (tmp_path / "data.gz").read_bytes()
+
+
 @pytest.mark.skipif(os.name != "posix", reason="links and modes are POSIX's")
 def test_writing_keeps_a_link_and_the_permissions(tmp_path):
     path, link = tmp_path / "data", tmp_path / "link"

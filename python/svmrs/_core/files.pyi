@@ -1,7 +1,17 @@
 from os import PathLike
-from typing import Literal
+from pathlib import Path
+from typing import Literal, final
 
 from . import Model
+
+@final
+class Replacement:
+    """Gives a path to write to, which replaces the file if the ``with`` block completes."""
+
+    def __new__(cls, name: str | PathLike[str]) -> Replacement: ...
+    def __enter__(self) -> Path: ...
+    def __exit__(self, kind: object, error: object, traceback: object, /) -> None: ...
+    def discard(self) -> None: ...
 
 def load(path: str | PathLike[str], *, zero_based: bool = False) -> tuple[Model, str | None]:
     """Column 0 of a LIBSVM model is index 1, unless the model uses index 0 or `zero_based`."""

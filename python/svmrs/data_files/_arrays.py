@@ -37,7 +37,9 @@ def read_svmlight(
     Returns
     -------
     X : CSR matrix of shape (n_samples, n_features)
+        The samples, in float64.
     y : ndarray of shape (n_samples,)
+        Their labels or targets.
 
     Raises
     ------
@@ -71,6 +73,7 @@ def write_svmlight(
     path : str, path or binary file
         A name that ends in ``.gz``, ``.bz2`` or ``.xz`` is compressed.
     X : array-like or sparse matrix of shape (n_samples, n_features)
+        The samples.
     y : array-like of shape (n_samples,)
         Numeric labels or targets.
     zero_based : bool, default=False

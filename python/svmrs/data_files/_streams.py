@@ -1,12 +1,12 @@
 """Opening files: compressed by their names, and written so that a failure loses nothing."""
 
-import errno
 import os
-import stat
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from importlib import import_module
 from typing import IO
+
+from svmrs import _core
 
 Path = str | os.PathLike[str]
 File = Path | IO[bytes]
@@ -58,49 +58,21 @@ def _is_from_decompressor(error: Exception) -> bool:
 
 def check_writable(path: Path) -> None:
     """Raises the error that writing would, before any work is spent."""
-    folder = os.path.dirname(os.path.realpath(path))
-    if os.path.isdir(path):
-        code = errno.EISDIR
-    elif os.path.exists(path):
-        code = 0 if os.access(path, os.W_OK) else errno.EACCES
-    elif os.path.isdir(folder):
-        code = 0 if os.access(folder, os.W_OK) else errno.EACCES
-    else:
-        code = errno.ENOENT
-    if code:
-        raise OSError(code, os.strerror(code), os.fspath(path))
+    _core.files.Replacement(path).discard()
 
 
 @contextmanager
 def writing(file: File) -> Iterator[IO[bytes]]:
     """A stream whose bytes replace the file only if the block completes."""
     if isinstance(file, str | os.PathLike):
-        with _replacing(file) as raw, _through_compressor(raw, file, "wb") as stream:
+        with (
+            _core.files.Replacement(file) as draft,
+            open(draft, "wb") as named,
+            # Without the draft's name, which gzip would record.
+            open(named.fileno(), "wb", closefd=False) as raw,
+            _through_compressor(raw, file, "wb") as stream,
+        ):
             yield stream
     else:
         yield file
         file.flush()
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[IO[bytes]]:
-    check_writable(path)
-    if os.path.exists(path) and not os.path.isfile(path):
-        # A device or a pipe has no contents to keep, and must not be replaced.
-        with open(path, "wb") as stream:
-            yield stream
-        return
-    target = os.path.realpath(path)
-    draft = os.path.join(os.path.dirname(target), f".svmrs-{os.urandom(8).hex()}.tmp")
-    try:
-        with open(draft, "xb") as stream:
-            with suppress(FileNotFoundError):
-                os.chmod(draft, stat.S_IMODE(os.stat(target).st_mode))
-            # Without the draft's name, which gzip would record.
-            with open(stream.fileno(), "wb", closefd=False) as unnamed:
-                yield unnamed
-            os.fsync(stream.fileno())
-        os.replace(draft, target)
-    finally:
-        with suppress(FileNotFoundError):
-            os.unlink(draft)

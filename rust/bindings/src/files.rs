@@ -37,7 +37,7 @@ fn error_at(path: &Path, error: FileError) -> PyErr {
 
 #[pymodule]
 pub mod files {
-    use std::path::PathBuf;
+    use std::path::{Path, PathBuf};
 
     use pyo3::exceptions::PyValueError;
     use pyo3::prelude::*;
@@ -46,6 +46,47 @@ pub mod files {
     use super::error_at;
     use crate::model::Model;
     use crate::params::by_name;
+
+    /// A file's next contents. Python writes them itself, so that Ctrl-C can end a blocked write.
+    #[pyclass(module = "svmrs._core.files")]
+    struct Replacement {
+        name: PathBuf,
+        pending: Option<svmrs::files::Replacement>,
+    }
+
+    #[pymethods]
+    impl Replacement {
+        #[new]
+        fn new(name: PathBuf) -> PyResult<Self> {
+            let begun = svmrs::files::Replacement::begin(&name);
+            Ok(Self { pending: Some(begun.map_err(|error| error_at(&name, error.into()))?), name })
+        }
+
+        /// The path to write to.
+        fn __enter__(&self) -> PyResult<&Path> {
+            let path = self.pending.as_ref().map(svmrs::files::Replacement::path);
+            path.ok_or_else(|| PyValueError::new_err("the replacement is closed"))
+        }
+
+        /// Replaces the file, unless the block raised.
+        fn __exit__(
+            &mut self,
+            kind: &Bound<'_, PyAny>,
+            _error: &Bound<'_, PyAny>,
+            _traceback: &Bound<'_, PyAny>,
+        ) -> PyResult<()> {
+            let Some(pending) = self.pending.take().filter(|_| kind.is_none()) else {
+                return Ok(());
+            };
+            let committed = kind.py().detach(|| pending.commit());
+            committed.map_err(|error| error_at(&self.name, error.into()))
+        }
+
+        /// Leaves the file as it was.
+        fn discard(&mut self) {
+            self.pending = None;
+        }
+    }
 
     /// The model and the metadata in a file of either format.
     #[pyfunction]

@@ -23,6 +23,7 @@ mod native;
 
 use std::path::Path;
 
+pub use atomic::Replacement;
 pub use error::FileError;
 pub use names::SvmType;
 pub use native::{VERSION, seal};

@@ -96,7 +96,7 @@ fn parse(text: &str, zero_based: bool) -> Result<Model> {
 fn model_text(bytes: &[u8]) -> Result<&str> {
     let text = str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
     let not_text =
-        || FileError::NotAModel("it is binary, compressed, or text other than UTF-8".into());
+        || FileError::NotAModel("it is a pickle or other binary, compressed, or not UTF-8".into());
     let text = text.ok_or_else(not_text)?.trim_start_matches('\u{feff}');
     let Some(first) = text.split_whitespace().next() else {
         return Err(FileError::Truncated("it is empty".into()));

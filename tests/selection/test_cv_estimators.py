@@ -1,6 +1,7 @@
 """SVCCV and SVRCV against GridSearchCV."""
 
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -145,6 +146,14 @@ def test_default_grids_follow_the_units_of_the_data():
     assert_allclose(*means, atol=1e-5)
     expected = SVR(tol=1e-8, **plain.best_params_).fit(X, y).predict(X)
     assert_array_equal(pickle.loads(pickle.dumps(plain)).predict(X), expected)
+
+
+@pytest.mark.parametrize(("search", "plain"), [(SVCCV, SVC), (SVRCV, SVR)])
+def test_the_plain_estimators_parameters_are_taken_and_documented(search, plain):
+    ours, theirs = search().get_params(), plain().get_params()
+    assert theirs.keys() - ours.keys() <= {"C", "gamma", "epsilon", "warm_start"}
+    assert all(ours[name] == theirs[name] for name in ours.keys() & theirs.keys())
+    assert [name for name in ours if not re.search(rf"\b{name}\b", search.__doc__)] == []
 
 
 def test_progress_and_no_refit(capsys):

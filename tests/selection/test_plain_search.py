@@ -9,7 +9,7 @@ import sklearn.svm
 from numpy.testing import assert_allclose
 from selection_samples import classes, curve
 from svmrs import _core
-from svmrs._search import CLASSIFIERS, Data, cross_val_predict, grid_search
+from svmrs.selection._grid import CLASSIFIERS, Data, cross_val_predict, grid_search
 
 PEERS = {
     "c_svc": sklearn.svm.SVC(C=3),
@@ -60,5 +60,5 @@ def test_grid_scores_are_those_of_each_point_alone(formulation):
 
 
 def test_it_loads_neither_scikit_learn_nor_scipy():
-    code = "import sys, svmrs._search; assert not {'sklearn', 'scipy'} & set(sys.modules)"
+    code = "import sys, svmrs.selection._grid; assert not {'sklearn', 'scipy'} & set(sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

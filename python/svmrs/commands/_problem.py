@@ -13,6 +13,7 @@ from svmrs.commands._console import warn
 from svmrs.commands._parser import Parser, number, numbered, one_of, whole_number
 from svmrs.commands._samples import features, read_data, training_kernel, uses_index_zero
 from svmrs.data_files._rows import Rows
+from svmrs.selection._grid import CLASSIFIERS, Data
 
 if TYPE_CHECKING:
     from svmrs._core import _Matrix
@@ -105,7 +106,7 @@ class Problem:
         #: The classes in LIBSVM's order. The targets are places in this list.
         self.labels: list[float] = []
         self.targets = rows.labels
-        if self.formulation in ("c_svc", "nu_svc"):
+        if self.formulation in CLASSIFIERS:
             self.labels, self.targets = _encode_classes(rows)
         self.class_weights = class_factors(self.labels, options.weight, self.formulation) or None
         shared = ("kernel", "degree", "coef0", "tol", "cache_size", "seed")
@@ -115,6 +116,11 @@ class Problem:
             "formulation": self.formulation,
             "shrinking": bool(options.shrinking),
         }
+
+    @property
+    def data(self) -> Data:
+        """The training set, for cross-validation."""
+        return Data(self.samples, self.targets, None, self.class_weights)
 
     def choose(self, values: dict[str, float]) -> None:
         """Sets tunable parameters. A gamma of 0 stands for LIBSVM's default."""

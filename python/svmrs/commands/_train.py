@@ -10,6 +10,7 @@ from svmrs.commands._fitting import train_and_save, warn_if_unconverged
 from svmrs.commands._parser import Parser, number, whole_number
 from svmrs.commands._problem import TUNABLE, Problem, declare_training
 from svmrs.commands._scores import Scores
+from svmrs.selection._grid import cross_val_predict
 
 
 def declare(parser: Parser) -> None:
@@ -47,13 +48,11 @@ def run(options: Namespace) -> None:
 
 
 def _cross_validate(problem: Problem, options: Namespace) -> None:
-    from svmrs._search import Data, cross_val_predict
-
     if options.folds > len(problem.targets):
         warn("there are more folds than samples, so each sample is left out in turn")
     with solver_progress("Cross-validating", quiet=options.quiet) as on_progress:
         held_out = cross_val_predict(
-            Data(problem.samples, problem.targets, None, problem.class_weights),
+            problem.data,
             problem.params,
             options.folds,
             seed=options.seed,

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from svmrs._search import Data, GridScores, grid_search
 from svmrs.commands._console import check_output, solver_progress, warn
 from svmrs.commands._fitting import train_and_save, warn_if_unconverged
 from svmrs.commands._parser import Parser, number, whole_number
 from svmrs.commands._problem import TUNABLE, Problem, declare_training
+from svmrs.selection._grid import GridScores, grid_search
 
 _MOST_POWERS = 1000
 
@@ -62,7 +62,7 @@ def run(options: Namespace) -> None:
         axes["gamma"] = [gamma or problem.default_gamma for gamma in axes["gamma"]]
     with solver_progress("Tuning", quiet=options.quiet) as on_progress:
         grid = grid_search(
-            Data(problem.samples, problem.targets, None, problem.class_weights),
+            problem.data,
             problem.params,
             options.folds,
             axes=axes,

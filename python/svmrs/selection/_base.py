@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import Field, dataclass, fields
 from inspect import signature
 from os import PathLike
-from typing import Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -18,13 +18,18 @@ from sklearn.model_selection import check_cv
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from svmrs import _core
-from svmrs._search import Floats, Point, grid_points, make_grid
 from svmrs.estimators._base import BaseSVM
+from svmrs.selection._cluster import cluster_threads, score_on_cluster
+from svmrs.selection._grid import Floats, Point, grid_points, make_grid
 from svmrs.selection._prepared import Prepared, warn_of_unconverged
 from svmrs.selection._scoring import GridScorer
 
 Axis = int | ArrayLike | None
+_Search = TypeVar("_Search", bound="BaseSearch")
+
+_SEARCHED = ("C", "gamma", "epsilon")
+# The plain estimator's parameters that mean nothing to many fits at once.
+_FOR_ONE_FIT = ("warm_start",)
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -36,20 +41,12 @@ class BaseSearch(BaseEstimator):
     cv: Any = None
     scoring: str | Callable[..., float] | None = None
     refit: bool = True
-    kernel: str | Callable[[Any, Any], Any] = "rbf"
-    degree: int = 3
-    coef0: float = 0.0
-    tol: float = 1e-3
-    shrinking: bool = True
-    cache_size: float = _core.DEFAULT_CACHE_SIZE
-    probability: bool = False
-    random_state: int | np.random.RandomState | None = None
-    max_iter: int = -1
-    max_time: float | None = None
-    n_jobs: int | None = None
-    verbose: bool | int = False
 
     _estimator_class: ClassVar[type[BaseSVM]]
+
+    if TYPE_CHECKING:
+        # `with_estimator_parameters` adds fields that a type checker cannot see.
+        def __init__(self, **parameters: Any) -> None: ...
 
     def fit(
         self,
@@ -60,7 +57,8 @@ class BaseSearch(BaseEstimator):
     ) -> Self:
         """Score the grid, and train on all of X at its best point.
 
-        If this fails or is interrupted, the estimator stays as it was.
+        If this fails or is interrupted, the estimator stays as it was. Inside
+        ``joblib.parallel_config(backend="dask")``, the grid is scored on the cluster's workers.
 
         Parameters
         ----------
@@ -76,23 +74,28 @@ class BaseSearch(BaseEstimator):
         Returns
         -------
         self
+            The fitted search.
         """
         if not isinstance(self.refit, bool | np.bool_):
             raise ValueError(f"refit must be True or False; got {self.refit!r}")
         if isinstance(self.scoring, list | tuple | set | dict):
             raise ValueError(f"scoring must be one name or one callable; got {self.scoring!r}")
-        params, estimator = self.get_params(deep=False), self._estimator_class()
-        estimator.set_params(**{k: params[k] for k in estimator.get_params() if k in params})
+        params, estimator = self.get_params(deep=False), self._plain_estimator()
         job = Prepared(estimator, X, y, sample_weight)
-        axes = {name: params.get(f"{name}s") for name in ("C", "gamma", "epsilon")}
+        axes = {name: params.get(f"{name}s") for name in _SEARCHED}
         points = grid_points(make_grid(job.data, job.params, axes, job.threads))
         scorer = check_scoring(estimator, self.scoring)
         labels = job.decode(job.data.targets)
         splitter = check_cv(self.cv, labels, classifier=is_classifier(self))
         with job.progress(type(self).__name__) as on_progress:
             grid = GridScorer(job, X, points, splitter.split(job.X, labels, groups), on_progress)
-            scores = grid.scores(scorer, _scoring_weights(scorer, job.data.weights))
-        warn_of_unconverged(grid.unconverged)
+            weights = _scoring_weights(scorer, job.data.weights)
+            # joblib keeps the tasks in this process unless two can run at once.
+            if (threads := cluster_threads()) > 1:
+                scores, unconverged = score_on_cluster(grid, scorer, weights, threads)
+            else:
+                scores, unconverged = grid.scores(scorer, weights), grid.unconverged
+        warn_of_unconverged(unconverged)
         results = _tabulate(points, scores)
         best = int(results["rank_test_score"].argmin())
         if self.refit:
@@ -110,6 +113,11 @@ class BaseSearch(BaseEstimator):
             self.best_estimator_, self.n_iter_ = estimator, estimator.n_iter_
         return self
 
+    def _plain_estimator(self) -> BaseSVM:
+        """An unfitted one, with the parameters that are not searched."""
+        names = [field.name for field in _shared_fields(self._estimator_class)]
+        return self._estimator_class(**{name: getattr(self, name) for name in names})
+
     def _best(self) -> Any:
         check_is_fitted(self)
         if not hasattr(self, "best_estimator_"):
@@ -117,28 +125,80 @@ class BaseSearch(BaseEstimator):
         return self.best_estimator_
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """Predict with `best_estimator_`."""
+        """Predict with `best_estimator_`.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            With ``kernel="precomputed"``, kernel values against the training set.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Labels or regression values.
+        """
         predictions: NDArray[Any] = self._best().predict(X)
         return predictions
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """Score `best_estimator_` by `scoring`: by default, accuracy or R^2."""
+        """Score `best_estimator_` by `scoring`: by default, accuracy or R^2.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            With ``kernel="precomputed"``, kernel values against the training set.
+        y : array-like of shape (n_samples,)
+            The true labels or targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The samples' weights in the score.
+
+        Returns
+        -------
+        float
+            The score; higher is better.
+        """
         estimator = self._best()
         options = {} if sample_weight is None else {"sample_weight": sample_weight}
         return float(self.scorer_(estimator, X, y, **options))
 
     def save(self, path: str | PathLike[str], format: Literal["svmrs", "libsvm"] = "svmrs") -> None:
-        """Save `best_estimator_`. To keep the scores too, pickle the search."""
+        """Save `best_estimator_`. To keep the scores too, pickle the search.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file, for `svmrs.load`.
+        format : {"svmrs", "libsvm"}, default="svmrs"
+            As for `SVC.save`.
+        """
         self._best().save(path, format)
 
     def to_sklearn(self) -> Any:
-        """Convert `best_estimator_` to an estimator of ``sklearn.svm``."""
+        """Convert `best_estimator_` to an estimator of ``sklearn.svm``.
+
+        Returns
+        -------
+        SVC or SVR of scikit-learn
+            Fitted, with the same decision function.
+        """
         return self._best().to_sklearn()
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags = self._estimator_class(kernel=self.kernel).__sklearn_tags__().input_tags
+        tags.input_tags = self._plain_estimator().__sklearn_tags__().input_tags
         return tags
+
+
+def with_estimator_parameters(search: type[_Search]) -> type[_Search]:
+    """Makes a search a dataclass that also takes its plain estimator's parameters."""
+    for field in _shared_fields(search._estimator_class):
+        search.__annotations__[field.name] = field.type
+        setattr(search, field.name, field.default)
+    return dataclass(kw_only=True, repr=False, eq=False)(search)
+
+
+def _shared_fields(estimator: type[BaseSVM]) -> list[Field[Any]]:
+    return [field for field in fields(estimator) if field.name not in _SEARCHED + _FOR_ONE_FIT]
 
 
 def _scoring_weights(scorer: Any, weights: Floats | None) -> Floats | None:

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar
 
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
-from svmrs._search import Floats
 from svmrs.estimators import SVC, SVR
 from svmrs.estimators._base import BaseSVM
-from svmrs.selection._base import Axis, BaseSearch
+from svmrs.selection._base import Axis, BaseSearch, with_estimator_parameters
+from svmrs.selection._grid import Floats
 
 _Class = TypeVar("_Class", bound=type)
 
@@ -57,11 +56,11 @@ def _with_shared_docs(cls: _Class) -> _Class:
 
 
 def _offers_probability(search: SVCCV) -> bool:
-    return SVC(probability=search.probability)._offers_probability()
+    return search._plain_estimator()._offers_probability()
 
 
 @_with_shared_docs
-@dataclass(kw_only=True, repr=False, eq=False)
+@with_estimator_parameters
 class SVCCV(ClassifierMixin, BaseSearch):
     """`SVC` with C and gamma chosen by cross-validation.
 
@@ -81,33 +80,61 @@ class SVCCV(ClassifierMixin, BaseSearch):
     {'C': 1, 'gamma': 0.1}
     """
 
-    loss: str = "hinge"
-    class_weight: dict[Any, float] | str | None = None
-    decision_function_shape: str = "ovr"
-    break_ties: bool = False
-
     _estimator_class: ClassVar[type[BaseSVM]] = SVC
 
     score = BaseSearch.score
 
     def decision_function(self, X: Any) -> Floats:
-        """Evaluate the decision functions of `best_estimator_`."""
+        """Evaluate the decision functions of `best_estimator_`.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            With ``kernel="precomputed"``, kernel values against the training set.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,), (n_samples, n_classes) or (n_samples, n_pairs)
+            As from `SVC.decision_function`.
+        """
         best: SVC = self._best()
         return best.decision_function(X)
 
     @available_if(_offers_probability)
     def predict_proba(self, X: Any) -> Any:
-        """Estimate each class's probability. Needs ``probability=True``."""
+        """Estimate each class's probability. Needs ``probability=True``.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            With ``kernel="precomputed"``, kernel values against the training set.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            A column for each of `classes_`.
+        """
         return self._best().predict_proba(X)
 
     @available_if(_offers_probability)
     def predict_log_proba(self, X: Any) -> Any:
-        """The logarithm of `predict_proba`."""
+        """The logarithm of `predict_proba`.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            With ``kernel="precomputed"``, kernel values against the training set.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            A column for each of `classes_`.
+        """
         return self._best().predict_log_proba(X)
 
 
 @_with_shared_docs
-@dataclass(kw_only=True, repr=False, eq=False)
+@with_estimator_parameters
 class SVRCV(RegressorMixin, BaseSearch):
     """`SVR` with C, epsilon and gamma chosen by cross-validation.
 

@@ -59,6 +59,7 @@ def leave_one_out(
     Returns
     -------
     LeaveOneOutResult
+        The held-out predictions, and their errors.
 
     Examples
     --------

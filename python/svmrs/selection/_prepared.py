@@ -12,7 +12,6 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from svmrs._config import thread_count
-from svmrs._search import Data, Floats
 from svmrs.estimators._base import BaseSVM
 from svmrs.estimators._inputs import (
     KernelBlocks,
@@ -21,6 +20,7 @@ from svmrs.estimators._inputs import (
     validate_features,
     validate_weights,
 )
+from svmrs.selection._grid import Data, Floats
 
 if TYPE_CHECKING:
     from svmrs._core import _Samples

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
 
-from svmrs._search import Floats, Point, evaluate_points
 from svmrs.estimators._base import BaseSVM
 from svmrs.estimators._inputs import take
+from svmrs.selection._grid import Floats, Point, evaluate_points
 from svmrs.selection._prepared import Prepared
 
 if TYPE_CHECKING:
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from svmrs._progress import OnProgress
 
 Indices = NDArray[np.intp]
+#: A training set and a test set.
+Split = tuple[Indices, Indices]
 
 
 class _StandIn:
@@ -86,7 +88,8 @@ class GridScorer:
             raise ValueError("cv gave no splits; if it is a generator, it may have been used up")
         self.starts = np.cumsum([0] + [len(test) for _, test in self.splits])
         self.outputs: dict[str, list[Floats]] = {}
-        self.unconverged = 0
+        #: The problems that stopped short: in the shared search, and as ordinary fits.
+        self.unconverged = self.unconverged_fits = 0
 
     def scores(self, scorer: Callable[..., float], weights: Floats | None) -> Floats:
         """The scores, by point and split."""
@@ -116,7 +119,9 @@ class GridScorer:
             weights = self.job.data.weights
             estimator: BaseSVM = clone(type(template)(**params))
             X = self._part(train, train)
-            return estimator.fit(X, self.y[train], None if weights is None else weights[train])
+            estimator.fit(X, self.y[train], None if weights is None else weights[train])
+            self.unconverged_fits += estimator.fit_status_
+            return estimator
 
         def look_up(output: _Output) -> Floats | None:
             is_complete = classes is None or len(classes) == len(template.classes_)

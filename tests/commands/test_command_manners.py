@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import svmrs
 from commands.command_line import attempt, generate, run, write_rows
 from svmrs import commands
 
@@ -133,11 +134,12 @@ def test_prediction_streams():
 
 
 def test_commands_import_neither_scikit_learn_nor_scipy():
+    svmrs.SVC().fit(*svmrs.read_svmlight("train")).save("saved")
     script = """if True:
         import sys
         from svmrs.commands import main
         for line in ("scale train", "train -b 1 train m", "train -v 2 train", "predict test m out",
-                     "tune -c 1 train", "inspect m train"):
+                     "tune -c 1 train", "inspect m train", "predict test saved out"):
             assert main(line.split()) == 0
         assert not {"scipy", "sklearn", "tqdm"} & set(sys.modules)
     """

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import sklearn.svm
 import svmrs
 from commands.command_line import attempt, generate, run
 from numpy.testing import assert_array_equal
@@ -78,6 +79,27 @@ def test_a_saved_estimator_predicts_and_reports_as_in_python(estimator):
     run("predict test model out")
     assert_array_equal(np.loadtxt("out"), estimator.predict(svmrs.read_svmlight("test")[0]))
     assert run("inspect model train").startswith(str(svmrs.diagnose(estimator, X, y)))
+
+
+def test_inspect_knows_the_parameters_of_a_converted_estimator():
+    generate(regression=True)
+    X, y = svmrs.read_svmlight("train", n_features=6)
+    estimator = svmrs.from_sklearn(sklearn.svm.SVR(C=3, epsilon=0.3).fit(X.toarray(), y))
+    estimator.save("model")
+    report = run("inspect model train")
+    assert "KKT gap" in report
+    assert report.startswith(str(svmrs.diagnose(estimator, X, y)))
+
+
+def test_a_saved_estimator_breaks_ties_by_a_numpy_flag():
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(300, 2)), random.integers(6, size=300)
+    estimator = svmrs.SVC(break_ties=np.True_).fit(X, y)
+    estimator.save("model")
+    svmrs.write_svmlight("test", X, y)
+    run("predict test model out")
+    assert_array_equal(np.loadtxt("out"), estimator.predict(X))
+    assert (estimator.predict(X) != svmrs.SVC().fit(X, y).predict(X)).any()
 
 
 def test_a_saved_estimator_is_never_shifted_to_fit_index_zero():

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from safetensors.numpy import save
 from specimens import fitted, outputs, rewrite, sealed
 from svmrs import _core
+from svmrs.commands import main
 
 
 @pytest.fixture(scope="module")
@@ -113,6 +114,13 @@ def test_a_well_formed_file_with_wrong_contents(change, message, tmp_path):
     rewrite(path, change)
     with pytest.raises(ValueError, match=message):
         svmrs.load(path)
+
+
+def test_the_commands_refuse_newer_metadata_too(tmp_path, capsys):
+    fitted("SVC")[0].save(path := tmp_path / "model")
+    rewrite(path, in_metadata(None, version=2))
+    assert main(["inspect", str(path)]) == 1
+    assert "newer than this release" in capsys.readouterr().err
 
 
 def test_a_precomputed_kernel_of_absurd_width(tmp_path):

@@ -1,7 +1,4 @@
-"""The command line: LIBSVM's programs and a few more. Nothing here loads scikit-learn or SciPy.
-
-Each entry point takes the arguments after the program's name, and returns the exit status.
-"""
+"""The command line: LIBSVM's programs and a few more. Nothing here loads scikit-learn or SciPy."""
 
 import os
 import sys
@@ -26,7 +23,18 @@ _INTERRUPTED, _PIPE_CLOSED = 130, 141
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """``svmrs COMMAND ...``"""
+    """Run ``svmrs COMMAND ...``.
+
+    Parameters
+    ----------
+    arguments : sequence of str, default=None
+        The words after the program's name; by default, those of ``sys.argv``.
+
+    Returns
+    -------
+    int
+        The exit status.
+    """
     first, *rest = (sys.argv[1:] if arguments is None else arguments) or [""]
     if first in _COMMANDS:
         return _run(first, f"svmrs {first}", rest)
@@ -43,17 +51,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def train_main(arguments: Sequence[str] | None = None) -> int:
-    """``svmrs-train``"""
+    """Run ``svmrs-train``, with the parameter and the result of `main`."""
     return _run("train", "svmrs-train", arguments)
 
 
 def predict_main(arguments: Sequence[str] | None = None) -> int:
-    """``svmrs-predict``"""
+    """Run ``svmrs-predict``, with the parameter and the result of `main`."""
     return _run("predict", "svmrs-predict", arguments)
 
 
 def scale_main(arguments: Sequence[str] | None = None) -> int:
-    """``svmrs-scale``"""
+    """Run ``svmrs-scale``, with the parameter and the result of `main`."""
     return _run("scale", "svmrs-scale", arguments)
 
 

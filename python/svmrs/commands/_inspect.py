@@ -15,17 +15,13 @@ from svmrs.commands._parser import Parser, number
 from svmrs.commands._problem import TUNABLE, class_factors, declare_weights
 from svmrs.commands._samples import read_data, training_kernel, uses_index_zero
 from svmrs.data_files._rows import Rows
-from svmrs.diagnostics import Diagnosis, diagnose_model
+from svmrs.diagnostics import Diagnosis
+from svmrs.diagnostics._model import KERNEL_SETTINGS, diagnose_model
 
 if TYPE_CHECKING:
     from svmrs._core import _Matrix
 
 _UNRECORDED = ("C", "nu", "epsilon")
-_KERNEL_SETTINGS = {
-    "poly": ("degree", "gamma", "coef0"),
-    "rbf": ("gamma",),
-    "sigmoid": ("gamma", "coef0"),
-}
 
 
 def declare(parser: Parser) -> None:
@@ -61,7 +57,7 @@ def run(options: Namespace) -> None:
 def _description(stored: StoredModel) -> Iterator[tuple[str, object]]:
     parts = stored.parts
     settings = (
-        f"{name}={dict(parts)[name]:g}" for name in _KERNEL_SETTINGS.get(parts["kernel"], ())
+        f"{name}={dict(parts)[name]:g}" for name in KERNEL_SETTINGS.get(parts["kernel"], ())
     )
     yield "type", stored.model.svm_type
     yield "kernel", ", ".join([parts["kernel"], *settings])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from svmrs.commands._console import warn
 from svmrs.commands._parser import Parser
 from svmrs.commands._samples import features, kernel_table
 from svmrs.data_files._rows import Rows
+from svmrs.exchange._metadata import formulation_parameters, read_metadata
 
 if TYPE_CHECKING:
     from svmrs._core import _Matrix
@@ -31,57 +31,45 @@ class StoredModel:
 
     def __init__(self, path: str, *, may_use_index_zero: bool, zero_based: bool) -> None:
         # A LIBSVM model names its features' indices, so it can be laid out to suit the data.
-        model, metadata = _core.files.load(path, zero_based=may_use_index_zero)
+        model, text = _core.files.load(path, zero_based=may_use_index_zero)
         self.zero_based = model.zero_based or (zero_based and not model.any_width)
         self.model = model.with_any_width()
         self.parts = model.parts()
-        # What a Python estimator saved beside the model.
-        self._estimator: Any = None
-        if metadata and metadata.startswith('{"svmrs.estimator"'):
-            try:
-                self._estimator = json.loads(metadata)["svmrs.estimator"]
-            except (ValueError, RecursionError):
-                raise ValueError(f"{path}: its metadata cannot be read") from None
-        if self._saved("support_samples") is not None:
+        saved = read_metadata(model, text, path)
+        if saved and saved.has_callable_kernel:
             raise ValueError(
                 f"{path} has a callable kernel, so only Python's svmrs.load can use it"
             )
-        names = self._saved("attributes", "classes_", "array", "items")
-        labels = self.parts["labels"]
+        self._parameters = saved.parameters if saved else {}
+        self._attributes = saved.attributes if saved else {}
+        names, labels = self._listed("classes_"), self.parts["labels"]
         if names and names not in (labels, [f"{label:.0f}" for label in labels]):
             warn(f"a data file's labels are numbers, so 0, 1, ... stand for the classes {names}")
 
-    def _saved(self, *keys: str) -> Any:
-        value = self._estimator
-        for key in keys:
-            value = value.get(key) if isinstance(value, dict) else None
-        return value
+    def _listed(self, attribute: str) -> list[Any]:
+        return list(np.ravel(self._attributes.get(attribute, ())).tolist())
 
     @property
     def breaks_ties(self) -> bool:
         """Whether the estimator predicted by its class scores, rather than by votes alone."""
-        return len(self.parts["labels"]) > 2 and self._saved("parameters", "break_ties") is True
+        return len(self.parts["labels"]) > 2 and bool(self._parameters.get("break_ties"))
 
     @property
     def class_weights(self) -> list[float] | None:
         """Each class's factor, if the file records them."""
-        factors = self._saved("attributes", "class_weight_", "array", "items")
-        is_valid = isinstance(factors, list) and all(isinstance(f, float) for f in factors)
-        return factors if is_valid and factors else None
+        return self._listed("class_weight_") or None
 
     def parameters(self) -> dict[str, Any]:
         """Those of its training that the file records. LIBSVM's record only the formulation."""
-        known: dict[str, Any] = {"formulation": self.model.svm_type, "nu": self.model.nu}
-        for report in self.model.reports()[:1]:
-            known |= {"C": report["C"], "epsilon": report["epsilon"]}
-        known["break_ties"] = self.breaks_ties
-        if self.model.squared_hinge:
-            known["loss"] = "squared_hinge"
-        if self._saved("parameters", "class_weight") == "balanced":
-            known["class_weight"] = "balanced"
-        if isinstance(tol := self._saved("parameters", "tol"), float):
-            known["tol"] = tol
-        return known
+        # An estimator from a LIBSVM file has default parameters, and no training set's shape.
+        saved = self._parameters if "shape_fit_" in self._attributes else {}
+        return {
+            **saved,
+            **formulation_parameters(self.model),
+            "formulation": self.model.svm_type,
+            "break_ties": self.breaks_ties,
+            "probability": False,
+        }
 
     def samples(self, rows: Rows) -> _Matrix:
         """What the model is applied to."""

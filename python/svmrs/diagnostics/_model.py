@@ -18,6 +18,12 @@ if TYPE_CHECKING:
     from svmrs._core.theory import _Findings
 
 _OUTLIERS = 10
+#: The parameters that each kernel reads.
+KERNEL_SETTINGS = {
+    "poly": ("degree", "gamma", "coef0"),
+    "rbf": ("gamma",),
+    "sigmoid": ("gamma", "coef0"),
+}
 # Each formulation's name, and the parameters that define its problem.
 _FORMULATIONS = {
     "c_svc": ("C-SVC", ("C",)),
@@ -48,6 +54,7 @@ def diagnose_model(
     Parameters
     ----------
     model : svmrs._core.Model
+        The model to examine.
     params : mapping
         What it was trained with, as for the core's ``fit``. Leave out what is not known: for a
         LIBSVM file, all but "formulation".
@@ -62,10 +69,12 @@ def diagnose_model(
     delta, radius
         See `diagnose`.
     threads : int, default=None
+        The most threads to use; by default every core.
 
     Returns
     -------
     Diagnosis
+        The report.
     """
     parts = model.parts()
     params = {name: value for name, value in params.items() if value is not None}
@@ -122,9 +131,8 @@ def diagnose_model(
 def _title(case: Case, name: str, shown: Sequence[str], *, is_callable: bool) -> str:
     kernel = case.parts["kernel"]
     known: Mapping[str, Any] = {**case.params, **case.parts}
-    of_kernel = {"rbf": ["gamma"], "sigmoid": ["gamma", "coef0"]}
-    of_kernel["poly"] = ["degree", "gamma", "coef0"]
-    settings = [f"{key}={known[key]:.4g}" for key in (*shown, *of_kernel.get(kernel, ()))]
+    keys = (*shown, *KERNEL_SETTINGS.get(kernel, ()))
+    settings = [f"{key}={known[key]:.4g}" for key in keys]
     loss = ["squared hinge"] if known.get("loss") == "squared_hinge" else []
     return ", ".join([name, *loss, f"{'callable' if is_callable else kernel} kernel", *settings])
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 from collections.abc import Callable
@@ -13,14 +12,11 @@ import numpy as np
 
 from svmrs import _core
 from svmrs.estimators._base import BaseSVM
-from svmrs.estimators._inputs import count_samples
-from svmrs.estimators._state import STATE_VERSION, FittedState, check_version, learned_attributes
+from svmrs.estimators._state import STATE_VERSION, FittedState, learned_attributes
 from svmrs.exchange._kinds import KINDS
-from svmrs.exchange._values import decode, encode
+from svmrs.exchange._metadata import formulation_parameters, read_metadata, write_metadata
 
 Path = str | os.PathLike[str]
-# The metadata's one key, which tells it from the text of a Rust program.
-_KEY = "svmrs.estimator"
 
 
 def save(estimator: BaseSVM, path: Path, format: Literal["svmrs", "libsvm"]) -> None:
@@ -68,28 +64,12 @@ def _check_fits_libsvm(estimator: Any, *, has_labels: bool) -> None:
 
 
 def _metadata(estimator: BaseSVM, state: FittedState) -> str:
-    def encoded(values: dict[str, Any]) -> dict[str, Any]:
-        result = {}
-        for name, value in values.items():
-            try:
-                result[name] = encode(value)
-            except TypeError as error:
-                message = f"cannot save {name}: {error}; convert it, or pickle the estimator"
-                raise ValueError(message) from None
-        return result
-
     names = [field.name for field in fields(KINDS[estimator._formulation])]
     parameters = {name: getattr(estimator, name) for name in names}
     if callable(parameters["kernel"]):
         parameters["kernel"] = "precomputed"
     references = state["callable"][1] if state["callable"] else None
-    contents = {
-        "version": STATE_VERSION,
-        "parameters": encoded(parameters),
-        "attributes": encoded(state["attributes"]),
-        **encoded({"support_samples": references}),
-    }
-    return json.dumps({_KEY: contents}, allow_nan=False, separators=(",", ":"))
+    return write_metadata(STATE_VERSION, parameters, state["attributes"], references)
 
 
 def load(
@@ -100,6 +80,7 @@ def load(
     Parameters
     ----------
     path : str or path-like
+        The file.
     kernel : callable, default=None
         The kernel of an estimator that was fitted with a callable one.
     zero_based : bool, default=False
@@ -118,12 +99,14 @@ def load(
     ValueError
         If the file is truncated, altered, inconsistent, newer than this release, or no model.
     """
-    model, metadata = _core.files.load(path, zero_based=zero_based)
-    if metadata is not None and metadata.startswith(f'{{"{_KEY}"'):
-        parameters, attributes, references = _read_metadata(model, metadata, os.fspath(path))
+    model, text = _core.files.load(path, zero_based=zero_based)
+    if saved := read_metadata(model, text, os.fspath(path)):
+        _check_parameters_exist(model, saved.parameters, os.fspath(path))
+        parameters, attributes = saved.parameters, learned_attributes(saved.attributes)
     else:
-        model, references = model.with_sorted_classes(), None
+        model = model.with_sorted_classes()
         parameters, attributes = _infer_parameters(model), _infer_attributes(model)
+    references = saved.support_samples() if saved and saved.has_callable_kernel else None
     if references is not None and not callable(kernel):
         raise ValueError(
             f"{os.fspath(path)} was fitted with a callable kernel, which a file cannot hold; "
@@ -141,46 +124,12 @@ def load(
     return estimator
 
 
-def _read_metadata(
-    model: _core.Model, metadata: str, name: str
-) -> tuple[dict[str, Any], dict[str, Any], Any]:
-    """The parameters, the attributes, and a callable kernel's support samples."""
-    inconsistent = f"{name}: the model is inconsistent"
-    try:
-        contents = json.loads(metadata)[_KEY]
-        version = int(contents["version"])
-        if version <= STATE_VERSION:
-            parameters, attributes = (
-                {key: decode(value) for key, value in contents[part].items()}
-                for part in ("parameters", "attributes")
-            )
-            references = decode(contents["support_samples"])
-            _check_agreement(model, attributes, references)
-    except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError) as error:
-        raise ValueError(f"{inconsistent}: its metadata cannot be read ({error!r})") from error
-    except ValueError as error:
-        raise ValueError(f"{inconsistent}: {error}") from error
-    check_version(version, name)
+def _check_parameters_exist(model: _core.Model, parameters: dict[str, Any], name: str) -> None:
     if unknown := parameters.keys() - {field.name for field in fields(KINDS[model.svm_type])}:
         raise ValueError(
             f"{name} is newer than this release, which has no parameter {min(unknown)!r}; "
             "upgrade svmrs"
         )
-    return parameters, learned_attributes(attributes), references
-
-
-def _check_agreement(model: _core.Model, attributes: dict[str, Any], references: Any) -> None:
-    parts = model.parts()
-    classes, width = len(parts["labels"]), parts["features"]
-    if attributes.get("classes_", np.empty(0)).shape != (classes,):
-        raise ValueError(f"classes_ does not match its {classes} classes")
-    if references is not None:
-        if parts["kernel"] != "precomputed" or count_samples(references) != len(parts["support"]):
-            raise ValueError("the support samples do not match its support vectors")
-    elif attributes["n_features_in_"] != width:
-        raise ValueError(f"n_features_in_ does not match its {width} features")
-    if "feature_names_in_" in attributes and attributes["feature_names_in_"].shape != (width,):
-        raise ValueError(f"feature_names_in_ does not match its {width} features")
 
 
 def _infer_parameters(model: _core.Model) -> dict[str, Any]:
@@ -194,12 +143,7 @@ def _infer_parameters(model: _core.Model) -> dict[str, Any]:
     }
     if parts["kernel"] not in ("linear", "precomputed"):
         known["gamma"] = parts["gamma"]
-    if model.squared_hinge:
-        known["loss"] = "squared_hinge"
-    if model.nu is not None:
-        known["nu"] = model.nu
-    for report in model.reports()[:1]:
-        known |= {"C": report["C"], "epsilon": report["epsilon"]}
+    known |= formulation_parameters(model)
     return {f.name: known[f.name] for f in fields(KINDS[model.svm_type]) if f.name in known}
 
 

@@ -101,6 +101,7 @@ def from_sklearn(estimator: Any) -> Any:
     Parameters
     ----------
     estimator : SVC, NuSVC, SVR, NuSVR or OneClassSVM of scikit-learn
+        Fitted. It is not changed.
 
     Returns
     -------

@@ -1,7 +1,7 @@
 """Python values as JSON and back. Only the types listed here are ever built, so no code runs.
 
 None, booleans, integers, finite floats, strings and lists stand for themselves. Anything else is
-an object with one key, its tag.
+an object with one key, its tag. SciPy and pandas load only for their own types.
 """
 
 from __future__ import annotations
@@ -14,10 +14,7 @@ from importlib import import_module
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 from numpy.typing import NDArray
-
-from svmrs.estimators._inputs import to_csr
 
 # Strings have no stated width, so that a file cannot claim more memory than it fills.
 _DTYPES = re.compile(r"bool|u?int(8|16|32|64)|float(16|32|64)|str|bytes|object|\w+64\[\w+\]")
@@ -48,7 +45,7 @@ def encode(value: Any) -> Any:
             return {"array": _encode_array(value)}
         case np.random.RandomState():
             return {"random_state": encode(list(value.get_state()))}
-    if sp.issparse(value):
+    if import_module("scipy.sparse").issparse(value):
         value = value.tocsr()
         return {"csr": encode([value.data, value.indices, value.indptr, value.shape])}
     if type(value).__module__.partition(".")[0] == "pandas":
@@ -97,6 +94,8 @@ def _random_state(state: list[Any]) -> np.random.RandomState:
 
 
 def _csr(parts: list[Any]) -> Any:
+    from svmrs.estimators._inputs import to_csr
+
     matrix = to_csr(tuple(parts[:3]), parts[3])
     matrix.check_format(full_check=True)
     return matrix

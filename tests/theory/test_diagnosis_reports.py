@@ -9,6 +9,7 @@ import sklearn.svm
 from numpy.testing import assert_allclose, assert_array_equal
 from oracles import run_python
 from primal_programmes import overlapping, wavy
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.datasets import load_iris, load_wine
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.metrics.pairwise import rbf_kernel, sigmoid_kernel
@@ -177,6 +178,8 @@ def test_other_estimators_are_refused():
         diagnose(SVC(), X, y)
     with pytest.raises(TypeError, match="from_sklearn"):
         diagnose(sklearn.svm.SVC().fit(X, y), X, y)
+    with pytest.raises(TypeError, match="pass its regressor_"):
+        diagnose(TransformedTargetRegressor(SVR()).fit(X, y), X, y)
 
 
 def test_the_core_form_needs_only_numpy_and_answers_an_interrupt():

@@ -17,7 +17,7 @@ from sklearn.datasets import load_iris
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from svmrs import SVC, SVR, NuSVR, OneClassSVM, plot
+from svmrs import SVC, SVCCV, SVR, NuSVR, OneClassSVM, plot
 
 WIDE, y, _ = overlapping(80)
 X = WIDE[:, :2]
@@ -102,6 +102,13 @@ def test_each_cell_is_the_best_score_for_its_parameters(ax):
     assert best.iloc[row, column] == search.best_score_
     with pytest.raises(ValueError, match="metric must be one of"):
         plot.search_heatmap(search, metric="recall", ax=ax)
+
+
+def test_the_heatmap_of_a_pipeline_that_ends_in_a_search(ax):
+    model = make_pipeline(StandardScaler(), SVCCV(Cs=3, gammas=2)).fit(X, y)
+    plot.search_heatmap(model, ax=ax)
+    scores = model[-1].cv_results_["mean_test_score"].reshape(3, 2)
+    assert_allclose(ax.images[0].get_array(), scores.T)
 
 
 def test_the_wrong_picture_names_the_right_one(ax):

@@ -41,6 +41,7 @@ def diagnose(
     Returns
     -------
     Diagnosis
+        The report. Print it, or read its fields.
 
     Examples
     --------
@@ -107,6 +108,11 @@ def _unwrap(estimator: Any, X: Any) -> tuple[Any, Any]:
     if isinstance(estimator, BaseSVM):
         return estimator, X
     check_is_fitted(estimator)
+    if hasattr(estimator, "regressor_"):
+        raise TypeError(
+            f"the model in a {type(estimator).__name__} was fitted on other targets than y; pass "
+            "its regressor_, and y as its transformer_ maps it"
+        )
     raise TypeError(
         "expected an svmrs estimator, a pipeline that ends in one, or a search with refit=True; "
         f"got {type(estimator).__name__}. svmrs.from_sklearn converts one of scikit-learn's SVMs"

@@ -50,7 +50,17 @@ class Certificate:
 
 @dataclass(frozen=True)
 class NuProperty:
-    """The shares of the weight that margin errors and support vectors have, either side of nu."""
+    """The shares of the weight that margin errors and support vectors have, either side of nu.
+
+    Attributes
+    ----------
+    margin_errors : float
+        The share that has slack.
+    nu : float
+        The model's parameter.
+    support_vectors : float
+        The share that has a coefficient.
+    """
 
     margin_errors: float
     nu: float

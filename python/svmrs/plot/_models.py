@@ -39,10 +39,12 @@ def decision_boundary(
     estimator, X, y, sample_weight
         A fitted classifier or `OneClassSVM` with its data, as for `svmrs.diagnose`.
     ax : matplotlib Axes, default=None
+        Where to draw; by default, in a new figure.
 
     Returns
     -------
     Axes
+        The one drawn on.
     """
     points = _coordinates(X, 2)
     report = diagnose(estimator, X, y, sample_weight, radius=False)
@@ -94,10 +96,12 @@ def regression_tube(
     estimator, X, y, sample_weight
         A fitted regressor with its data, as for `svmrs.diagnose`.
     ax : matplotlib Axes, default=None
+        Where to draw; by default, in a new figure.
 
     Returns
     -------
     Axes
+        The one drawn on.
     """
     report = diagnose(estimator, X, y, sample_weight, radius=False)
     if report.residuals is None:
@@ -143,11 +147,14 @@ def margin_distribution(
     estimator, X, y, sample_weight
         A fitted classifier or `OneClassSVM` with its data, as for `svmrs.diagnose`.
     bins : int, default=40
+        The number of bars.
     ax : matplotlib Axes, default=None
+        Where to draw; by default, in a new figure.
 
     Returns
     -------
     Axes
+        The one drawn on.
     """
     report = diagnose(estimator, X, y, sample_weight, radius=False)
     if report.functional_margins is None:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from sklearn.pipeline import Pipeline
 
 from svmrs.plot._axes import axes_or_new, label_axes
 
@@ -28,17 +29,21 @@ def search_heatmap(
     Parameters
     ----------
     search : fitted SVCCV, SVRCV or GridSearchCV
-        Anything with scikit-learn's ``cv_results_``.
+        Anything with scikit-learn's ``cv_results_``, or a pipeline that ends in it.
     x, y : str, default="C" and "gamma"
         The parameters. A pipeline's prefix, as in "svc__C", may be left off.
     metric : str, default=None
         With several scorers, the one to draw; by default the one that the search refits by.
     ax : matplotlib Axes, default=None
+        Where to draw; by default, in a new figure.
 
     Returns
     -------
     Axes
+        The one drawn on.
     """
+    while isinstance(search, Pipeline):
+        search = search[-1]
     results = getattr(search, "cv_results_", None)
     if results is None:
         raise ValueError(f"this {type(search).__name__} has no cv_results_; pass a fitted search")

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from svmrs._config import show_config
 from svmrs._core import NotSeparableError, __version__
+from svmrs._lazy import on_first_use
 from svmrs._timing import Timing, time_phases
 
 if TYPE_CHECKING:
@@ -37,30 +38,18 @@ __all__ = [
     "write_svmlight",
 ]
 
-# Most of these need scikit-learn or SciPy, which are slow to import, so each loads on first use.
-_LAZY = {
-    "SVC": "estimators",
-    "SVR": "estimators",
-    "NuSVC": "estimators",
-    "NuSVR": "estimators",
-    "OneClassSVM": "estimators",
-    "diagnose": "diagnostics",
-    "load": "exchange",
-    "from_sklearn": "exchange",
-    "leave_one_out": "selection",
-    "SVCCV": "selection",
-    "SVRCV": "selection",
-    "read_svmlight": "data_files",
-    "write_svmlight": "data_files",
-}
+_find = on_first_use(
+    __name__,
+    **dict.fromkeys(("SVC", "SVR", "NuSVC", "NuSVR", "OneClassSVM"), "estimators"),
+    **dict.fromkeys(("SVCCV", "SVRCV", "leave_one_out"), "selection"),
+    **dict.fromkeys(("read_svmlight", "write_svmlight"), "data_files"),
+    **dict.fromkeys(("load", "from_sklearn"), "exchange"),
+    diagnose="diagnostics",
+)
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("distributed", "plot"):
-        return import_module(f"svmrs.{name}")
-    if name not in _LAZY:
-        raise AttributeError(f"module 'svmrs' has no attribute {name!r}")
-    return getattr(import_module(f"svmrs.{_LAZY[name]}"), name)
+    return import_module(f"svmrs.{name}") if name in ("distributed", "plot") else _find(name)
 
 
 def __dir__() -> list[str]:

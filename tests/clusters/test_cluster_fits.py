@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
-from sklearn.base import clone
-
 import svmrs
 from oracles import NAMES, kkt_gap, make_data, run_python, solve_by_qp, values_of
+from sklearn.base import clone
 from svmrs.distributed import fit, predict
 
 

@@ -10,10 +10,9 @@ import time
 import dask.array as da
 import numpy as np
 import pytest
-from sklearn.exceptions import ConvergenceWarning
-
 import svmrs
 from oracles import kkt_gap, make_data
+from sklearn.exceptions import ConvergenceWarning
 from svmrs.distributed import fit
 from svmrs.distributed._shards import Shards
 
@@ -125,7 +124,11 @@ def test_a_file_that_is_not_this_fits_checkpoint_is_left_alone(client, tmp_path)
     path, small = tmp_path / "fit.checkpoint", (X[:300], y[:300])
     fit(svmrs.SVC(), *small, client=client, checkpoint=path)
     whole = path.read_bytes()
-    cases = [(whole, 2, "other data or parameters"), (whole[:-5], 1, "damaged"), (b"a,b", 1, "kind")]
+    cases = [
+        (whole, 2, "other data or parameters"),
+        (whole[:-5], 1, "damaged"),
+        (b"a,b", 1, "kind"),
+    ]
     for contents, c, message in cases:
         path.write_bytes(contents)
         with pytest.raises(ValueError, match=message):

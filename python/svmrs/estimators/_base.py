@@ -22,6 +22,7 @@ from svmrs import _core
 from svmrs._config import thread_count
 from svmrs._matrices import to_matrix
 from svmrs._progress import progress_bar
+from svmrs._state import STATE_VERSION, FittedState, check_version, learned_attributes
 from svmrs._timing import active_timers
 from svmrs.estimators._convergence import warn_if_unconverged
 from svmrs.estimators._inputs import (
@@ -37,7 +38,6 @@ from svmrs.estimators._inputs import (
     validate_spread,
     validate_weights,
 )
-from svmrs.estimators._state import STATE_VERSION, FittedState, check_version, learned_attributes
 
 if TYPE_CHECKING:
     from svmrs._core import _Output, _Parts, _Report, _Samples

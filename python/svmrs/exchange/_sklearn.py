@@ -14,9 +14,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from svmrs import _core
 from svmrs._matrices import to_matrix
+from svmrs._state import learned_attributes
 from svmrs.estimators._base import BaseSVM
 from svmrs.estimators._inputs import count_samples, take, to_csr
-from svmrs.estimators._state import learned_attributes
 from svmrs.exchange._kinds import KINDS
 
 if TYPE_CHECKING:
@@ -102,6 +102,7 @@ def from_sklearn(estimator: Any) -> Any:
     Parameters
     ----------
     estimator : SVC, NuSVC, SVR, NuSVR or OneClassSVM of scikit-learn
+        Fitted. It is not changed.
 
     Returns
     -------

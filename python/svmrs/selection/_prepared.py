@@ -13,7 +13,6 @@ from sklearn.exceptions import ConvergenceWarning
 
 from svmrs._config import thread_count
 from svmrs._matrices import to_matrix
-from svmrs._search import Data, Floats
 from svmrs.estimators._base import BaseSVM
 from svmrs.estimators._inputs import (
     KernelBlocks,
@@ -21,6 +20,7 @@ from svmrs.estimators._inputs import (
     validate_features,
     validate_weights,
 )
+from svmrs.selection._grid import Data, Floats
 
 if TYPE_CHECKING:
     from svmrs._core import _Samples

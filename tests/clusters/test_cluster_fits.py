@@ -106,7 +106,7 @@ def test_prediction_is_lazy_and_keeps_the_model_as_it_was(client):
     model = svmrs.SVR().fit(X, y)
     expected, lazy = model.predict(X), predict(model, da.from_array(X, ((50, 0, 70), 2)))
     model.fit(X, -y)
-    assert lazy.chunks == ((50, 0, 70),)
+    assert lazy.chunks == ((50, 70),)
     np.testing.assert_array_equal(lazy.compute(scheduler=client), expected)
     with pytest.raises(ValueError, match="expecting 5 features"):
         predict(model, da.zeros((4, 3)))
@@ -138,6 +138,6 @@ def test_without_a_client_a_local_cluster_comes_and_goes():
         import distributed, oracles, svmrs
         X, y = oracles.make_data("SVC", rows=400)
         print(oracles.kkt_gap(svmrs.distributed.fit(svmrs.SVC(), X, y), X, y) < 1e-3)
-        print([s.status.name for s in distributed.Scheduler._instances if s.status.name != "closed"])
+        print(all(s.status.name == "closed" for s in distributed.Scheduler._instances))
     """)
-    assert printed.split() == ["True", "[]"]
+    assert printed.split() == ["True", "True"]

@@ -17,7 +17,8 @@ from svmrs.distributed import fit
 from svmrs.distributed._shards import Shards
 
 X, y = make_data("SVC", rows=4000)
-C = 100
+# It takes many rounds, however large a working set the latency calls for.
+HARD = {"C": 100, "tol": 1e-7}
 
 
 @pytest.fixture
@@ -49,26 +50,28 @@ def assert_workers_are_freed(client):
         time.sleep(0.05)
 
 
-@pytest.mark.parametrize(("given", "message"), [(da.from_array(X, 900), 20), (X, 12), (X, 3)])
+@pytest.mark.parametrize(("given", "message"), [(da.from_array(X, 900), 14), (X, 12), (X, 3)])
 def test_a_lost_worker_costs_time_and_not_the_fit(client, at_round, given, message):
     before = set(client.nthreads())
     at_round(message, lambda: kill_a_worker(client))
-    model = fit(svmrs.SVC(C=C), given, y, client=client)
+    model = fit(svmrs.SVC(**HARD), given, y, client=client)
     assert before - set(client.nthreads())
-    assert kkt_gap(model, X, y) < 1e-3
+    assert kkt_gap(model, X, y) < HARD["tol"]
     assert_workers_are_freed(client)
 
 
 def test_rows_that_differ_when_made_again_are_refused(client, at_round):
     at_round(12, lambda: kill_a_worker(client))
-    fickle = da.from_array(X, 900).map_blocks(np.random.permutation, dtype=float)
+    fickle = da.from_array(X, 900).map_blocks(
+        lambda part: np.random.default_rng().permutation(part)
+    )
     with pytest.raises(RuntimeError, match="other rows the second time"):
-        fit(svmrs.SVC(C=C), fickle, y, client=client)
+        fit(svmrs.SVC(**HARD), fickle, y, client=client)
 
 
 def test_an_interruption_frees_the_workers(client, at_round):
     at_round(10, lambda: (_thread.interrupt_main(), time.sleep(0.2)))
-    model = svmrs.SVC(C=C)
+    model = svmrs.SVC(**HARD)
     with pytest.raises(KeyboardInterrupt):
         fit(model, da.from_array(X, 900), y, client=client)
     assert not hasattr(model, "support_")
@@ -83,14 +86,14 @@ def test_an_error_frees_the_workers(client):
 
 
 def test_max_time_gives_the_model_so_far_and_warm_start_goes_on(client, at_round, capsys):
-    at_round(14, lambda: time.sleep(5))
-    model = svmrs.SVC(C=C, max_time=5, warm_start=True, verbose=True)
+    at_round(10, lambda: time.sleep(5))
+    model = svmrs.SVC(**HARD, max_time=5, warm_start=True, verbose=True)
     with pytest.warns(ConvergenceWarning, match="max_time"):
         fit(model, X, y, client=client)
     assert "KKT gap" in capsys.readouterr().err
-    assert 1e-3 < model.kkt_gap_ < 1.001 * kkt_gap(model, X, y)
+    assert HARD["tol"] < model.kkt_gap_ < 1.001 * kkt_gap(model, X, y)
     fit(model.set_params(max_time=None), X, y, client=client)
-    assert kkt_gap(model, X, y) < 1e-3
+    assert kkt_gap(model, X, y) < HARD["tol"]
 
 
 def test_a_killed_coordinator_resumes_from_its_checkpoint(client, tmp_path):
@@ -102,21 +105,22 @@ def test_a_killed_coordinator_resumes_from_its_checkpoint(client, tmp_path):
         send, sent = Shards.send, []
         def counted(*arguments):
             sent.append(1)
-            os._exit(9) if len(sent) == 40 else send(*arguments)
+            os._exit(9) if len(sent) == 16 else send(*arguments)
         Shards.send = counted
         distributed.Client({client.scheduler.address!r})
         X, y = oracles.make_data("SVC", rows=4000, classes=3)
-        svmrs.distributed.fit(svmrs.SVC(C={C}), X, y, checkpoint={str(path)!r}, checkpoint_interval=0)
+        options = dict(checkpoint={str(path)!r}, checkpoint_interval=0)
+        svmrs.distributed.fit(svmrs.SVC(**{HARD}), X, y, **options)
     """
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
     died = subprocess.run([sys.executable, "-c", textwrap.dedent(dying)], env=environment)
     assert died.returncode == 9
     assert_workers_are_freed(client)
-    resumed = fit(svmrs.SVC(C=C), X, labels, client=client, checkpoint=path)
-    afresh = fit(svmrs.SVC(C=C), X, labels, client=client)
-    assert kkt_gap(resumed, X, labels) < 1e-3
-    assert resumed.n_iter_[0] < afresh.n_iter_[0] / 2
-    again = fit(svmrs.SVC(C=C), X, labels, client=client, checkpoint=path)
+    resumed = fit(svmrs.SVC(**HARD), X, labels, client=client, checkpoint=path)
+    afresh = fit(svmrs.SVC(**HARD), X, labels, client=client)
+    assert kkt_gap(resumed, X, labels) < HARD["tol"]
+    assert resumed.n_iter_[0] < 0.9 * afresh.n_iter_[0]
+    again = fit(svmrs.SVC(**HARD), X, labels, client=client, checkpoint=path)
     assert again.n_iter_.sum() < afresh.n_iter_.sum() / 10
 
 

@@ -17,6 +17,7 @@ _COMMANDS = {
     "scale": "scale a data file's features, like svm-scale",
     "tune": "choose C, gamma, epsilon or nu by cross-validation",
     "inspect": "describe a model, and diagnose it on its training data",
+    "scaling": "time a fit on this machine's cores, and project it to more",
 }
 # What a shell reports for a program that SIGINT or SIGPIPE ends.
 _INTERRUPTED, _PIPE_CLOSED = 130, 141

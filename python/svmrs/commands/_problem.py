@@ -30,8 +30,13 @@ TUNABLE = {
 }
 
 
-def declare_training(parser: Parser, declare_tunable: Callable[[str], object]) -> None:
-    """svm-train's options, but for -v."""
+def declare_training(parser: Parser, declare_tunable: Callable[[str], None] | None = None) -> None:
+    """svm-train's options, but for -v. By default each tunable parameter takes one value."""
+
+    def one_value(name: str) -> None:
+        flags, default, meaning = TUNABLE[name]
+        help = f"{meaning} (default: {default or '1 / the largest index'})"
+        parser.add_argument(*flags, dest=name, type=number, default=default, metavar="X", help=help)
 
     def option(flags: str, convert: Callable[[str], Any], default: object, help: str) -> None:
         short, long, value = flags.split()
@@ -42,7 +47,7 @@ def declare_training(parser: Parser, declare_tunable: Callable[[str], object]) -
     option("-s --type TYPE", one_of(FORMULATIONS), "c_svc", numbered(FORMULATIONS))
     option("-t --kernel KERNEL", one_of(KERNELS), "rbf", numbered(KERNELS))
     for name in TUNABLE:
-        declare_tunable(name)
+        (declare_tunable or one_value)(name)
     option("-d --degree N", whole_number(0), 3, "the poly kernel's degree")
     option("-r --coef0 X", number, 0.0, "the constant in the poly and sigmoid kernels")
     declare_weights(parser)

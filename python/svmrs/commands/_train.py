@@ -7,20 +7,15 @@ import numpy as np
 
 from svmrs.commands._console import check_output, solver_progress, warn
 from svmrs.commands._fitting import train_and_save, warn_if_unconverged
-from svmrs.commands._parser import Parser, number, whole_number
+from svmrs.commands._parser import Parser, whole_number
 from svmrs.commands._problem import TUNABLE, Problem, declare_training
 from svmrs.commands._scores import Scores
 from svmrs.selection._grid import cross_val_predict
 
 
 def declare(parser: Parser) -> None:
-    def declare_tunable(name: str) -> None:
-        flags, default, meaning = TUNABLE[name]
-        help = f"{meaning} (default: {default or '1 / the largest index'})"
-        parser.add_argument(*flags, dest=name, type=number, default=default, metavar="X", help=help)
-
     parser.usage = "%(prog)s [options] data [model]"
-    declare_training(parser, declare_tunable)
+    declare_training(parser)
     parser.add_argument(
         "-v",
         "--folds",

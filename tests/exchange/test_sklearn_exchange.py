@@ -3,7 +3,6 @@
 import pickle
 
 import numpy as np
-import onnxruntime
 import pandas as pd
 import pytest
 import sklearn.svm
@@ -58,6 +57,7 @@ def test_from_sklearn(name, classes, kernel, sparse, tmp_path):
 
 
 def run_in_onnx(estimator, X):
+    onnxruntime = pytest.importorskip("onnxruntime", reason="it lags behind new Pythons")
     options = {"zipmap": False} if hasattr(estimator, "classes_") else None
     graph = to_onnx(estimator, X[:1], options=options).SerializeToString()
     return onnxruntime.InferenceSession(graph).run(None, {"X": X})

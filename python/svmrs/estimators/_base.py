@@ -245,6 +245,7 @@ class BaseSVM(BaseEstimator):
         Parameters
         ----------
         path : str or path-like
+            The file to write.
         format : {"svmrs", "libsvm"}, default="svmrs"
             "svmrs" holds everything but a callable kernel, which is passed again to `svmrs.load`.
             "libsvm" is LIBSVM's text at full precision. It has no training parameters, and refuses

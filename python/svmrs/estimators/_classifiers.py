@@ -115,7 +115,17 @@ class BaseSVC(ClassifierMixin, BaseSVM):
 
     @available_if(BaseSVM._offers_probability)
     def predict_log_proba(self, X: Any) -> Floats:
-        """The logarithm of `predict_proba`."""
+        """The logarithm of `predict_proba`.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            With ``kernel="precomputed"``, kernel values against the training set.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+        """
         with np.errstate(divide="ignore"):
             return np.log(self._probabilities(X))
 

@@ -55,6 +55,7 @@ class OneClassSVM(OutlierMixin, BaseSVM):
         X : array-like or sparse matrix of shape (n_samples, n_features)
             The samples; with ``kernel="precomputed"``, their square kernel matrix.
         y : ignored
+            Present for pipelines.
         sample_weight : array-like of shape (n_samples,), default=None
             Weight k counts a sample k times, and 0 leaves it out.
 
@@ -89,11 +90,31 @@ class OneClassSVM(OutlierMixin, BaseSVM):
         return self._apply(X, "decisions")[:, 0]
 
     def score_samples(self, X: Any) -> Floats:
-        """`decision_function` without its constant: the higher, the more normal."""
+        """`decision_function` without its constant: the higher, the more normal.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            With ``kernel="precomputed"``, kernel values against the training set.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
         return self.decision_function(X) + self.offset_
 
     def predict(self, X: Any) -> NDArray[np.intp]:
-        """-1 for each outlier, and +1 for each sample inside the boundary or on it."""
+        """-1 for each outlier, and +1 for each sample inside the boundary or on it.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            With ``kernel="precomputed"``, kernel values against the training set.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
         return self._apply(X, "prediction")[:, 0].astype(np.intp)
 
     @available_if(BaseSVM._offers_probability)

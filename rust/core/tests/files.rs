@@ -57,8 +57,12 @@ fn metadata_and_reports_need_the_native_format() {
 
 #[test]
 fn a_file_from_python_predicts_what_it_did_there() {
-    let folder =
-        Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/exchange/fixtures/version1");
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    // Only a packaged crate has this file, and it comes without the Python tests' fixtures.
+    if root.join("Cargo.toml.orig").exists() {
+        return;
+    }
+    let folder = root.join("../../tests/exchange/fixtures/version1");
     for name in ["nu_svc", "svr", "nu_svr", "one_class", "from_sklearn", "from_libsvm"] {
         let record = std::fs::read(folder.join(name).with_extension("json")).unwrap();
         let record: serde_json::Value = serde_json::from_slice(&record).unwrap();

@@ -8,7 +8,7 @@ CHECK_INSTALL := $(BIN)/python scripts/check_install.py
 .PHONY: check-install check-wheel check-sdist check-git
 
 build: .venv/ready
-	$(MATURIN) develop --release --quiet
+	PIP_QUIET=1 $(MATURIN) develop --release --quiet
 
 demo: build
 	$(BIN)/python examples/demo.py

@@ -10,5 +10,5 @@ from svmrs import _core
 for name, module in inspect.getmembers(_core, inspect.ismodule):
     sys.modules[f"svmrs._core.{name}"] = module
 
-options = stubtest.parse_options(["--mypy-config-file", "pyproject.toml", "svmrs._core"])
-sys.exit(stubtest.test_stubs(options))
+options = ["--mypy-config-file", "pyproject.toml", "--allowlist", "scripts/stubs_allowlist.txt"]
+sys.exit(stubtest.test_stubs(stubtest.parse_options([*options, "svmrs._core"])))

@@ -8,7 +8,6 @@ import pytest
 import sklearn.svm
 import svmrs
 from oracles import NAMES, dense
-from skl2onnx import to_onnx
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
@@ -24,8 +23,11 @@ def assert_same_outputs(ours, theirs, X, probability_error=1e-9):
     for method, values in expected.items():
         error = probability_error if method == "predict_proba" else 1e-9
         np.testing.assert_allclose(actual[method], values, rtol=0, atol=error, err_msg=method)
-    for name in ("support_", "support_vectors_", "dual_coef_", "intercept_", "n_support_"):
+    for name in ("support_", "support_vectors_", "dual_coef_", "intercept_"):
         np.testing.assert_array_equal(dense(getattr(ours, name)), dense(getattr(theirs, name)))
+    # Without classes, the n_support_ of scikit-learn 1.7 is wrong for sparse data.
+    counts = theirs.n_support_ if hasattr(theirs, "classes_") else [len(theirs.support_)]
+    np.testing.assert_array_equal(ours.n_support_, counts)
 
 
 @pytest.mark.parametrize("sparse", [False, True])
@@ -57,9 +59,11 @@ def test_from_sklearn(name, classes, kernel, sparse, tmp_path):
 
 
 def run_in_onnx(estimator, X):
-    onnxruntime = pytest.importorskip("onnxruntime", reason="it lags behind new Pythons")
+    # One lags behind new Pythons, and the other fails to import with a scikit-learn it predates.
+    onnxruntime = pytest.importorskip("onnxruntime")
+    skl2onnx = pytest.importorskip("skl2onnx", exc_type=ImportError)
     options = {"zipmap": False} if hasattr(estimator, "classes_") else None
-    graph = to_onnx(estimator, X[:1], options=options).SerializeToString()
+    graph = skl2onnx.to_onnx(estimator, X[:1], options=options).SerializeToString()
     return onnxruntime.InferenceSession(graph).run(None, {"X": X})
 
 

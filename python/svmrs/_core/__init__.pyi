@@ -9,20 +9,6 @@ from . import selection as selection
 from . import svmlight as svmlight
 from . import theory as theory
 
-__all__ = [
-    "DEFAULT_CACHE_SIZE",
-    "Model",
-    "NotSeparableError",
-    "__version__",
-    "default_threads",
-    "files",
-    "fit",
-    "selection",
-    "simd_levels",
-    "svmlight",
-    "theory",
-]
-
 __version__: str
 DEFAULT_CACHE_SIZE: float
 

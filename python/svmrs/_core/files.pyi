@@ -3,8 +3,6 @@ from typing import Literal
 
 from . import Model
 
-__all__ = ["load", "save"]
-
 def load(path: str | PathLike[str], *, zero_based: bool = False) -> tuple[Model, str | None]:
     """Column 0 of a LIBSVM model is index 1, unless the model uses index 0 or `zero_based`."""
 

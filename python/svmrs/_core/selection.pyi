@@ -6,8 +6,6 @@ from numpy.typing import NDArray
 
 from . import _Floats, _Output, _Samples
 
-__all__ = ["cross_validate", "deal_folds", "leave_one_out", "scale_gamma"]
-
 _Indices: TypeAlias = NDArray[np.uint32]
 # Samples, targets, sample weights and class weights.
 _Dataset: TypeAlias = tuple[_Samples, _Floats, _Floats | None, Sequence[float] | None]

@@ -6,8 +6,6 @@ from numpy.typing import NDArray
 
 from . import _Csr, _Floats, _Matrix
 
-__all__ = ["Reader", "Scaling", "write"]
-
 _Take: TypeAlias = Callable[[bytes], object]
 
 @final

@@ -6,8 +6,6 @@ from numpy.typing import NDArray
 
 from . import Model, _Floats, _Samples
 
-__all__ = ["examine"]
-
 @type_check_only
 class _Training(TypedDict):
     count: int

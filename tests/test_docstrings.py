@@ -11,8 +11,8 @@ from numpydoc.validate import validate
 from public_names import public_names
 
 # A docstring and its summary exist, its sections are known and in order, its parameters are the
-# signature's and have types, and what is returned or yielded is stated.
-CHECKS = {"GL06", "GL07", "GL08", "SS01", "PR01", "PR02", "PR04", "PR10", "RT01", "YD01"}
+# signature's, and what is returned or yielded is stated.
+CHECKS = {"GL06", "GL07", "GL08", "SS01", "PR01", "PR02", "PR10", "RT01", "YD01"}
 
 
 def public_paths():

@@ -62,7 +62,7 @@ def check(source: str, folder: Path) -> None:
         model = f"{train[0]}.model"
         (folder / "scaled").write_text(run(*scale, "-l", "0", "digits"))
         run(*train, "-c", "100", "scaled", model)
-        expect("Accuracy = 99.", run(*predict, "scaled", model, "predictions"))
+        expect("Accuracy = 100% (1797/1797)", run(*predict, "scaled", model, "predictions"))
         expect("support vectors", run("svmrs", "inspect", model))
 
 

@@ -19,7 +19,7 @@ from sklearn.exceptions import ConvergenceWarning
     "params",
     [
         {"kernel": "linear", "C": 100},
-        {"kernel": "poly", "gamma": 1.0, "degree": 7},
+        {"kernel": "poly", "gamma": 1.0, "degree": 4},
         {"kernel": "rbf", "C": 1e7},
         {"kernel": "sigmoid", "gamma": 1.0},
     ],
@@ -28,6 +28,15 @@ from sklearn.exceptions import ConvergenceWarning
 def test_unscaled_data_converges(params):
     X, y = load_breast_cancer(return_X_y=True)
     assert kkt_gap(svmrs.SVC(**params).fit(X, y), X, y) < 1.05e-3
+
+
+@pytest.mark.parametrize("degree", [7, 9])
+def test_a_gap_below_its_own_rounding_error_is_not_convergence(degree):
+    X, y = load_breast_cancer(return_X_y=True)
+    with pytest.warns(ConvergenceWarning, match=f"float64 cannot resolve.*degree={degree}"):
+        model = svmrs.SVC(kernel="poly", gamma=1.0, degree=degree).fit(X, y)
+    assert model.kkt_gap_ / 10 < kkt_gap(model, X, y) < 10 * model.kkt_gap_
+    assert model.kkt_gap_ > model.tol
 
 
 def test_a_hopeless_scale_is_named():

@@ -89,8 +89,10 @@ def test_a_rough_fit_is_certified_as_rough(name):
     proof = diagnose(model.fit(X, y, weights), X, y, weights).certificate
     assert proof.kkt_gap == pytest.approx(model.kkt_gap_, rel=1e-3)
     assert proof.dual == pytest.approx(-model.objective_, rel=1e-4)
-    optimum = -clone(model).set_params(tol=1e-8).fit(X, y, weights).objective_
-    assert proof.dual < optimum < proof.primal
+    exact = clone(model).set_params(tol=1e-8).fit(X, y, weights)
+    # A nu-SVC's objective is in units of its own equivalent C, squared.
+    units = (model.C_[0] / exact.C_[0]) ** 2 if name == "nu_svc" else 1
+    assert proof.dual < -exact.objective_ * units < proof.primal
     if name in ("hinge", "svr"):
         assert proof.kkt_gap == pytest.approx(kkt_gap(model, X, y, weights), rel=1e-6)
 

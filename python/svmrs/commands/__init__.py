@@ -52,17 +52,50 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def train_main(arguments: Sequence[str] | None = None) -> int:
-    """Run ``svmrs-train``, with the parameter and the result of `main`."""
+    """Run ``svmrs-train``.
+
+    Parameters
+    ----------
+    arguments : sequence of str, default=None
+        As for `main`.
+
+    Returns
+    -------
+    int
+        The exit status.
+    """
     return _run("train", "svmrs-train", arguments)
 
 
 def predict_main(arguments: Sequence[str] | None = None) -> int:
-    """Run ``svmrs-predict``, with the parameter and the result of `main`."""
+    """Run ``svmrs-predict``.
+
+    Parameters
+    ----------
+    arguments : sequence of str, default=None
+        As for `main`.
+
+    Returns
+    -------
+    int
+        The exit status.
+    """
     return _run("predict", "svmrs-predict", arguments)
 
 
 def scale_main(arguments: Sequence[str] | None = None) -> int:
-    """Run ``svmrs-scale``, with the parameter and the result of `main`."""
+    """Run ``svmrs-scale``.
+
+    Parameters
+    ----------
+    arguments : sequence of str, default=None
+        As for `main`.
+
+    Returns
+    -------
+    int
+        The exit status.
+    """
     return _run("scale", "svmrs-scale", arguments)
 
 

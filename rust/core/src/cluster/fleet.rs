@@ -10,8 +10,8 @@ use super::checkpoint::Checkpoint;
 use super::link::{Link, within};
 use super::messages::{Beginning, Question, Request, Sighting, Surveyed, Work, failed};
 use crate::error::{Error, Result};
-use crate::kernel::{Gram, Profile, probe};
-use crate::runtime::Context;
+use crate::kernel::{Profile, probe};
+use crate::runtime::{Context, Real};
 use crate::solver::{
     Anchor, Bands, Change, Expansion, Keeper, Levels, Problem, Solver, Step, Survey, Wish,
 };
@@ -241,9 +241,13 @@ impl Keeper for Fleet<'_, '_, '_> {
             seen.collect::<Option<_>>().ok_or_else(|| failed("a shard left out a sample"))?;
         let (gram, all) =
             (link.gram(rows.into_iter(), context)?, Vec::from_iter(0..samples.len() as u32));
-        let fill =
-            if self.in_float32 { Gram::fill_square::<f32> } else { Gram::fill_square::<f64> };
-        fill(&gram, &all, out, context)?;
+        fn rows_of<T: Real>(out: &mut [u8], len: usize) -> Vec<&mut [T]> {
+            bytemuck::cast_slice_mut(out).chunks_mut(len).collect()
+        }
+        match self.in_float32 {
+            true => gram.fill_square::<f32>(&all, rows_of(out, all.len()), context)?,
+            false => gram.fill_square::<f64>(&all, rows_of(out, all.len()), context)?,
+        }
         Ok(fitted)
     }
 

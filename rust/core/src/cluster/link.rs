@@ -199,7 +199,7 @@ impl<'a> Link<'a> {
     /// The kernel matrix of some rows, which has the values that the shards compute.
     pub fn gram<'r>(
         &self,
-        rows: impl Iterator<Item = &'r SparseRow>,
+        rows: impl Iterator<Item = &'r SparseRow> + Clone,
         context: Context<'_>,
     ) -> Result<Gram<'static>> {
         let matrix = Matrix::of_rows(self.measures.columns, rows)?;
@@ -216,9 +216,7 @@ impl<'a> Link<'a> {
             return Matrix::of_rows(columns, rows);
         }
         let mut values = vec![0.0; ids.len() * columns];
-        for (row, out) in rows.zip(values.chunks_mut(columns)) {
-            row.columns.iter().zip(&row.values).for_each(|(&at, &value)| out[at as usize] = value);
-        }
+        rows.zip(values.chunks_mut(columns)).for_each(|(row, out)| row.spread(out));
         Matrix::dense(ids.len(), columns, values)
     }
 }

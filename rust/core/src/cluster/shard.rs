@@ -38,8 +38,7 @@ impl Shard {
                 true => ControlFlow::Break(()),
                 false => ControlFlow::Continue(()),
             };
-            let execution =
-                Execution { threads, simd, observer: Some(&observer), timers: None };
+            let execution = Execution { threads, simd, observer: Some(&observer), timers: None };
             execution
                 .run(f64::INFINITY, move |context| Server { matrix: &rows, inbox, context }.run())
         };

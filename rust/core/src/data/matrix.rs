@@ -5,10 +5,13 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
+use crate::runtime::{Context, Execution};
 
 /// Rows and columns are indexed in 32 bits, and regression has two variables a row.
 const MAX_EXTENT: usize = 1 << 31;
 
+/// Rows that one task copies.
+const ROWS_AT_ONCE: usize = 128;
 /// Entries that a scattering loop reads before it writes any. Where speculative store bypass is
 /// off, as on many cloud machines, each read otherwise waits for the address of the last write.
 pub(crate) const READ_AHEAD: usize = 8;
@@ -75,6 +78,11 @@ pub(crate) struct SparseRow {
 }
 
 impl SparseRow {
+    /// Writes the entries into a dense row of zeros.
+    pub fn spread(&self, out: &mut [f64]) {
+        self.columns.iter().zip(&self.values).for_each(|(&at, &value)| out[at as usize] = value);
+    }
+
     /// Replaces the contents with the non-zeros among `entry(0..count)`.
     #[inline]
     pub fn assign(&mut self, count: usize, entry: impl Fn(usize) -> (u32, f64)) {
@@ -124,9 +132,12 @@ impl<'a> Matrix<'a> {
     /// A sparse matrix of these rows.
     pub(crate) fn of_rows<'r>(
         columns: usize,
-        rows: impl Iterator<Item = &'r SparseRow>,
+        rows: impl Iterator<Item = &'r SparseRow> + Clone,
     ) -> Result<Self> {
-        let (mut starts, mut all) = (vec![0], SparseRow::default());
+        let stored = rows.clone().map(|row| row.values.len()).sum();
+        let mut all =
+            SparseRow { columns: Vec::with_capacity(stored), values: Vec::with_capacity(stored) };
+        let mut starts = vec![0];
         for row in rows {
             all.columns.extend(&row.columns);
             all.values.extend(&row.values);
@@ -248,25 +259,39 @@ impl<'a> Matrix<'a> {
     }
 
     /// An owned copy of some rows in float64, sparse if this matrix is.
-    pub(crate) fn select_rows(&self, rows: &[u32]) -> Matrix<'static> {
-        let rows_read = rows.iter().map(|&row| row as usize);
-        let (layout, values) = if let Layout::Csr { .. } = self.layout {
-            let (mut starts, mut all, mut one) =
-                (vec![0], SparseRow::default(), SparseRow::default());
-            for row in rows_read {
-                self.read_row(row, &mut one);
-                all.columns.extend(&one.columns);
-                all.values.extend(&one.values);
-                starts.push(all.values.len());
+    pub(crate) fn select_rows(&self, rows: &[u32]) -> Result<Matrix<'static>> {
+        Execution::default().run(0.0, |context| self.select_rows_in(rows, context))
+    }
+
+    /// The same, on the threads of a call.
+    pub(crate) fn select_rows_in(
+        &self,
+        rows: &[u32],
+        context: Context<'_>,
+    ) -> Result<Matrix<'static>> {
+        let read = |entries: &mut SparseRow, row: u32| self.read_row(row as usize, entries);
+        if let Layout::Csr { .. } = self.layout {
+            let parts: Vec<&[u32]> = rows.chunks(ROWS_AT_ONCE).collect();
+            let copies = context.map(&parts, SparseRow::default, |entries, part| {
+                let copy = |&row: &u32| {
+                    read(entries, row);
+                    entries.clone()
+                };
+                Ok(part.iter().map(copy).collect::<Vec<_>>())
+            })?;
+            return Matrix::of_rows(self.columns, copies.iter().flatten());
+        }
+        let width = self.columns.max(1);
+        let mut values = vec![0.0; rows.len() * self.columns];
+        let context = context.for_work(values.len() as f64);
+        let tasks = rows.chunks(ROWS_AT_ONCE).zip(values.chunks_mut(ROWS_AT_ONCE * width));
+        context.for_each(tasks, SparseRow::default, |entries, (rows, out)| {
+            for (&row, out) in rows.iter().zip(out.chunks_mut(width)) {
+                read(entries, row);
+                entries.spread(out);
             }
-            (Layout::Csr { starts: starts.into(), columns: all.columns.into() }, all.values)
-        } else {
-            let mut values = Vec::with_capacity(rows.len() * self.columns);
-            for row in rows_read {
-                values.extend((0..self.columns).map(|column| self.get(row, column)));
-            }
-            (Layout::RowMajor, values)
-        };
-        Matrix { rows: rows.len(), columns: self.columns, layout, values: values.into() }
+            Ok(())
+        })?;
+        Matrix::dense(rows.len(), self.columns, values)
     }
 }

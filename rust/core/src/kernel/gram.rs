@@ -109,7 +109,7 @@ impl<'a> Gram<'a> {
         let probe: Vec<u32> = probe(rows.len()).map(|index| rows[index as usize]).collect();
         let size = probe.len();
         let mut block = vec![0.0; size * size];
-        self.fill::<f64>(&probe, &probe, block.chunks_mut(size).collect(), context)?;
+        self.fill_square::<f64>(&probe, block.chunks_mut(size).collect(), context)?;
         let trace: f64 = block.iter().step_by(size + 1).sum();
         Ok((trace - block.iter().sum::<f64>() / size as f64).abs() / size as f64)
     }
@@ -216,45 +216,30 @@ impl<'a> Gram<'a> {
         )
     }
 
-    /// Writes K(`vectors[v]`, `samples[s]`) to `out[v][s]`.
-    pub fn fill<T: Real>(
+    /// Writes the kernel matrix of `samples` to the rows of `out`.
+    pub fn fill_square<T: Real>(
         &self,
-        vectors: &[u32],
         samples: &[u32],
         out: Vec<&mut [T]>,
         context: Context<'_>,
     ) -> Result<()> {
-        let context =
-            context.for_work((vectors.len() * samples.len()) as f64 * self.profile.value_cost);
-        let references = self.references(vectors, context);
-        let step = self.task_size(vectors.len());
+        let context = context.for_work(samples.len().pow(2) as f64 * self.profile.value_cost);
+        let references = self.references(samples, context);
+        let step = self.task_size(samples.len());
         let mut tasks: Vec<_> =
             samples.chunks(step).map(|part| (part, Vec::with_capacity(out.len()))).collect();
         for row in out {
-            for (task, part) in tasks.iter_mut().zip(row.chunks_mut(step)) {
-                task.1.push(part);
-            }
+            tasks.iter_mut().zip(row.chunks_mut(step)).for_each(|(task, part)| task.1.push(part));
         }
-        context.for_each(tasks.into_iter(), Scratch::default, |scratch, (samples, mut out)| {
-            self.write(&references, samples, &mut out, scratch, context)
+        context.for_each(tasks.into_iter(), Scratch::default, |scratch, (part, mut out)| {
+            self.write(&references, part, &mut out, scratch, context)
         })
-    }
-
-    /// Writes the kernel matrix of `samples` in the bytes of `out`.
-    pub fn fill_square<T: Real>(
-        &self,
-        samples: &[u32],
-        out: &mut [u8],
-        context: Context<'_>,
-    ) -> Result<()> {
-        let rows = bytemuck::cast_slice_mut::<_, T>(out).chunks_mut(samples.len());
-        self.fill(samples, samples, rows.collect(), context)
     }
 
     /// Panels of `samples` to keep, if they are small and loading them is a good part of an update.
     pub(super) fn panels<T: Real>(&self, samples: &[u32], context: Context<'_>) -> Vec<Panel<T>> {
         let Source::Features(rows, shape) = &self.source else { return Vec::new() };
-        if self.linear_rows().is_some() || rows.encoder.width as f64 > 10.0 * rows.density + 16.0 {
+        if self.linear_rows().is_some() || rows.encoder.width as f64 > 6.0 * rows.density + 16.0 {
             return Vec::new();
         }
         let context = context.for_work(samples.len() as f64 * (20.0 + 3.0 * rows.density));

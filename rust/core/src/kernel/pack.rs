@@ -179,23 +179,28 @@ impl<T: Real> Panel<T> {
     }
 
     /// Replaces the samples with at most `lanes` others.
-    pub fn load<'a>(&mut self, samples: impl Iterator<Item = Row<'a>> + Clone) {
-        let lanes = self.lanes;
-        let in_use = self.assign_lines(samples.clone()) * lanes;
+    pub fn load<'a>(&mut self, samples: impl Iterator<Item = Row<'a>>) {
+        // Looking all the rows up first lets their cache misses overlap.
+        let (lanes, samples) = (self.lanes, samples.collect::<Vec<_>>());
+        let in_use = self.assign_lines(&samples) * lanes;
         let lines = self.lines.at_least(in_use);
         lines.fill(T::of(0.0));
         self.biases.fill(T::of(0.0));
         self.far.clear();
-        for (lane, row) in samples.enumerate() {
+        for (lane, row) in samples.iter().enumerate() {
             let line_of = &self.line_of[..];
-            scatter(&row, &mut lines[lane..], |column| line_of[column as usize] as usize * lanes);
+            let out = &mut lines[lane..];
+            match self.assigned {
+                Some(_) => scatter(row, out, |column| line_of[column as usize] as usize * lanes),
+                None => scatter(row, out, |column| (column as usize + 1) * lanes),
+            }
             self.biases[lane] = T::of(row.bias);
             self.far.extend(row.far.map(|given| (lane, given.clone())));
         }
     }
 
     /// Gives each column of these samples a line, and returns the number of lines.
-    fn assign_lines<'a>(&mut self, samples: impl Iterator<Item = Row<'a>>) -> usize {
+    fn assign_lines(&mut self, samples: &[Row<'_>]) -> usize {
         let Some(assigned) = &mut self.assigned else { return self.line_of.len() + 1 };
         for column in assigned.drain(..) {
             self.line_of[column as usize] = 0;

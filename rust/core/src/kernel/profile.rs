@@ -8,13 +8,15 @@ use crate::runtime::Real;
 
 /// With fewer non-zeros in a row, computing a value again is as quick as fetching it.
 const CACHED_DENSITY: f64 = 40.0;
+/// Rough processor cycles to fetch one value from far away in the cache.
+const GATHER_COST: f64 = 50.0;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Profile {
     /// Rough processor cycles for one kernel value.
     pub value_cost: f64,
     /// Those for one sample's sum, where any number of vectors collapse into one.
-    collapsed_cost: Option<f64>,
+    pub collapsed_cost: Option<f64>,
     /// Whether a value costs more to compute than to store and fetch.
     pub is_worth_caching: bool,
     /// Whether a sum computes a value for each pair of sample and vector, so that symmetry saves work.
@@ -56,9 +58,15 @@ impl Profile {
         Self { suits_float32: self.suits_float32 && other.suits_float32, ..dearer }
     }
 
+    /// Whether to gather a sample's values against so many vectors from its cached row, a line of
+    /// memory each, rather than to pack the sample and compute them.
+    pub fn prefers_gathering(&self, vectors: usize) -> bool {
+        vectors as f64 * GATHER_COST < (100.0 + vectors as f64) * self.value_cost
+    }
+
     /// Rough processor cycles for one sample's sum over so many vectors.
     pub fn sum_cost(&self, vectors: usize) -> f64 {
-        self.collapsed_cost.unwrap_or(vectors as f64 * self.value_cost)
+        self.collapsed_cost.unwrap_or(vectors.max(4) as f64 * self.value_cost)
     }
 
     /// K(i, j) in `T` errs by about `roundoff * sensitivity(i) * sensitivity(j)`.

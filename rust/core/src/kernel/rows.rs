@@ -169,7 +169,7 @@ pub(crate) struct RowBlock {
 }
 
 impl RowBlock {
-    #[inline]
+    #[inline(always)]
     pub fn row(&self, index: usize) -> Row<'_> {
         let header = &self.headers[index];
         Row {
@@ -245,13 +245,18 @@ impl Rows {
         Ok(indices)
     }
 
-    #[inline]
+    #[inline(always)]
     fn block(&self, index: u32) -> &RowBlock {
         let block = index as usize / BLOCK_ROWS;
-        self.blocks.get(block).unwrap_or_else(|| &self.guests[block - self.blocks.len()])
+        self.blocks.get(block).unwrap_or_else(|| self.guest_block(block))
     }
 
-    #[inline]
+    #[cold]
+    fn guest_block(&self, block: usize) -> &RowBlock {
+        &self.guests[block - self.blocks.len()]
+    }
+
+    #[inline(always)]
     pub fn row(&self, index: u32) -> Row<'_> {
         self.block(index).row(index as usize % BLOCK_ROWS)
     }

@@ -51,7 +51,11 @@ impl Model {
                 counts: order.iter().map(|&class| counts[class]).collect(),
             },
             support: vectors.iter().map(|&vector| parts.support[vector as usize]).collect(),
-            vectors: parts.vectors.as_ref().map(|matrix| matrix.select_rows(&vectors)),
+            vectors: parts
+                .vectors
+                .as_ref()
+                .map(|matrix| matrix.select_rows(&vectors))
+                .transpose()?,
             coefficients,
             intercepts: reordered_pairs(order)
                 .map(|(pair, sign)| sign * parts.intercepts[pair])

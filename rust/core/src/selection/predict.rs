@@ -43,7 +43,11 @@ pub(super) fn apply(
         let block = TestBlock { samples, support: &model.parts().support, test };
         model.apply(Samples::Callback(&block), output, execution)
     } else {
-        model.apply(Samples::Matrix(&samples.features()?.select_rows(test)), output, execution)
+        model.apply(
+            Samples::Matrix(&samples.features()?.select_rows_in(test, context)?),
+            output,
+            execution,
+        )
     }
 }
 

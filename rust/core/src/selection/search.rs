@@ -213,7 +213,7 @@ impl Search<'_> {
         }
         let outcomes = solves.iter().map(|solved| solved.outcome.clone()).collect();
         let fit = assemble(params.formulation, self.everyone, outcomes, kernel, |support| {
-            Ok(self.data.samples.features()?.select_rows(support))
+            self.data.samples.features()?.select_rows_in(support, self.context)
         })?;
         apply(&fit.model, (self.data.samples, test), self.output, self.context)
     }

@@ -46,7 +46,12 @@ impl Magnitude {
 
     /// The likely error of an entry of Kb in `T`, where the terms' errors are independent.
     pub fn noise<T: Real>(&self, profile: Profile) -> f64 {
-        profile.roundoff::<T>() / 4.0 * self.radius() * self.energy.max(0.0).sqrt()
+        self.noise_at::<T>(self.radius(), profile)
+    }
+
+    /// The same for a sample of a given sensitivity.
+    pub fn noise_at<T: Real>(&self, sensitivity: f64, profile: Profile) -> f64 {
+        profile.roundoff::<T>() / 4.0 * sensitivity * self.energy.max(0.0).sqrt()
     }
 
     /// Its largest error, where they are not, for each unit of its sample's sensitivity.

@@ -233,6 +233,23 @@ impl<'a, 'm> ActiveSet<'a, 'm> {
         self.apply::<T>(&self.moves_since(before.into_iter()), 0..self.len, context)
     }
 
+    /// One sample's kernel values against the active positions.
+    pub(super) fn kernel_row<T: Real>(
+        &mut self,
+        sample: u32,
+        context: Context<'_>,
+    ) -> Result<Vec<f64>> {
+        let (position, mut row) = (self.positions[sample as usize] as usize, vec![0.0; self.len]);
+        self.cache.add_sums::<T>(
+            (&[position], &[1.0]),
+            &self.order,
+            0..self.len,
+            &mut row,
+            context,
+        )?;
+        Ok(row)
+    }
+
     /// Applies `moves` to Kb at some positions.
     fn apply<T: Real>(
         &mut self,

@@ -17,6 +17,8 @@ use crate::runtime::{Aligned, Context, Phase, Real};
 const FLOAT32_AIM: f64 = 0.95;
 /// Float32 hands over once its likely error is this share of a gradient that matters.
 const FLOAT32_NOISE: f64 = 0.1;
+/// Before its first certificate, float32 aims no lower than this many times its likely error.
+const ROUGH_AIM: f64 = 8.0;
 /// A block is solved until its gap is this share of the whole problem's.
 const BLOCK_REDUCTION: f64 = 0.15;
 /// Work on the active samples for each unit spent on checking the others.
@@ -44,6 +46,8 @@ pub(super) struct Descent<'s> {
     first_gap: f64,
     /// The best gap of a failed certificate, and the failures since.
     failures: (f64, u32),
+    /// The rounding error of a gap that only seemed to be below the tolerance.
+    pub least_gap: f64,
     pub steps: u64,
     pub objective: f64,
     /// By sample, the b that the keeper has been told of.
@@ -74,6 +78,7 @@ impl<'s> Descent<'s> {
             review_at: 0.0,
             first_gap: 0.0,
             failures: (f64::INFINITY, 0),
+            least_gap: 0.0,
             steps: 0,
             objective: f64::NAN,
             coefficients: Vec::new(),
@@ -119,7 +124,7 @@ impl<'s> Descent<'s> {
         self.coefficients = known.map_or(vec![0.0; samples], |known| known.coefficients.clone());
         self.magnitude = known.map(|known| known.magnitude).unwrap_or_default();
         self.patience = Patience::new(samples, self.profile.value_cost);
-        self.failures = (f64::INFINITY, 0);
+        (self.failures, self.least_gap) = ((f64::INFINITY, 0), 0.0);
         let differs =
             |sample: &u32| self.problem.coefficient(*sample) != self.coefficients[*sample as usize];
         self.update((0..samples as u32).filter(differs).collect(), samples)?;
@@ -150,6 +155,13 @@ impl<'s> Descent<'s> {
         let floor = self.magnitude.noise::<f64>(self.profile) + 4.0 * f64::EPSILON * largest_level;
         // The last digits are slow to come, and are not worth having if they cannot be enough.
         let floor = if floor > 10.0 * self.tolerance(levels) { 30.0 * floor } else { floor };
+        // Until the first certificate, digits below float32's error would have to be found again.
+        let is_rough = T::is_single() && self.settings.certify && self.failures.0.is_infinite();
+        let floor = if is_rough {
+            floor.max(ROUGH_AIM * self.magnitude.noise::<f32>(self.profile))
+        } else {
+            floor
+        };
         let share = if T::is_single() { FLOAT32_AIM } else { 1.0 };
         (share * self.tolerance(levels)).max(floor).max(f64::MIN_POSITIVE)
     }
@@ -225,7 +237,10 @@ impl<'s> Descent<'s> {
             return Some(wanted);
         }
         if gap < self.tolerance(levels) || gap == 0.0 {
-            return Some(Stop::Converged);
+            // A gap below its own rounding error proves nothing.
+            let blur = if gap > 0.0 { self.blur() } else { 0.0 };
+            self.least_gap = if blur < self.tolerance(levels) { 0.0 } else { blur };
+            return Some(if self.least_gap == 0.0 { Stop::Converged } else { Stop::Rounding });
         }
         if self.steps >= self.settings.max_iter {
             return Some(Stop::MaxIter);
@@ -237,6 +252,17 @@ impl<'s> Descent<'s> {
         self.failures = if gap < best / 2.0 { (gap, 0) } else { (best, count + 1) };
         (gap < self.aim::<T>(levels) || self.failures.1 >= FAILED_CERTIFICATES)
             .then_some(Stop::Rounding)
+    }
+
+    /// Float64's likely error in the gap: a few times that of the worst free variable's Kb. A
+    /// linear kernel's sums have twice the precision.
+    fn blur(&self) -> f64 {
+        let problem = &*self.problem;
+        let is_free = |sample: &u32| problem.of_sample(*sample).iter().any(Variable::is_free);
+        let free = (0..problem.samples() as u32).filter(is_free);
+        let worst = free.map(|sample| self.keeper.sensitivity(sample)).fold(0.0, f64::max);
+        let is_collapsed = self.profile.collapsed_cost.is_some();
+        if is_collapsed { 0.0 } else { 3.0 * self.magnitude.noise_at::<f64>(worst, self.profile) }
     }
 
     fn report(&mut self, levels: &Levels) -> Result<()> {

@@ -118,6 +118,8 @@ pub(crate) struct Solution {
     pub steps: u64,
     pub objective: f64,
     pub extremes: Levels,
+    /// That of the extremes, unless rounding may hide a larger one.
+    pub gap: f64,
     /// Each group's Lagrange multiplier: its free variables' mean gradient, as in LIBSVM.
     pub levels: [f64; 2],
     /// The likely and the largest rounding error of a support vector's Kb in float64.
@@ -177,7 +179,7 @@ impl<'a> Solver<'a> {
             (in_float32, outcome) = (false, descent.run::<f64>(None));
         }
         *steps = descent.steps;
-        let Descent { objective, coefficients, magnitude, .. } = descent;
+        let Descent { objective, coefficients, magnitude, least_gap, .. } = descent;
         let (stop, samples) = match outcome {
             Err(Error::Interrupted) if timed.is_out_of_time() => {
                 let samples = estimate_samples(problem);
@@ -192,6 +194,7 @@ impl<'a> Solver<'a> {
             stop,
             steps: *steps,
             objective: if stop == Stop::MaxTime { objective } else { problem.objective(&fitted) },
+            gap: extremes.gap().max(least_gap),
             extremes,
             levels,
             noise: magnitude.noise::<f64>(profile),

@@ -9,7 +9,7 @@ const ONE_BLOCK: usize = 128;
 /// The largest working set on one machine. Its matrix takes 9 MB in float64.
 const LARGEST: usize = 1056;
 /// Unsettled variables in a random draw, for each place in the working set.
-const DRAW_PER_PLACE: usize = 5;
+const DRAW_PER_PLACE: usize = 4;
 
 /// Chooses each round's working set, from a survey and from how the last round went.
 pub(super) struct Selector {
@@ -21,6 +21,8 @@ pub(super) struct Selector {
     limits: (usize, usize),
     /// The difficulty above which neighbours are worth their kernel row.
     neighbourly: f64,
+    /// Where an update's cost is the same however many move: that of a sample, in kernel values.
+    collapsed_cost: Option<f64>,
     /// The last survey, without its lists.
     last: Survey,
     size: usize,
@@ -38,6 +40,7 @@ impl Selector {
             difficulty: 0.0,
             limits: (least, least.max(LARGEST)),
             neighbourly: if profile.is_worth_caching { 1.0 } else { 0.5 },
+            collapsed_cost: profile.collapsed_cost.map(|cost| cost / profile.value_cost),
             last: Survey { active: problem.samples(), ..Survey::default() },
             size: 0,
             is_taken: vec![false; problem.variables.len()],
@@ -51,8 +54,10 @@ impl Selector {
 
     /// A block costs its size squared, and the update that follows its size times the samples.
     fn next_size(&self) -> usize {
-        let factor = if self.difficulty > 1.0 { 5.5 } else { 4.0 };
-        let balanced = (factor * (self.last.active as f64).powf(0.6)) as usize;
+        let (active, factor) =
+            (self.last.active as f64, if self.difficulty > 1.0 { 1.4 } else { 0.85 });
+        let collapsed = self.collapsed_cost.map_or(f64::INFINITY, |cost| (active * cost).sqrt());
+        let balanced = (factor * collapsed.min(4.0 * active.powf(0.6))) as usize;
         // The worst problems yield only to a block that holds all their free variables.
         let is_worst = self.difficulty > 8.0 && self.last.free < self.limits.1;
         let size = balanced.max(if is_worst { 2 * self.last.free } else { 0 });

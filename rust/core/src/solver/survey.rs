@@ -5,7 +5,7 @@ use std::ops::Range;
 use fearless_simd::{dispatch, prelude::*};
 use serde::{Deserialize, Serialize};
 
-use super::active::{ActiveSet, Moves};
+use super::active::ActiveSet;
 use super::problem::{Levels, SIDES, sign_of};
 use crate::error::Result;
 use crate::runtime::{Context, Real};
@@ -78,7 +78,7 @@ pub(crate) struct Survey {
     pub restore_cost: f64,
     pub violators: [Vec<Candidate>; SIDES],
     pub neighbours: Vec<Candidate>,
-    /// A random free variable.
+    /// A random free variable, if neighbours were wished for.
     pub pivot: Option<Candidate>,
 }
 
@@ -204,31 +204,31 @@ impl ActiveSet<'_, '_> {
             survey.unsettled += unsettled.count_ones() as usize;
             for group in 0..self.offsets.len() / 2 {
                 let is_free = flags(self.free[run.clone()].iter().map(|free| free[group]));
+                survey.free += is_free.count_ones() as usize;
                 // Reversed, so that these lots are not those of the draw.
                 let key = |sample: u32| f64::from(lot(sample.reverse_bits()));
-                let members = set_bits(is_free).map(|bit| samples[bit]);
+                let members =
+                    set_bits(if wish.neighbours > 0 { is_free } else { 0 }).map(|bit| samples[bit]);
                 free.extend(members.map(|sample| Candidate::new(key(sample), sample, group)));
             }
         }
         survey.violators.iter_mut().for_each(|list| keep_best(list, wish.violators));
-        (survey.free, survey.pivot) = (free.len(), free.iter().copied().min());
-        free.truncate(if wish.neighbours > 0 { usize::MAX } else { 0 });
+        survey.pivot = free.iter().copied().min();
         (survey, free)
     }
 
     fn neighbours<T: Real>(
-        &self,
+        &mut self,
         mut free: Vec<Candidate>,
         wish: &Wish,
         context: Context<'_>,
     ) -> Result<Vec<Candidate>> {
         if let Some(pivot) = wish.pivot {
-            let samples: Vec<u32> = free.iter().map(|candidate| candidate.sample()).collect();
-            let positions = vec![self.positions[pivot as usize] as usize];
-            let mut keys = vec![0.0; samples.len()];
-            let unlikeness = Moves { positions, weights: vec![-1.0] };
-            self.add_effect::<T>(&unlikeness, &samples, &mut keys, context)?;
-            free.iter_mut().zip(keys).for_each(|(candidate, key)| candidate.rank = rank(key));
+            let likeness = self.kernel_row::<T>(pivot, context)?;
+            for candidate in &mut free {
+                candidate.rank =
+                    rank(-likeness[self.positions[candidate.sample() as usize] as usize]);
+            }
         }
         keep_best(&mut free, wish.neighbours);
         Ok(free)

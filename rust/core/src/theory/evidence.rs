@@ -123,7 +123,7 @@ impl OwnDecisions {
             let apply = |samples: Samples<'_>| model.apply(samples, Output::Decisions, execution);
             let decisions = match samples {
                 _ if rows.len() == all.len() => apply(samples),
-                Samples::Matrix(matrix) => apply((&matrix.select_rows(rows)).into()),
+                Samples::Matrix(matrix) => apply((&matrix.select_rows(rows)?).into()),
                 Samples::Callback(whole) => apply(Samples::Callback(&Subset { whole, rows })),
             }?;
             for (&row, decisions) in rows.iter().zip(decisions.chunks(width)) {

@@ -23,7 +23,7 @@ pub(super) struct Space<'a, 'm> {
 
 fn submatrix(gram: &Gram<'_>, rows: &[u32], context: Context<'_>) -> Result<DMatrix<f64>> {
     let mut matrix = DMatrix::zeros(rows.len(), rows.len());
-    gram.fill::<f64>(rows, rows, matrix.as_mut_slice().chunks_mut(rows.len()).collect(), context)?;
+    gram.fill_square::<f64>(rows, matrix.as_mut_slice().chunks_mut(rows.len()).collect(), context)?;
     Ok(matrix)
 }
 

@@ -220,7 +220,7 @@ impl Formulation {
         let unit = solution.extremes.unit(problem.unit);
         let unit =
             if unit > 0.0 && solution.stop != Stop::ZeroMargin { unit.min(1.0) } else { 1.0 };
-        let gap = solution.extremes.gap() / unit;
+        let gap = solution.gap / unit;
         let Solution { expansion, stop, steps, objective, levels: [upper, lower], .. } = solution;
         let report = Report { stop, steps, gap, objective, c: self.bound(), epsilon: 0.0 };
         let (middle, half_width) = ((upper + lower) / 2.0, (upper - lower) / 2.0);

@@ -81,7 +81,8 @@ impl Params {
             let site = &Workshop { gram: &gram, pool: &memory.pool(), context };
             let job = Job { params: self, roster: &roster, site, earlier, settings, context };
             let outcomes = job.solve_all()?;
-            let select_rows = |support: &[u32]| Ok(data.samples.features()?.select_rows(support));
+            let select_rows =
+                |support: &[u32]| data.samples.features()?.select_rows_in(support, context);
             context.timed(Phase::Assemble, || {
                 assemble::assemble(self.formulation, &roster, outcomes, space, select_rows)
             })

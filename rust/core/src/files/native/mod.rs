@@ -66,7 +66,7 @@ pub(super) fn write(file: &ModelFile) -> Result<Vec<u8>> {
         match matrix.layout() {
             Layout::RowMajor => {}
             Layout::ColumnMajor => {
-                by_rows = matrix.select_rows(&(0..matrix.rows() as u32).collect::<Vec<_>>());
+                by_rows = matrix.select_rows(&(0..matrix.rows() as u32).collect::<Vec<_>>())?;
                 matrix = &by_rows;
             }
             Layout::Csr { starts: offsets, columns } => {

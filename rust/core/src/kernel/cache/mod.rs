@@ -90,7 +90,7 @@ impl<'a, 'm> Cache<'a, 'm> {
         // By symmetry the cached rows give the others a part, so those meet only each other.
         let missing: Vec<u32> = misses.iter().map(|miss| samples[miss.0]).collect();
         let heads = misses.iter_mut().map(|miss| &mut miss.1[..missing.len()]).collect();
-        self.gram.fill(&missing, &missing, heads, context)?;
+        self.gram.fill_square(&missing, heads, context)?;
         if hits.is_empty() {
             return Ok(());
         }

@@ -105,6 +105,9 @@ impl Sweep<'_, '_> {
         context: Context<'_>,
     ) -> Result<()> {
         let Some(&last) = places.iter().max() else { return Ok(()) };
+        if !self.gram.profile.prefers_gathering(places.len()) {
+            return self.gram.write(references, samples, out, scratch, context);
+        }
         let donor = |sample: &u32| self.cached.peek(sample).filter(|row| row.len > last);
         let found: Vec<_> = samples.iter().map(donor).collect();
         let others: Vec<u32> = samples

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 import sklearn.datasets
+from sklearn.metrics.pairwise import laplacian_kernel, rbf_kernel
 
 MOST_TEST_ROWS = 10_000
 
@@ -32,6 +33,11 @@ class Workload:
     rows: int | None = None
     # Classes to set against the rest.
     positive: tuple[int, ...] = ()
+    # What svmrs is given, and the method that is timed as prediction.
+    dtype: str = "float64"
+    method: str = "predict"
+    # Whether Intel's library fails to end within minutes in float32.
+    needs_float64: bool = False
 
     def load(self, folder: Path) -> Split:
         """Shuffled, split and scaled, in float64."""
@@ -50,6 +56,8 @@ class Workload:
             centre, spread = X.mean(axis=0) * ~is_flag, X.std(axis=0)
             spread[is_flag | (spread == 0)] = 1
             X, X_test = (X - centre) / spread, (X_test - centre) / spread
+        if self.params.get("kernel") == "precomputed":
+            X, X_test = rbf_kernel(X), rbf_kernel(X_test, X)
         return Split(X, y[train], X_test, y[test])
 
 
@@ -68,6 +76,7 @@ def _read(folder: Path, name: str) -> tuple[Any, Any, int]:
 
 
 HOUSING = "california_housing"
+COVTYPE = {"C": 10, "gamma": 0.5}
 WORKLOADS = {
     "adult": Workload("core", "adult"),
     "adult-nu": Workload("core", "adult", "NuSVC", {"nu": 0.35}),
@@ -93,4 +102,21 @@ WORKLOADS = {
     "diabetes": Workload("tiny", "diabetes", "SVR"),
     "digits": Workload("tiny", "digits"),
     "iris": Workload("tiny", "iris"),
+    "covtype-100k": Workload("large", "covtype", "SVC", COVTYPE, 100_000, (2,)),
+    "mnist-full": Workload("large", "mnist", "SVC", {"C": 10}),
+    # The solver's constants were chosen without these.
+    "bank-balanced": Workload("varied", "bank_marketing", "SVC", {"class_weight": "balanced"}),
+    "bank-novelty": Workload("varied", "bank_marketing", "OneClassSVM", {"nu": 0.05}, 20_000),
+    "cod-rna-float32": Workload("varied", "cod_rna", "SVC", {"C": 10}, dtype="float32"),
+    "cod-rna-narrow": Workload("varied", "cod_rna", "SVC", {"gamma": 100}, 20_000),
+    "diamonds": Workload("varied", "diamonds", "SVR", {"C": 10, "epsilon": 0.05}),
+    "elevators-nu": Workload("varied", "elevators", "NuSVR", {"C": 3, "nu": 0.3}),
+    "ijcnn1-tight": Workload("varied", "ijcnn1", "SVC", {"C": 32, "tol": 1e-6}, needs_float64=True),
+    "kin40k": Workload("varied", "kin40k", "SVR", {"C": 10, "gamma": 0.25}),
+    "phishing-callable": Workload("varied", "phishing", "SVC", {"kernel": laplacian_kernel}),
+    "phishing-precomputed": Workload("varied", "phishing", "SVC", {"kernel": "precomputed"}),
+    "skin": Workload("varied", "skin", "SVC", {"C": 10}, method="decision_function"),
+    "usps-poly": Workload("varied", "usps", "NuSVC", {"nu": 0.1, "kernel": "poly", "coef0": 1}),
+    "usps-proba": Workload("varied", "usps", "SVC", {"probability": True}, method="predict_proba"),
+    "w8a": Workload("varied", "w8a", "SVC", {"C": 10}, needs_float64=True),
 }

@@ -1,6 +1,7 @@
 """Every fit ends, rightly or with the reason."""
 
 import warnings
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -30,13 +31,18 @@ def test_unscaled_data_converges(params):
     assert kkt_gap(svmrs.SVC(**params).fit(X, y), X, y) < 1.05e-3
 
 
-@pytest.mark.parametrize("degree", [7, 9])
+@pytest.mark.parametrize("degree", [8, 9])
 def test_a_gap_below_its_own_rounding_error_is_not_convergence(degree):
     X, y = load_breast_cancer(return_X_y=True)
     with pytest.warns(ConvergenceWarning, match=f"float64 cannot resolve.*degree={degree}"):
         model = svmrs.SVC(kernel="poly", gamma=1.0, degree=degree).fit(X, y)
-    assert model.kkt_gap_ / 10 < kkt_gap(model, X, y) < 10 * model.kkt_gap_
-    assert model.kkt_gap_ > model.tol
+    # Float64 would share the solver's errors, so the gradient is found to 28 digits.
+    exact, sign, b = np.vectorize(Decimal), 2 * y - 1, np.zeros(len(y))
+    b[model.support_] = model.dual_coef_[0]
+    K = (exact(X) @ exact(model.support_vectors_).T) ** degree
+    gradient = (K @ exact(model.dual_coef_[0])).astype(float) - sign
+    gap = gradient[b > np.minimum(sign, 0)].max() - gradient[b < np.maximum(sign, 0)].min()
+    assert model.tol < gap < model.kkt_gap_ < 10 * gap
 
 
 def test_a_hopeless_scale_is_named():

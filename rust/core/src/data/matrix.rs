@@ -258,6 +258,16 @@ impl<'a> Matrix<'a> {
         }
     }
 
+    /// Appends some entries of one line of a square matrix's storage: a row, or else a column.
+    pub(crate) fn gather(&self, line: usize, places: &[u32], out: &mut Vec<f64>) {
+        let (places, start) = (places.iter().map(|&place| place as usize), line * self.columns);
+        match (&self.layout, &self.values) {
+            (Layout::Csr { .. }, _) => out.extend(places.map(|place| self.get(line, place))),
+            (_, Values::F32(values)) => out.extend(places.map(|at| f64::from(values[start + at]))),
+            (_, Values::F64(values)) => out.extend(places.map(|at| values[start + at])),
+        }
+    }
+
     /// An owned copy of some rows in float64, sparse if this matrix is.
     pub(crate) fn select_rows(&self, rows: &[u32]) -> Result<Matrix<'static>> {
         Execution::default().run(0.0, |context| self.select_rows_in(rows, context))

@@ -69,13 +69,27 @@ impl<'a> Samples<'a> {
             Self::Callback(_) if size == 0 => Vec::new(),
             Self::Callback(callback) => callback.block(references, samples)?,
         };
-        let flaw = if block.len() != size {
-            format!("gave {} values where {size} were asked for", block.len())
-        } else if !block.iter().all(|value| value.is_finite()) {
-            "values contain NaN or infinity".into()
-        } else {
-            return Ok(block);
-        };
-        Err(Error::InvalidData(format!("the kernel {flaw}")))
+        checked(block, size)
     }
+
+    /// The same within the training set, whose matrix is symmetric. So each reference's values are
+    /// read along the storage, and not across it.
+    pub(crate) fn training_block(&self, references: &[u32], samples: &[u32]) -> Result<Vec<f64>> {
+        let Self::Matrix(matrix) = self else { return self.block(references, samples) };
+        let size = references.len() * samples.len();
+        let mut block = Vec::with_capacity(size);
+        references.iter().for_each(|&line| matrix.gather(line as usize, samples, &mut block));
+        checked(block, size)
+    }
+}
+
+fn checked(block: Vec<f64>, size: usize) -> Result<Vec<f64>> {
+    let flaw = if block.len() != size {
+        format!("gave {} values where {size} were asked for", block.len())
+    } else if !block.iter().fold(true, |all, value| all & value.is_finite()) {
+        "values contain NaN or infinity".into()
+    } else {
+        return Ok(block);
+    };
+    Err(Error::InvalidData(format!("the kernel {flaw}")))
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Matrix, SparseRow};
+use super::{Matrix, SparseRow, Values};
 use crate::error::{Error, Result};
 use crate::runtime::Context;
 
@@ -40,7 +40,7 @@ impl Moments {
 }
 
 /// A sum in four independent chains, which vectorises.
-fn sum_of(values: &[f64], term: impl Fn(f64) -> f64) -> f64 {
+fn sum_of<V: Copy>(values: &[V], term: impl Fn(V) -> f64) -> f64 {
     let (quads, rest) = values.as_chunks::<4>();
     let mut sums = [0.0; 4];
     for quad in quads {
@@ -72,6 +72,20 @@ impl SparseRow {
 }
 
 impl Matrix<'_> {
+    /// Checks every entry, at the speed of memory unless one is wrong.
+    pub(crate) fn check_finite(&self, context: Context<'_>) -> Result<()> {
+        let sums = context.map_ranges(self.stored(), 1 << 18, |part| {
+            context.check().map(|()| match self.values() {
+                Values::F32(values) => sum_of(&values[part], f64::from),
+                Values::F64(values) => sum_of(&values[part], f64::from),
+            })
+        });
+        if !sums.into_iter().sum::<Result<f64>>()?.is_finite() {
+            self.survey(|_| 1.0, context)?;
+        }
+        Ok(())
+    }
+
     /// Checks every entry, and returns their moments with each row counted `weight(row)` times.
     pub(crate) fn survey(
         &self,

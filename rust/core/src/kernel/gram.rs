@@ -10,8 +10,10 @@ use crate::runtime::{Aligned, Context, Real};
 const WIDEST_PANEL: usize = 128;
 /// Samples that a typical kernel value is estimated from.
 const PROBE: usize = 16;
-/// Given kernel values fetched at once: enough to hide a call, few enough to interrupt.
-const GIVEN_BLOCK: usize = 1 << 16;
+/// Values asked of a callback at once: enough to hide a call, few enough to interrupt.
+const CALLED_BLOCK: usize = 1 << 16;
+/// Values read from a precomputed matrix at once: few enough to stay in the processor's cache.
+const READ_BLOCK: usize = 1 << 13;
 
 enum Source<'a> {
     Features(Box<Rows>, Shape),
@@ -119,7 +121,8 @@ impl<'a> Gram<'a> {
         match &self.source {
             Source::Features(..) if self.profile.sum_cost(vectors) > 1e3 => WIDEST_PANEL,
             Source::Features(..) => 256,
-            Source::Given { .. } => (GIVEN_BLOCK / vectors.max(1)).max(64),
+            Source::Given { samples: Samples::Matrix(_), .. } => 1024,
+            Source::Given { .. } => (CALLED_BLOCK / vectors.max(1)).max(64),
         }
     }
 
@@ -181,10 +184,11 @@ impl<'a> Gram<'a> {
             Source::Given { samples: given, rows, .. } => {
                 let theirs =
                     |ours: &[u32]| ours.iter().map(|&row| rows[row as usize]).collect::<Vec<_>>();
-                let (columns, step) = (theirs(samples), GIVEN_BLOCK.div_ceil(samples.len()));
+                let at_once = if self.is_worth_caching() { CALLED_BLOCK } else { READ_BLOCK };
+                let (columns, step) = (theirs(samples), at_once.div_ceil(samples.len()));
                 for (b, vectors) in references.indices[..count].chunks(step).enumerate() {
                     context.check()?;
-                    let values = given.block(&theirs(vectors), &columns)?;
+                    let values = given.training_block(&theirs(vectors), &columns)?;
                     let values: Vec<T> = values.into_iter().map(T::of).collect();
                     take(b * step, 0, samples.len(), &values);
                 }
@@ -225,7 +229,7 @@ impl<'a> Gram<'a> {
     ) -> Result<()> {
         let context = context.for_work(samples.len().pow(2) as f64 * self.profile.value_cost);
         let references = self.references(samples, context);
-        let step = self.task_size(samples.len());
+        let step = self.task_size(samples.len()).min(WIDEST_PANEL);
         let mut tasks: Vec<_> =
             samples.chunks(step).map(|part| (part, Vec::with_capacity(out.len()))).collect();
         for row in out {

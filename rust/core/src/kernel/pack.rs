@@ -134,7 +134,11 @@ fn scatter<T: Real>(row: &Row<'_>, out: &mut [T], place: impl Fn(u32) -> usize) 
         return row.entries().for_each(|(column, value)| out[place(column as u32)] = T::of(value));
     };
     let mut write = |columns: &[u32; READ_AHEAD], values: &[f64; READ_AHEAD]| {
-        for (place, value) in columns.map(&place).into_iter().zip(values.map(T::of)) {
+        let mut entries = [(0, T::of(0.0)); READ_AHEAD];
+        for i in 0..READ_AHEAD {
+            entries[i] = (place(columns[i]), T::of(values[i]));
+        }
+        for (place, value) in entries {
             out[place] = value;
         }
     };

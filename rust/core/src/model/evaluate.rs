@@ -13,7 +13,7 @@ use crate::runtime::{Aligned, Context, Real};
 
 /// The most decision values, or weights of a linear model, held at once.
 const MOST_VALUES: usize = 1 << 24;
-/// Samples and batches in one request for given kernel values.
+/// Samples and batches in one request for given kernel values. Fewer samples meet more batches.
 const GIVEN_SAMPLES: usize = 256;
 const GIVEN_BATCHES: usize = 8;
 
@@ -227,8 +227,9 @@ impl Evaluator {
             let places: Vec<u32> = (0..parts.support.len() as u32).collect();
             let references =
                 if let Samples::Matrix(_) = samples { &parts.support } else { &places };
+            let at_once = GIVEN_BATCHES * GIVEN_SAMPLES / count;
             for (references, batches) in
-                references.chunks(GIVEN_BATCHES * BATCH).zip(self.batches.chunks(GIVEN_BATCHES))
+                references.chunks(at_once * BATCH).zip(self.batches.chunks(at_once))
             {
                 context.check()?;
                 let given = samples.block(references, listed)?;

@@ -9,7 +9,7 @@ const ONE_BLOCK: usize = 128;
 /// The largest working set on one machine. Its matrix takes 9 MB in float64.
 const LARGEST: usize = 1056;
 /// Unsettled variables in a random draw, for each place in the working set.
-const DRAW_PER_PLACE: usize = 4;
+const DRAW_PER_PLACE: usize = 5;
 
 /// Chooses each round's working set, from a survey and from how the last round went.
 pub(super) struct Selector {
@@ -55,7 +55,7 @@ impl Selector {
     /// A block costs its size squared, and the update that follows its size times the samples.
     fn next_size(&self) -> usize {
         let (active, factor) =
-            (self.last.active as f64, if self.difficulty > 1.0 { 1.4 } else { 0.85 });
+            (self.last.active as f64, if self.difficulty > 1.0 { 1.4 } else { 1.0 });
         let collapsed = self.collapsed_cost.map_or(f64::INFINITY, |cost| (active * cost).sqrt());
         let balanced = (factor * collapsed.min(4.0 * active.powf(0.6))) as usize;
         // The worst problems yield only to a block that holds all their free variables.

@@ -126,12 +126,14 @@ impl<'a> Examination<'a> {
             (formulation, Purpose::Classify { .. }) => formulation.is_classifier(),
             (formulation, purpose) => !formulation.is_classifier() && *purpose == Purpose::Regress,
         };
+        let shape =
+            |samples: Samples<'_>| (samples.count(), samples.features().ok().map(|x| x.columns()));
         if parts.intercepts.is_empty() {
             Err(Error::InvalidData("the model has one class, and so no margin to examine".into()))
         } else if !self.params.is_none_or(suits) {
             Err(Error::InvalidModel("the parameters are those of another kind of model".into()))
-        } else if self.among.count() != self.data.samples.count() {
-            Err(Error::InvalidData("the two kernel callbacks differ in their samples".into()))
+        } else if shape(self.among) != shape(self.data.samples) {
+            Err(Error::InvalidData("`among` must describe the same samples as the data".into()))
         } else {
             Ok(())
         }

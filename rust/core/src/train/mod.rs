@@ -127,7 +127,11 @@ impl Params {
                 "a precomputed kernel matrix must be square; got {rows} x {columns}"
             )));
         }
-        self.kernel_for_moments(columns, matrix.survey(|row| weights[row], context)?)
+        let moments = match self.kernel {
+            KernelKind::Precomputed => matrix.check_finite(context).map(|()| Moments::default()),
+            _ => matrix.survey(|row| weights[row], context),
+        };
+        self.kernel_for_moments(columns, moments?)
     }
 
     /// The same, given the samples' width and their entries' moments.
@@ -141,7 +145,8 @@ impl Params {
         }
         let variance = moments.variance();
         let kernel = self.kernel_for(columns, variance);
-        if kernel.gamma.is_finite() && (variance.is_finite() || self.gamma != Gamma::Scale) {
+        let reads_variance = self.gamma == Gamma::Scale && self.kernel != KernelKind::Precomputed;
+        if kernel.gamma.is_finite() && (variance.is_finite() || !reads_variance) {
             Ok((kernel, columns))
         } else {
             Err(Error::Overflow)

@@ -9,7 +9,7 @@ use crate::runtime::Real;
 /// With fewer non-zeros in a row, computing a value again is as quick as fetching it.
 const CACHED_DENSITY: f64 = 40.0;
 /// Rough processor cycles to fetch one value from far away in the cache.
-const GATHER_COST: f64 = 50.0;
+const GATHER_COST: f64 = 30.0;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Profile {

@@ -6,8 +6,10 @@ use crate::kernel::Profile;
 
 /// A problem with no more variables than this is solved as one block.
 const ONE_BLOCK: usize = 128;
-/// The largest working set on one machine. Its matrix takes 9 MB in float64.
+/// The largest working set of most problems. Its matrix takes 9 MB in float64.
 const LARGEST: usize = 1056;
+/// Samples for each place in a set that is larger still, up to three times.
+const SAMPLES_PER_PLACE: usize = 48;
 /// Unsettled variables in a random draw, for each place in the working set.
 const DRAW_PER_PLACE: usize = 5;
 
@@ -17,7 +19,7 @@ pub(super) struct Selector {
     pub working_set: Vec<u32>,
     /// The last block's SMO steps for each of its variables. Above 1 it was ill-conditioned.
     pub difficulty: f64,
-    /// The sizes between which a working set stays.
+    /// The sizes between which a working set usually stays.
     limits: (usize, usize),
     /// The difficulty above which neighbours are worth their kernel row.
     neighbourly: f64,
@@ -61,7 +63,10 @@ impl Selector {
         // The worst problems yield only to a block that holds all their free variables.
         let is_worst = self.difficulty > 8.0 && self.last.free < self.limits.1;
         let size = balanced.max(if is_worst { 2 * self.last.free } else { 0 });
-        size.clamp(self.limits.0, self.limits.1).next_multiple_of(32)
+        // Many free variables settle sooner in a larger block, which only a large problem repays.
+        let roomy =
+            ((self.last.active + self.last.dropped) / SAMPLES_PER_PLACE).min(self.last.free / 2);
+        size.clamp(self.limits.0, self.limits.1.max(roomy.min(3 * LARGEST))).next_multiple_of(32)
     }
 
     /// What the next choice needs to know.

@@ -57,6 +57,11 @@ def test_shards_that_are_uneven_empty_weightless_or_of_one_class(client):
     np.testing.assert_array_equal(model.support_vectors_, X[model.support_])
 
 
+def test_a_coordinator_with_threads_finds_a_client_that_is_not_the_default(client):
+    X, y = make_data("SVC", rows=2000)
+    assert kkt_gap(fit(svmrs.SVC(n_jobs=2), X, y, client=client), X, y) < 1e-3
+
+
 def test_fewer_rows_than_workers(client):
     model = fit(svmrs.SVC(kernel="linear", C=10), [[0], [2]], ["a", "b"], client=client)
     np.testing.assert_allclose([model.coef_[0, 0], model.intercept_[0]], [1, -1])

@@ -128,11 +128,13 @@ class Shards(SpreadSamples):
             if berth.future is None or (berth.actor is None and not berth.future.done()):
                 time.sleep(min(wait, _BUILDING_POLL))
                 raise TimeoutError
-            if berth.actor is None:
-                berth.actor = berth.future.result()
-            if berth.future.status != "finished":
-                return berth.lose()
-            berth.call = berth.call or self._start(berth.actor.answer(berth.request))
+            # An actor finds its client in the context, and the core calls from threads of its own.
+            with self._client.as_current():
+                if berth.actor is None:
+                    berth.actor = berth.future.result()
+                if berth.future.status != "finished":
+                    return berth.lose()
+                berth.call = berth.call or self._start(berth.actor.answer(berth.request))
             if wait:
                 berth.accept(*berth.call.result(timeout=wait))
         except TimeoutError:

@@ -118,5 +118,5 @@ WORKLOADS = {
     "skin": Workload("varied", "skin", "SVC", {"C": 10}, method="decision_function"),
     "usps-poly": Workload("varied", "usps", "NuSVC", {"nu": 0.1, "kernel": "poly", "coef0": 1}),
     "usps-proba": Workload("varied", "usps", "SVC", {"probability": True}, method="predict_proba"),
-    "w8a": Workload("varied", "w8a", "SVC", {"C": 10}, needs_float64=True),
+    "w8a": Workload("varied", "w8a", "SVC", {"C": 10}),
 }

@@ -104,7 +104,7 @@ WORKLOADS = {
     "iris": Workload("tiny", "iris"),
     "covtype-100k": Workload("large", "covtype", "SVC", COVTYPE, 100_000, (2,)),
     "mnist-full": Workload("large", "mnist", "SVC", {"C": 10}),
-    # The solver's constants were chosen without these.
+    # For checking a change, and not for tuning one.
     "bank-balanced": Workload("varied", "bank_marketing", "SVC", {"class_weight": "balanced"}),
     "bank-novelty": Workload("varied", "bank_marketing", "OneClassSVM", {"nu": 0.05}, 20_000),
     "cod-rna-float32": Workload("varied", "cod_rna", "SVC", {"C": 10}, dtype="float32"),

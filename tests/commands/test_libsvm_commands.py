@@ -15,8 +15,7 @@ def libsvm_train(options, model="theirs"):
     y, X = svmutil.svm_read_problem("train")
     problem = svmutil.svm_problem(y, X, isKernel="-t 4" in options)
     result = svmutil.svm_train(problem, svmutil.svm_parameter(options))
-    if "-v" not in options:
-        svmutil.svm_save_model(model, result)
+    svmutil.svm_save_model(model, result)
     return result
 
 
@@ -127,7 +126,16 @@ def test_one_class_of_labels_gives_a_constant_model():
 def test_leaving_one_out_scores_as_libsvm_does(options):
     is_regression = options[3] in "34"
     generate(regression=is_regression, precomputed="-t 4" in options)
-    expected = libsvm_train(f"-q {options} -e 1e-7 -v {80 if '-t 4' in options else 90}")
+    # LIBSVM's own -v shuffles with C's rand(), and the labels' order then breaks ties in the vote.
+    y, X = svmutil.svm_read_problem("train")
+    is_kernel, held_out = "-t 4" in options, []
+    for i in range(len(y)):
+        others = svmutil.svm_problem(y[:i] + y[i + 1 :], X[:i] + X[i + 1 :], isKernel=is_kernel)
+        model = svmutil.svm_train(others, svmutil.svm_parameter(f"-q {options} -e 1e-7"))
+        held_out.append(
+            svm.libsvm.svm_predict(model, svm.gen_svm_nodearray(X[i], isKernel=True)[0])
+        )
+    expected = svmutil.evaluations(y, held_out)[1 if is_regression else 0]
     lines = run(f"train -q {options} -e 1e-7 -v 1000 train").splitlines()
     if is_regression:
         assert lines[0].startswith("Cross Validation Mean squared error = ")

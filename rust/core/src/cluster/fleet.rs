@@ -38,14 +38,12 @@ impl Harbour<'_, '_> {
     fn ids(&self, rows: &[u32]) -> Vec<u32> {
         rows.iter().map(|&row| self.roster.samples[row as usize]).collect()
     }
-}
 
-impl Site for Harbour<'_, '_> {
-    fn solver(&self, rows: &[u32]) -> Solver<'_> {
+    fn fleet(&self, rows: &[u32], is_saved: bool) -> Solver<'_> {
         let ids = self.ids(rows);
         Solver(Box::new(Fleet {
             harbour: self,
-            checkpoint_key: Some(Checkpoint::key(&ids)),
+            checkpoint_key: is_saved.then(|| Checkpoint::key(&ids)),
             has_moved: vec![false; ids.len()],
             ids,
             is_assigned: false,
@@ -55,6 +53,20 @@ impl Site for Harbour<'_, '_> {
             levels: Levels::default(),
             sightings: HashMap::new(),
         }))
+    }
+}
+
+impl Site for Harbour<'_, '_> {
+    fn solver(&self, rows: &[u32]) -> Solver<'_> {
+        self.fleet(rows, true)
+    }
+
+    fn side_solver(&self, rows: &[u32]) -> Solver<'_> {
+        self.fleet(rows, false)
+    }
+
+    fn profile(&self) -> Profile {
+        lock(&self.link).profile
     }
 
     fn is_shared(&self) -> bool {
@@ -161,7 +173,7 @@ impl Fleet<'_, '_, '_> {
 
 impl Keeper for Fleet<'_, '_, '_> {
     fn profile(&self) -> Profile {
-        lock(&self.harbour.link).profile
+        self.harbour.profile()
     }
 
     fn sensitivity(&self, sample: u32) -> f64 {

@@ -9,15 +9,13 @@ use serde::de::DeserializeOwned;
 use super::messages::{Measures, Opened, Opening, Request, decode_reply, encode, failed};
 use crate::data::{Matrix, Moments, SparseRow};
 use crate::error::{Error, Result};
-use crate::kernel::{Gram, Kernel, Profile, Rows, centre};
+use crate::kernel::{FRAME_SAMPLE, Frame, Gram, Kernel, Profile, Rows};
 use crate::runtime::Context;
 use crate::train::Params;
 use crate::train::dataset::Roster;
 
 /// The longest wait before a look for Ctrl-C.
 const PATIENCE: Duration = Duration::from_millis(40);
-/// Rows that the centre is found from.
-const CENTRE_SAMPLE: usize = 63;
 const CYCLES_PER_SECOND: f64 = 3e9;
 
 /// Carries messages between the coordinator and every [`Shard`](super::Shard).
@@ -75,9 +73,8 @@ impl Line<'_> {
     /// Returns the shards' joint profile, and each listed row's sensitivity by id.
     fn open(&self, whole: &Opening, context: Context<'_>) -> Result<Opened> {
         let request = |span: &Range<u32>| {
-            let (ids, centre) =
-                (whole.ids[within(&whole.ids, span)].to_vec(), whole.centre.clone());
-            Request::Open(Opening { first_id: span.start, ids, centre, ..*whole })
+            let (ids, frame) = (whole.ids[within(&whole.ids, span)].to_vec(), whole.frame.clone());
+            Request::Open(Opening { first_id: span.start, ids, frame, ..*whole })
         };
         let parts: Vec<Opened> = self.ask(request, context)?;
         let profile = parts.iter().filter(|part| !part.1.is_empty()).map(|part| part.0);
@@ -141,10 +138,10 @@ impl<'a> Link<'a> {
 
         let ids = roster.samples.clone();
         let spaced: Vec<u32> =
-            ids.iter().copied().step_by(ids.len().div_ceil(CENTRE_SAMPLE)).collect();
+            ids.iter().copied().step_by(ids.len().div_ceil(FRAME_SAMPLE)).collect();
         let sample = Matrix::of_rows(columns, line.fetch(&spaced, context)?.iter())?;
-        let centre = centre(kernel, &sample, &Vec::from_iter(0..spaced.len() as u32));
-        let opening = Opening { kernel, centre, cache_size: params.cache_size, first_id: 0, ids };
+        let frame = Frame::new(kernel, &sample, &Vec::from_iter(0..spaced.len() as u32));
+        let opening = Opening { frame, cache_size: params.cache_size, first_id: 0, ids };
         let (profile, sensitivities) = line.open(&opening, context)?;
 
         let mut latency = f64::INFINITY;
@@ -159,12 +156,12 @@ impl<'a> Link<'a> {
 
     /// The kernel, and the samples' width.
     pub fn space(&self) -> (Kernel, usize) {
-        (self.opening.kernel, self.measures.columns)
+        (self.opening.frame.kernel, self.measures.columns)
     }
 
     /// What tells these samples and this kernel from others, however the rows are divided.
     pub fn identity(&self) -> (Kernel, &SparseRow) {
-        (self.opening.kernel, &self.opening.centre)
+        (self.opening.frame.kernel, &self.opening.frame.centre)
     }
 
     pub fn spans(&self) -> &[Range<u32>] {
@@ -203,9 +200,8 @@ impl<'a> Link<'a> {
         context: Context<'_>,
     ) -> Result<Gram<'static>> {
         let matrix = Matrix::of_rows(self.measures.columns, rows)?;
-        let (space, all) =
-            ((self.opening.kernel, self.opening.centre.clone()), 0..matrix.rows() as u32);
-        Ok(Gram::of_rows(Rows::around(space, &matrix, &Vec::from_iter(all), context)?, context))
+        let (frame, all) = (self.opening.frame.clone(), 0..matrix.rows() as u32);
+        Ok(Gram::of_rows(Rows::around(frame, &matrix, &Vec::from_iter(all), context)?, context))
     }
 
     /// These rows in float64, sparse if any shard is.

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::data::{Moments, SparseRow};
 use crate::error::{Error, Result};
-use crate::kernel::{Kernel, Profile};
+use crate::kernel::{Frame, Profile};
 use crate::solver::{Bands, Step, Survey, Wish};
 
 /// A row's features, as given, behind its id.
@@ -29,8 +29,7 @@ pub(super) enum Request {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Opening {
-    pub kernel: Kernel,
-    pub centre: SparseRow,
+    pub frame: Frame,
     pub cache_size: f64,
     pub first_id: u32,
     /// The ids of the rows that have weight, in order.

@@ -98,9 +98,9 @@ impl Server<'_> {
 
     fn open(&self, opening: &Opening) -> Result<(Gram<'static>, CacheMemory)> {
         let listed: Vec<u32> = opening.ids.iter().map(|id| id - opening.first_id).collect();
-        let space = (opening.kernel, opening.centre.clone());
+        let frame = opening.frame.clone();
         let gram =
-            Gram::of_rows(Rows::around(space, self.matrix, &listed, self.context)?, self.context);
+            Gram::of_rows(Rows::around(frame, self.matrix, &listed, self.context)?, self.context);
         // Guests have rows in the cache too, so its own rows do not bound it.
         let cached_rows = if gram.is_worth_caching() { 1 << 24 } else { 0 };
         Ok((gram, CacheMemory::reserve(opening.cache_size.min(1e6), cached_rows)?))

@@ -4,42 +4,56 @@ use crate::data::{Layout, Matrix, SparseRow};
 use crate::error::Result;
 use crate::runtime::Context;
 
-/// Data is wide if it has this many columns for each entry of an average row.
-pub(super) const WIDE: usize = 16;
 const UNUSED: u32 = u32::MAX;
 /// Entries handled between checks for an interruption.
 const STRETCH: usize = 1 << 17;
 
-/// Each column's place. Unused columns get none, so memory follows the entries and not the width.
-pub(super) enum Places {
-    /// By column, with the number of places. Frequent columns come first, where the processor's
-    /// cache keeps them.
-    Ranked(Vec<u32>, usize),
-    /// The columns in use, in order, if the width is too great for a table.
-    Listed(Vec<u32>),
+/// Each column's place. The common ones come first, and unused ones get none, so that memory
+/// follows the entries and not the width.
+pub(super) struct Places {
+    finder: Finder,
+    common: usize,
+    pub count: usize,
+}
+
+enum Finder {
+    /// The places by column. Frequent columns are together, where the processor's cache keeps them.
+    Ranked(Vec<u32>),
+    /// The common columns and all those in use, in order, if the width is too great for a table.
+    Listed(Vec<u32>, Vec<u32>),
 }
 
 impl Places {
-    /// Places for the columns of `matrix` and the `extra` ones, or `None` where they are best left
-    /// as they are.
-    pub fn new(matrix: &Matrix<'_>, extra: &[u32], context: Context<'_>) -> Result<Option<Self>> {
-        let (width, rows) = (matrix.columns(), matrix.rows().max(1));
-        match matrix.layout() {
-            Layout::Csr { columns, .. } if width > (WIDE * columns.len() / rows).max(1 << 12) => {
-                let number = if width > 16 * columns.len() { Self::listed } else { Self::ranked };
-                let parts: Vec<&[u32]> = columns.chunks(STRETCH).chain([extra]).collect();
-                number(&parts, width, context).map(Some)
-            }
-            _ => Ok(None),
-        }
+    /// Places for the columns of `matrix`, the `common` ones and the `extra` ones.
+    pub fn new(
+        matrix: &Matrix<'_>,
+        common: &[u32],
+        extra: &[u32],
+        context: Context<'_>,
+    ) -> Result<Self> {
+        let width = matrix.columns();
+        let columns = match matrix.layout() {
+            Layout::Csr { columns, .. } => &columns[..],
+            _ => &Vec::from_iter(0..width as u32),
+        };
+        let number = if width > 16 * columns.len() { Self::listed } else { Self::ranked };
+        let parts: Vec<&[u32]> = columns.chunks(STRETCH).chain([extra]).collect();
+        let (finder, count) = number(&parts, common, width, context)?;
+        Ok(Self { finder, common: common.len(), count })
     }
 
-    fn ranked(parts: &[&[u32]], width: usize, context: Context<'_>) -> Result<Self> {
+    fn ranked(
+        parts: &[&[u32]],
+        common: &[u32],
+        width: usize,
+        context: Context<'_>,
+    ) -> Result<(Finder, usize)> {
         let mut table = vec![0u32; width];
         for part in parts {
             context.check()?;
             part.iter().for_each(|&column| table[column as usize] += 1);
         }
+        common.iter().for_each(|&column| table[column as usize] = u32::MAX);
         // A counting sort by the frequency's power of two, which turns the table into places.
         let mut next = [0; u32::BITS as usize + 1];
         for part in table.chunks(STRETCH) {
@@ -62,11 +76,16 @@ impl Places {
                 }
             }
         }
-        Ok(Self::Ranked(table, count))
+        Ok((Finder::Ranked(table), count))
     }
 
     /// Sorts by ranges of columns, so that the work is parallel and can be interrupted.
-    fn listed(parts: &[&[u32]], width: usize, context: Context<'_>) -> Result<Self> {
+    fn listed(
+        parts: &[&[u32]],
+        common: &[u32],
+        width: usize,
+        context: Context<'_>,
+    ) -> Result<(Finder, usize)> {
         let mut ranges = vec![Vec::new(); parts.len()];
         let span = width.div_ceil(ranges.len());
         for part in parts {
@@ -79,30 +98,35 @@ impl Places {
             Ok(())
         };
         context.for_each(ranges.iter_mut(), || (), tidy)?;
-        Ok(Self::Listed(ranges.concat()))
+        let used = ranges.concat();
+        let count = common.len() + used.len();
+        Ok((Finder::Listed(common.to_vec(), used), count))
     }
 
-    pub fn count(&self) -> usize {
-        match self {
-            Self::Ranked(_, count) => *count,
-            Self::Listed(used) => used.len(),
+    fn of(&self, column: u32) -> u32 {
+        match &self.finder {
+            Finder::Ranked(table) => table.get(column as usize).copied().unwrap_or(UNUSED),
+            Finder::Listed(common, used) => {
+                let rare = |_| used.binary_search(&column).map(|place| common.len() + place);
+                common.binary_search(&column).or_else(rare).map_or(UNUSED, |place| place as u32)
+            }
         }
     }
 
-    /// Appends a row's entries under their places, in the same order. A column without a place
-    /// meets only zeros, and is left out.
+    /// Appends a row's entries under their places: the common ones in order, and then the rare
+    /// ones. A column without a place meets only zeros, and is left out.
     pub fn append(&self, row: &SparseRow, out: &mut SparseRow) {
-        for (column, &value) in row.columns.iter().zip(&row.values) {
-            let place = match self {
-                Self::Ranked(table, _) => table.get(*column as usize).copied().unwrap_or(UNUSED),
-                Self::Listed(used) => {
-                    used.binary_search(column).map_or(UNUSED, |place| place as u32)
-                }
-            };
-            if place != UNUSED {
-                out.columns.push(place);
-                out.values.push(value);
-            }
+        let places: Vec<u32> = row.columns.iter().map(|&column| self.of(column)).collect();
+        let count = |end: usize| places.iter().filter(|&&place| (place as usize) < end).count();
+        let start = out.columns.len();
+        let mut next = [start, start + count(self.common)];
+        out.columns.resize(start + count(self.count), 0);
+        out.values.resize(out.columns.len(), 0.0);
+        for (&place, &value) in places.iter().zip(&row.values).filter(|entry| *entry.0 != UNUSED) {
+            let is_rare = place as usize >= self.common;
+            let at = if is_rare { next[1] } else { next[0] };
+            (out.columns[at], out.values[at]) = (place, value);
+            next = [next[0] + usize::from(!is_rare), next[1] + usize::from(is_rare)];
         }
     }
 }

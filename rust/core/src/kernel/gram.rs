@@ -1,13 +1,13 @@
 //! The training set's kernel matrix as the solver sees it: never stored, evaluated on demand.
 
-use super::sum::dot;
-use super::{BATCH, Batch, Kernel, KernelKind, Panel, Profile, Rows, Shape, add_weighted};
+use super::pack::WIDEST_PANEL;
+use super::{
+    BATCH, Batch, Kernel, KernelKind, Panel, Profile, Rows, Shape, TileSpace, add_weighted,
+};
 use crate::data::Samples;
 use crate::error::Result;
-use crate::runtime::{Aligned, Context, Real};
+use crate::runtime::{Context, Real};
 
-/// A multiple of every panel's lanes, so that tasks split no panel.
-const WIDEST_PANEL: usize = 128;
 /// Samples that a typical kernel value is estimated from.
 const PROBE: usize = 16;
 /// Values asked of a callback at once: enough to hide a call, few enough to interrupt.
@@ -40,7 +40,7 @@ pub(super) struct References<'a, T> {
 #[derive(Default)]
 pub(super) struct Scratch<T> {
     panel: Option<Panel<T>>,
-    values: Aligned<T>,
+    values: TileSpace<T>,
 }
 
 /// Samples, with their panels if those are kept from one call to the next.
@@ -91,7 +91,7 @@ impl<'a> Gram<'a> {
 
     /// The rows of a linear kernel, whose weighted sums collapse into one vector.
     fn linear_rows(&self) -> Option<&Rows> {
-        self.rows().filter(|rows| rows.encoder.kernel.kind == KernelKind::Linear)
+        self.rows().filter(|rows| rows.encoder.frame.kernel.kind == KernelKind::Linear)
     }
 
     pub fn is_worth_caching(&self) -> bool {
@@ -119,8 +119,12 @@ impl<'a> Gram<'a> {
     /// Samples worth a task of their own, when each meets this many vectors.
     pub(super) fn task_size(&self, vectors: usize) -> usize {
         match &self.source {
-            Source::Features(..) if self.profile.sum_cost(vectors) > 1e3 => WIDEST_PANEL,
-            Source::Features(..) => 256,
+            Source::Features(rows, _)
+                if self.profile.sum_cost(vectors) > 1e3 && !rows.is_wide() =>
+            {
+                WIDEST_PANEL / 2
+            }
+            Source::Features(..) => WIDEST_PANEL,
             Source::Given { samples: Samples::Matrix(_), .. } => 1024,
             Source::Given { .. } => (CALLED_BLOCK / vectors.max(1)).max(64),
         }
@@ -173,11 +177,11 @@ impl<'a> Gram<'a> {
                         }
                         let values = panel.evaluate(
                             batch,
-                            &rows.encoder.kernel,
+                            &rows.encoder.frame.kernel,
                             &mut scratch.values,
                             context.simd,
                         );
-                        take(b * BATCH, p * lanes, lanes, values);
+                        take(b * BATCH, p * lanes, panel.lanes, values);
                     }
                 }
             }
@@ -220,26 +224,6 @@ impl<'a> Gram<'a> {
         )
     }
 
-    /// Writes the kernel matrix of `samples` to the rows of `out`.
-    pub fn fill_square<T: Real>(
-        &self,
-        samples: &[u32],
-        out: Vec<&mut [T]>,
-        context: Context<'_>,
-    ) -> Result<()> {
-        let context = context.for_work(samples.len().pow(2) as f64 * self.profile.value_cost);
-        let references = self.references(samples, context);
-        let step = self.task_size(samples.len()).min(WIDEST_PANEL);
-        let mut tasks: Vec<_> =
-            samples.chunks(step).map(|part| (part, Vec::with_capacity(out.len()))).collect();
-        for row in out {
-            tasks.iter_mut().zip(row.chunks_mut(step)).for_each(|(task, part)| task.1.push(part));
-        }
-        context.for_each(tasks.into_iter(), Scratch::default, |scratch, (part, mut out)| {
-            self.write(&references, part, &mut out, scratch, context)
-        })
-    }
-
     /// Panels of `samples` to keep, if they are small and loading them is a good part of an update.
     pub(super) fn panels<T: Real>(&self, samples: &[u32], context: Context<'_>) -> Vec<Panel<T>> {
         let Source::Features(rows, shape) = &self.source else { return Vec::new() };
@@ -265,49 +249,6 @@ impl<'a> Gram<'a> {
         self.add_to_strip::<T>(terms, samples.into(), sums, context)
     }
 
-    /// The same in float64 where the samples are the vectors, computing each pair once.
-    pub fn add_symmetric_sums(
-        &self,
-        (vectors, weights): (&[u32], &[f64]),
-        sums: &mut [f64],
-        context: Context<'_>,
-    ) -> Result<()> {
-        // Bands end between batches and between panels, and are few: each has sums of its own.
-        let band = vectors.len().div_ceil(256).next_multiple_of(4 * BATCH);
-        if vectors.len() <= band {
-            return self.add_sums::<f64>((vectors, weights), vectors, sums, context);
-        }
-        let references = self.references::<f64>(vectors, context);
-        let mut mirrored = vec![Vec::new(); vectors.len().div_ceil(band)];
-        let tasks = sums.chunks_mut(band).zip(&mut mirrored).enumerate().rev();
-        context.for_each(tasks, Scratch::default, |scratch, (index, (sums, mirrored))| {
-            let span = index * band..index * band + sums.len();
-            mirrored.resize(span.start, 0.0);
-            let samples = vectors[span.clone()].into();
-            self.for_each_block(
-                (&references, span.end),
-                samples,
-                scratch,
-                context,
-                |vector, sample, stride, values| {
-                    let part = sample..sums.len().min(sample + stride);
-                    let terms = values.chunks_exact(stride).zip(weights[vector..].iter().copied());
-                    add_weighted(&mut sums[part.clone()], terms, context.simd);
-                    let own_weights = &weights[span.start..][part];
-                    for (sum, row) in
-                        mirrored.iter_mut().skip(vector).zip(values.chunks_exact(stride))
-                    {
-                        *sum += dot(row, own_weights);
-                    }
-                },
-            )
-        })?;
-        mirrored
-            .iter()
-            .for_each(|parts| sums.iter_mut().zip(parts).for_each(|(sum, part)| *sum += part));
-        Ok(())
-    }
-
     pub(super) fn add_to_strip<T: Real>(
         &self,
         (vectors, weights): (&[u32], &[f64]),
@@ -322,17 +263,13 @@ impl<'a> Gram<'a> {
         let step = self.task_size(vectors.len());
         let tasks = samples.chunks(step).zip(sums.chunks_mut(step));
         if let Some(rows) = self.linear_rows() {
-            let w = rows.combine(vectors.iter().copied().zip(weights.iter().copied()));
+            let w = rows.combine(vectors.iter().copied().zip(weights.iter().copied()), context);
             return context.for_each(
                 tasks,
                 || (),
                 |(), (samples, sums)| {
                     for (&sample, sum) in samples.iter().zip(sums) {
-                        *sum += rows
-                            .row(sample)
-                            .entries()
-                            .map(|(column, value)| w[column] * value)
-                            .sum::<f64>();
+                        *sum += rows.row(sample).dot(&w);
                     }
                     Ok(())
                 },

@@ -5,18 +5,23 @@
 
 mod cache;
 mod columns;
+mod frame;
 mod function;
 mod gram;
 mod pack;
+mod postings;
 mod profile;
 mod rows;
+mod square;
 mod sum;
 mod tile;
 
 pub(crate) use cache::{Cache, CacheMemory, Pool};
+pub(crate) use frame::{FRAME_SAMPLE, Frame};
 pub use function::{Kernel, KernelKind};
 pub(crate) use gram::{Gram, probe};
 pub(crate) use pack::{BATCH, Batch, Panel, Shape};
 pub(crate) use profile::Profile;
-pub(crate) use rows::{Row, RowBlock, Rows, centre};
+pub(crate) use rows::{Row, RowBlock, Rows};
 pub(crate) use sum::add_weighted;
+pub(crate) use tile::TileSpace;

@@ -3,20 +3,25 @@
 
 use fearless_simd::{Simd, SimdBase, dispatch};
 
+use super::postings::Postings;
 use super::{Row, Rows};
 use crate::data::{READ_AHEAD, SparseRow};
 use crate::runtime::{Aligned, Real, SimdLevel, Vector};
 
 /// Vectors in a [`Batch`]: few enough for their kernel values to stay in the first-level cache.
 pub(crate) const BATCH: usize = 48;
+/// The most lanes in a panel, and a multiple of any panel's.
+pub(super) const WIDEST_PANEL: usize = 256;
 
 /// The size of a tile's block of registers.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Shape {
     /// Reference vectors taken together. They share each load, but visit the union of their columns.
     pub(super) group: usize,
-    /// SIMD vectors across a panel.
+    /// SIMD vectors across a strip of a panel.
     pub(super) across: usize,
+    /// Whether a panel has many strips, so that a look for a rare column serves many samples.
+    is_wide: bool,
 }
 
 impl Shape {
@@ -30,11 +35,15 @@ impl Shape {
             0.6.. if rows.density > 128.0 => (6, 2),
             _ => (3, 4),
         };
-        Self { group, across }
+        Self { group, across, is_wide: rows.is_wide() }
     }
 
     /// Samples in a panel.
     pub fn lanes<T: Real>(self, simd: SimdLevel) -> usize {
+        if self.is_wide { WIDEST_PANEL } else { self.strip::<T>(simd) }
+    }
+
+    fn strip<T: Real>(self, simd: SimdLevel) -> usize {
         fn lanes_of<T: Real, S: Simd>(_: S) -> usize {
             Vector::<T, S>::LEN
         }
@@ -44,7 +53,7 @@ impl Shape {
     /// One vector across, if that holds all of `samples`.
     pub fn narrowed_to<T: Real>(self, samples: usize, simd: SimdLevel) -> Self {
         let narrow = Self { across: 1, ..self };
-        if samples <= narrow.lanes::<T>(simd) { narrow } else { self }
+        if samples <= narrow.strip::<T>(simd) { narrow } else { self }
     }
 }
 
@@ -56,6 +65,8 @@ pub(crate) struct Batch<T> {
     pub(super) columns: Vec<u32>,
     /// For each of those columns, the value of each member of the group.
     pub(super) values: Vec<T>,
+    /// In wide data a group is one vector, whose rare columns begin here.
+    pub(super) middles: Vec<usize>,
     pub(super) biases: Vec<T>,
     pub(super) far: Vec<(usize, SparseRow)>,
 }
@@ -68,19 +79,21 @@ impl<T: Real> Batch<T> {
             ends: Vec::new(),
             columns: Vec::new(),
             values: Vec::new(),
+            middles: Vec::new(),
             biases: members.iter().map(|row| T::of(row.bias)).collect(),
             far: far_rows(members.iter().copied()).collect(),
         };
         batch.biases.resize(members.len().next_multiple_of(shape.group), T::of(0.0));
         match shape.group {
-            1 => members.iter().for_each(|row| batch.push_single(row)),
+            1 => members.iter().for_each(|row| batch.push_single(row, rows.encoder.common)),
             3 => batch.push_groups::<3>(&members, rows.encoder.width),
             _ => batch.push_groups::<6>(&members, rows.encoder.width),
         }
         batch
     }
 
-    fn push_single(&mut self, row: &Row<'_>) {
+    fn push_single(&mut self, row: &Row<'_>, common: usize) {
+        self.middles.push(self.columns.len() + row.split(common).0.columns.len());
         self.columns.extend(row.columns);
         self.values.extend(row.values.iter().map(|&value| T::of(value)));
         self.ends.push(self.columns.len());
@@ -154,81 +167,55 @@ fn far_rows<'a>(rows: impl Iterator<Item = Row<'a>>) -> impl Iterator<Item = (us
     rows.enumerate().filter_map(|(index, row)| Some((index, row.far?.clone())))
 }
 
-/// A few samples, transposed: one line of `lanes` values for each column.
+/// A few samples, transposed: in each strip, one line of values for each common column.
 pub(crate) struct Panel<T> {
+    /// Those of the strips in use.
     pub lanes: usize,
     pub(super) shape: Shape,
+    /// The lanes of one strip, and its lines.
+    pub(super) strip: usize,
+    pub(super) common: usize,
     pub(super) lines: Aligned<T>,
-    /// The line of each column: for data that is not wide, its number plus 1. Line 0 is all zeros.
-    pub(super) line_of: Vec<u32>,
-    /// For wide sparse data, the columns that have a line now. Otherwise all have their own.
-    assigned: Option<Vec<u32>>,
+    pub(super) rare: Option<Postings<T>>,
     pub(super) biases: Aligned<T>,
     pub(super) far: Vec<(usize, SparseRow)>,
 }
 
 impl<T: Real> Panel<T> {
     pub fn new(rows: &Rows, shape: Shape, simd: SimdLevel) -> Self {
-        let (lanes, width) = (shape.lanes::<T>(simd), rows.encoder.width);
-        let is_wide = rows.is_wide();
         Self {
-            lanes,
+            lanes: 0,
             shape,
+            strip: shape.strip::<T>(simd),
+            common: rows.encoder.common,
             lines: Aligned::default(),
-            line_of: if is_wide { vec![0; width] } else { (1..=width as u32).collect() },
-            assigned: is_wide.then(Vec::new),
-            biases: Aligned::zeros(lanes),
+            rare: rows.is_wide().then(|| Postings::new(rows.encoder.width)),
+            biases: Aligned::zeros(shape.lanes::<T>(simd)),
             far: Vec::new(),
         }
     }
 
-    /// Replaces the samples with at most `lanes` others.
+    /// Replaces the samples with no more others than the shape has lanes.
     pub fn load<'a>(&mut self, samples: impl Iterator<Item = Row<'a>>) {
         // Looking all the rows up first lets their cache misses overlap.
-        let (lanes, samples) = (self.lanes, samples.collect::<Vec<_>>());
-        let in_use = self.assign_lines(&samples) * lanes;
-        let lines = self.lines.at_least(in_use);
-        lines.fill(T::of(0.0));
+        let (strip, mut samples) = (self.strip, samples.collect::<Vec<_>>());
+        self.lanes = samples.len().next_multiple_of(strip);
+        let lines = self.lines.at_least(self.common * self.lanes);
         self.biases.fill(T::of(0.0));
         self.far.clear();
-        for (lane, row) in samples.iter().enumerate() {
-            let line_of = &self.line_of[..];
-            let out = &mut lines[lane..];
-            match self.assigned {
-                Some(_) => scatter(row, out, |column| line_of[column as usize] as usize * lanes),
-                None => scatter(row, out, |column| (column as usize + 1) * lanes),
+        for (first, samples) in (0..).step_by(strip).zip(samples.chunks_mut(strip)) {
+            let lines = &mut lines[first * self.common..][..strip * self.common];
+            lines.fill(T::of(0.0));
+            for (lane, row) in samples.iter_mut().enumerate() {
+                let common;
+                (common, *row) = row.split(self.common);
+                scatter(&common, lines, |column| column as usize * strip + lane);
+                self.biases[first + lane] = T::of(row.bias);
+                self.far.extend(row.far.map(|given| (first + lane, given.clone())));
             }
-            self.biases[lane] = T::of(row.bias);
-            self.far.extend(row.far.map(|given| (lane, given.clone())));
         }
-    }
-
-    /// Gives each column of these samples a line, and returns the number of lines.
-    fn assign_lines(&mut self, samples: &[Row<'_>]) -> usize {
-        let Some(assigned) = &mut self.assigned else { return self.line_of.len() + 1 };
-        for column in assigned.drain(..) {
-            self.line_of[column as usize] = 0;
+        if let Some(rare) = &mut self.rare {
+            rare.load(&samples);
         }
-        for row in samples {
-            let mut count = assigned.len();
-            assigned.resize(count + row.columns.len(), 0);
-            let (line_of, slots) = (&mut self.line_of[..], &mut assigned[..]);
-            let mut claim = |line_of: &mut [u32], column: u32, line: u32| {
-                slots[count] = column;
-                count += usize::from(line == 0);
-                line_of[column as usize] = line | (count as u32 * u32::from(line == 0));
-            };
-            let (runs, rest) = row.columns.as_chunks::<READ_AHEAD>();
-            for &run in runs {
-                let lines = run.map(|column| line_of[column as usize]);
-                run.into_iter().zip(lines).for_each(|(column, line)| claim(line_of, column, line));
-            }
-            for &column in rest {
-                let line = line_of[column as usize];
-                claim(line_of, column, line);
-            }
-            assigned.truncate(count);
-        }
-        assigned.len() + 1
     }
 }

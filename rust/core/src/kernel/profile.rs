@@ -29,7 +29,7 @@ pub(crate) struct Profile {
 
 impl Profile {
     pub(super) fn of_rows(rows: &Rows) -> Self {
-        let is_linear = rows.encoder.kernel.kind == KernelKind::Linear;
+        let is_linear = rows.encoder.frame.kernel.kind == KernelKind::Linear;
         Self {
             value_cost: 1.0 + rows.density / 10.0,
             collapsed_cost: is_linear.then_some(10.0 + 2.0 * rows.density),

@@ -1,16 +1,16 @@
 //! Samples in the one form that the tile reads, whatever container they came in.
 //!
-//! Zeros are dropped. For RBF, which depends only on differences, each column's median is
-//! subtracted first: that removes large offsets, ignores outliers, and leaves sparse data sparse.
+//! Each is measured from the [`Frame`]'s centre and stretched, and its zeros are dropped.
 
-use super::columns::{Places, WIDE};
-use super::{Kernel, KernelKind};
+use fearless_simd::dispatch;
+
+use super::columns::Places;
+use super::{Frame, Kernel, KernelKind};
 use crate::data::{Matrix, SparseRow};
 use crate::error::{Error, Result};
 use crate::runtime::{Context, Real};
 
 const BLOCK_ROWS: usize = 256;
-const MEDIAN_SAMPLE: usize = 63;
 /// Between two RBF rows with a bias beyond this, the dot product cancels too many digits.
 const FAR_BIAS: f64 = -1024.0;
 
@@ -25,43 +25,52 @@ pub(crate) struct Row<'a> {
 }
 
 impl Row<'_> {
+    /// In four chains, whose additions overlap.
+    pub(super) fn dot(self, dense: &[f64]) -> f64 {
+        let ((columns, rest), (values, last)) =
+            (self.columns.as_chunks::<4>(), self.values.as_chunks::<4>());
+        let mut sums = [0.0; 4];
+        for (columns, values) in columns.iter().zip(values) {
+            (0..4).for_each(|i| sums[i] += dense[columns[i] as usize] * values[i]);
+        }
+        let rest = rest.iter().zip(last).map(|(&column, value)| dense[column as usize] * value);
+        (sums[0] + sums[2]) + (sums[1] + sums[3]) + rest.sum::<f64>()
+    }
+
+    /// Its entries in the first so many columns, which are the common ones, and the others.
+    pub(super) fn split(self, common: usize) -> (Self, Self) {
+        let is_common = |column: &u32| (*column as usize) < common;
+        let at = match self.columns.last() {
+            Some(last) if !is_common(last) => self.columns.partition_point(is_common),
+            _ => self.columns.len(),
+        };
+        let (columns, values) = (self.columns.split_at(at), self.values.split_at(at));
+        let part = |columns, values| Self { columns, values, ..self };
+        (part(columns.0, values.0), part(columns.1, values.1))
+    }
+
     pub fn entries(self) -> impl Iterator<Item = (usize, f64)> {
         self.columns.iter().zip(self.values).map(|(&column, &value)| (column as usize, value))
     }
 }
 
-/// Calls `visit(column, a - b)` for each column that either row holds.
-#[inline]
-pub(super) fn for_each_difference(a: &SparseRow, b: &SparseRow, mut visit: impl FnMut(u32, f64)) {
-    let (mut i, mut j) = (0, 0);
-    while i < a.columns.len() || j < b.columns.len() {
-        let head = |row: &SparseRow, at: usize| row.columns.get(at).copied().unwrap_or(u32::MAX);
-        let column = head(a, i).min(head(b, j));
-        let (in_a, in_b) = (head(a, i) == column, head(b, j) == column);
-        visit(column, if in_a { a.values[i] } else { 0.0 } - if in_b { b.values[j] } else { 0.0 });
-        i += usize::from(in_a);
-        j += usize::from(in_b);
-    }
-}
-
 /// The mapping from the caller's rows to encoded ones, fixed by the samples it was built on.
 pub(crate) struct Encoder {
-    pub kernel: Kernel,
-    centre: SparseRow,
+    pub frame: Frame,
+    /// Only wide data has these.
     places: Option<Places>,
+    /// The numbers of encoded columns, and of the common ones, which are the first.
     pub width: usize,
+    pub(super) common: usize,
 }
 
 impl Encoder {
-    fn new(
-        kernel: Kernel,
-        centre: SparseRow,
-        matrix: &Matrix<'_>,
-        context: Context<'_>,
-    ) -> Result<Self> {
-        let places = Places::new(matrix, &centre.columns, context)?;
-        let width = places.as_ref().map_or(matrix.columns(), Places::count);
-        Ok(Self { kernel, centre, places, width })
+    fn new(frame: Frame, matrix: &Matrix<'_>, context: Context<'_>) -> Result<Self> {
+        let number = |common| Places::new(matrix, common, &frame.centre.columns, context);
+        let places = frame.common.as_deref().map(number).transpose()?;
+        let width = places.as_ref().map_or(matrix.columns(), |places| places.count);
+        let common = frame.common.as_ref().map_or(width, Vec::len);
+        Ok(Self { frame, places, width, common })
     }
 
     /// Encodes some rows of `matrix` into `block`, replacing what it held.
@@ -72,21 +81,22 @@ impl Encoder {
         block: &mut RowBlock,
     ) -> Result<()> {
         let RowBlock { entries, headers, scratch: [given, centred] } = block;
+        let kernel = self.frame.kernel;
         entries.columns.clear();
         entries.values.clear();
         headers.clear();
         for row in rows {
             matrix.read_row(row, given);
-            self.subtract_centre(given, centred);
-            let stretch = self.kernel.stretch();
+            self.frame.subtract_centre(given, centred);
+            let stretch = kernel.stretch();
             centred.values.iter_mut().for_each(|value| *value *= stretch);
             let source = &*centred;
             let squared_norm = source.squared_norm();
-            let bias = self.kernel.bias(squared_norm);
-            let is_far = self.kernel.kind == KernelKind::Rbf && bias < FAR_BIAS;
+            let bias = kernel.bias(squared_norm);
+            let is_far = kernel.kind == KernelKind::Rbf && bias < FAR_BIAS;
             // Far pairs are computed directly, so the error stops growing at that distance.
             let capped = if is_far { squared_norm * (FAR_BIAS / bias) } else { squared_norm };
-            let sensitivity = self.kernel.sensitivity(capped);
+            let sensitivity = kernel.sensitivity(capped);
             if !(4.0 * (squared_norm + bias.abs() + sensitivity * sensitivity)).is_finite() {
                 given.check_finite(row)?;
                 return Err(Error::Overflow);
@@ -99,25 +109,6 @@ impl Encoder {
         Ok(())
     }
 
-    fn subtract_centre(&self, given: &SparseRow, centred: &mut SparseRow) {
-        if self.centre.columns.is_empty() {
-            centred.columns.clone_from(&given.columns);
-            return centred.values.clone_from(&given.values);
-        }
-        if given.columns == self.centre.columns {
-            let difference = |i: usize| (given.columns[i], given.values[i] - self.centre.values[i]);
-            return centred.assign(given.columns.len(), difference);
-        }
-        centred.columns.clear();
-        centred.values.clear();
-        for_each_difference(given, &self.centre, |column, value| {
-            if value != 0.0 {
-                centred.columns.push(column);
-                centred.values.push(value);
-            }
-        });
-    }
-
     fn append(&self, row: &SparseRow, out: &mut SparseRow) {
         if let Some(places) = &self.places {
             return places.append(row, out);
@@ -125,31 +116,6 @@ impl Encoder {
         out.columns.extend(&row.columns);
         out.values.extend(&row.values);
     }
-}
-
-/// The point that samples are measured from: for RBF, each column's median over evenly spaced rows.
-pub(crate) fn centre(kernel: Kernel, matrix: &Matrix<'_>, rows: &[u32]) -> SparseRow {
-    if kernel.kind != KernelKind::Rbf {
-        return SparseRow::default();
-    }
-    let step = rows.len().div_ceil(MEDIAN_SAMPLE).max(1);
-    let mut sample = vec![SparseRow::default(); rows.len().div_ceil(step)];
-    for (entries, &row) in sample.iter_mut().zip(rows.iter().step_by(step)) {
-        matrix.read_row(row as usize, entries);
-    }
-    let mut columns: Vec<u32> = sample.iter().flat_map(|row| &row.columns).copied().collect();
-    columns.sort_unstable();
-    let (mut centre, middle) = (SparseRow::default(), sample.len() / 2);
-    let mostly_set = columns.chunk_by(|a, b| a == b).filter(|run| run.len() > middle);
-    let medians = mostly_set.map(|run| {
-        let value =
-            |row: &SparseRow| row.columns.binary_search(&run[0]).map_or(0.0, |i| row.values[i]);
-        let mut values: Vec<f64> = sample.iter().map(value).collect();
-        (run[0], *values.select_nth_unstable_by(middle, f64::total_cmp).1)
-    });
-    let medians: Vec<_> = medians.collect();
-    centre.assign(medians.len(), |i| medians[i]);
-    centre
 }
 
 struct Header {
@@ -205,17 +171,17 @@ impl Rows {
         rows: &[u32],
         context: Context<'_>,
     ) -> Result<Self> {
-        Self::around((kernel, centre(kernel, matrix, rows)), matrix, rows, context)
+        Self::around(Frame::new(kernel, matrix, rows), matrix, rows, context)
     }
 
-    /// The same from a given centre. Sets with one centre agree on every kernel value to the last bit.
+    /// The same in a given frame.
     pub fn around(
-        (kernel, centre): (Kernel, SparseRow),
+        frame: Frame,
         matrix: &Matrix<'_>,
         rows: &[u32],
         context: Context<'_>,
     ) -> Result<Self> {
-        let encoder = Encoder::new(kernel, centre, matrix, context)?;
+        let encoder = Encoder::new(frame, matrix, context)?;
         let mut blocks: Vec<_> = rows.chunks(BLOCK_ROWS).map(|_| RowBlock::default()).collect();
         let tasks = rows.chunks(BLOCK_ROWS).zip(&mut blocks);
         context.for_each(tasks, RowBlock::default, |scratch, (rows, block)| {
@@ -268,26 +234,28 @@ impl Rows {
 
     /// The weighted sum of some rows. On unscaled data its terms cancel by many digits, so it is
     /// accumulated in twice the precision.
-    pub fn combine(&self, terms: impl Iterator<Item = (u32, f64)>) -> Vec<f64> {
-        let (mut sums, mut errors) = (vec![0.0; self.encoder.width], vec![0.0; self.encoder.width]);
-        for (row, weight) in terms {
+    pub fn combine(
+        &self,
+        terms: impl Iterator<Item = (u32, f64)>,
+        context: Context<'_>,
+    ) -> Vec<f64> {
+        let mut totals = vec![[0.0; 2]; self.encoder.width];
+        // Dispatched, for the processor's own fused multiply-add.
+        dispatch!(context.simd.level, _ => for (row, weight) in terms {
             for (column, value) in self.row(row).entries() {
-                let (old, product) = (sums[column], weight * value);
+                let ([old, error], product) = (totals[column], weight * value);
                 let sum = old + product;
                 let absorbed = sum - old;
-                errors[column] += weight.mul_add(value, -product)
-                    + ((old - (sum - absorbed)) + (product - absorbed));
-                sums[column] = sum;
+                let lost = (old - (sum - absorbed)) + (product - absorbed);
+                totals[column] = [sum, error + (weight.mul_add(value, -product) + lost)];
             }
-        }
-        sums.iter_mut().zip(errors).for_each(|(sum, error)| *sum += error);
-        sums
+        });
+        totals.iter().map(|[sum, error]| sum + error).collect()
     }
 
     /// Whether a few rows together leave most columns empty.
     pub fn is_wide(&self) -> bool {
         self.encoder.places.is_some()
-            || self.encoder.width as f64 > WIDE as f64 * self.density.max(16.0)
     }
 
     /// The share of the entries that are not zero.

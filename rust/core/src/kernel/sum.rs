@@ -52,12 +52,7 @@ fn add_strips<'a, S: Simd, T: Real, const VECTORS: usize>(
         for (row, weight) in terms.clone() {
             let row = &row[start..start + VECTORS * len];
             for (v, total) in totals.iter_mut().enumerate() {
-                let values = S::f64s::from_fn(
-                    simd,
-                    #[inline(always)]
-                    |lane| row[v * len + lane].wide(),
-                );
-                *total = values.mul_add(weight, *total);
+                *total = widened(simd, &row[v * len..][..len]).mul_add(weight, *total);
             }
         }
         for (total, part) in totals.iter().zip(strip.chunks_exact_mut(len)) {
@@ -68,15 +63,41 @@ fn add_strips<'a, S: Simd, T: Real, const VECTORS: usize>(
     start
 }
 
-/// The dot product over the length of `weights`, in four independent chains.
-pub(super) fn dot(row: &[f64], weights: &[f64]) -> f64 {
-    let ((quads, rest), (weight_quads, weight_rest)) =
-        (row[..weights.len()].as_chunks::<4>(), weights.as_chunks::<4>());
-    let mut sums = [0.0; 4];
-    for (quad, weights) in quads.iter().zip(weight_quads) {
-        (0..4).for_each(|i| sums[i] += quad[i] * weights[i]);
+/// Adds to each of `sums` its row's dot product with `weights`. Rows may be longer than those.
+pub(super) fn add_dots<'a, T: Real>(
+    sums: &mut [f64],
+    rows: impl Iterator<Item = &'a [T]>,
+    weights: &[f64],
+    simd: SimdLevel,
+) {
+    dispatch!(simd.level, simd => {
+        for (sum, row) in sums.iter_mut().zip(rows) {
+            *sum += dot(simd, &row[..weights.len()], weights);
+        }
+    });
+}
+
+#[inline(always)]
+fn dot<S: Simd, T: Real>(simd: S, row: &[T], weights: &[f64]) -> f64 {
+    let len = S::f64s::LEN;
+    let (rows, weights) = (row.chunks_exact(2 * len), weights.chunks_exact(2 * len));
+    let rest = rows.remainder().iter().zip(weights.remainder());
+    let rest: f64 = rest.map(|(value, weight)| value.wide() * weight).sum();
+    let mut totals = [S::f64s::splat(simd, 0.0); 2];
+    for (row, weights) in rows.zip(weights) {
+        for (v, total) in totals.iter_mut().enumerate() {
+            let weights = S::f64s::from_slice(simd, &weights[v * len..][..len]);
+            *total = widened(simd, &row[v * len..][..len]).mul_add(weights, *total);
+        }
     }
-    (sums[0] + sums[2])
-        + (sums[1] + sums[3])
-        + rest.iter().zip(weight_rest).map(|(a, b)| a * b).sum::<f64>()
+    (totals[0] + totals[1]).reduce_sum() + rest
+}
+
+#[inline(always)]
+fn widened<S: Simd, T: Real>(simd: S, values: &[T]) -> S::f64s {
+    S::f64s::from_fn(
+        simd,
+        #[inline(always)]
+        |lane| values[lane].wide(),
+    )
 }

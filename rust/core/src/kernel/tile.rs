@@ -1,28 +1,37 @@
 //! The one hot loop: kernel values of a panel against a batch, for any precision and processor.
 //!
-//! A dot product is summed in the order of the columns, and a column that is zero adds nothing. So a
-//! value is the same to the last bit whichever operand a sample is in, and whatever lies beside it.
+//! A dot product is summed over the common columns in order and then the rare ones, and a zero adds
+//! nothing. So a value is the same to the last bit whichever operand a sample is in, and whatever
+//! lies beside it.
 
 use fearless_simd::{dispatch, prelude::*};
 
+use super::frame::for_each_difference;
 use super::function::INTERLEAVE;
-use super::rows::for_each_difference;
+use super::postings::{Lanes, Postings};
 use super::{BATCH, Batch, Kernel, Panel};
 use crate::runtime::{Aligned, Real, SimdLevel, Vector};
 
 /// An RBF value below 2 to this power is negligible beside the diagonal's 1.
 const NEGLIGIBLE_EXPONENT: f64 = -80.0;
 
+/// The tile's working space.
+#[derive(Default)]
+pub(crate) struct TileSpace<T> {
+    values: Aligned<T>,
+    products: Lanes<T>,
+}
+
 impl<T: Real> Panel<T> {
-    /// Kernel values, written in `out`: for each vector of `batch`, a row of `lanes` of them.
+    /// Kernel values, written in `space`: for each vector of `batch`, a row of `lanes` of them.
     pub fn evaluate<'o>(
         &self,
         batch: &Batch<T>,
         kernel: &Kernel,
-        out: &'o mut Aligned<T>,
+        space: &'o mut TileSpace<T>,
         simd: SimdLevel,
     ) -> &'o [T] {
-        let out = out.at_least(BATCH * self.lanes);
+        let out = space.values.at_least(BATCH * self.lanes);
         let tile = match (self.shape.group, self.shape.across) {
             (1, 1) => Self::arguments::<1, 1>,
             (1, 4) => Self::arguments::<1, 4>,
@@ -34,6 +43,9 @@ impl<T: Real> Panel<T> {
             (_, _) => Self::arguments::<6, 4>,
         };
         tile(self, batch, out, simd);
+        if let Some(rare) = &self.rare {
+            dispatch!(simd.level, _ => self.add_rare(rare, batch, out, &mut space.products));
+        }
         self.redo_far_pairs(batch, kernel, out);
         let values = &mut out[..batch.len.next_multiple_of(INTERLEAVE) * self.lanes];
         dispatch!(simd.level, simd => kernel.finish(simd, values));
@@ -46,32 +58,35 @@ impl<T: Real> Panel<T> {
         out: &mut [T],
         simd: SimdLevel,
     ) {
-        dispatch!(simd.level, simd => self.tile::<_, GROUP, ACROSS>(simd, batch, out));
+        for first in (0..self.lanes).step_by(self.strip) {
+            dispatch!(simd.level, simd => self.tile::<_, GROUP, ACROSS>(simd, first, batch, out));
+        }
     }
 
-    /// Writes `u.v + bias(u) + bias(v)`, a block of registers at a time.
+    /// Writes `bias(u) + bias(v) + u.v` over the common columns for the strip whose lane is `first`,
+    /// a block of registers at a time.
     #[inline(always)]
     fn tile<S: Simd, const GROUP: usize, const ACROSS: usize>(
         &self,
         simd: S,
+        first: usize,
         batch: &Batch<T>,
         out: &mut [T],
     ) {
         let len = Vector::<T, S>::LEN;
-        let lanes = ACROSS * len;
-        let (lines, line_of, biases) = (&*self.lines, &*self.line_of, &self.biases[..lanes]);
+        let (lanes, biases) = (ACROSS * len, &self.biases[first..][..ACROSS * len]);
+        let lines = &self.lines[first * self.common..][..lanes * self.common];
         let (values, _) = batch.values.as_chunks::<GROUP>();
-        let groups = batch.ends.iter().zip(batch.biases.as_chunks::<GROUP>().0);
-        let mut start = 0;
-        for ((&end, group_biases), out) in groups.zip(out.chunks_exact_mut(GROUP * lanes)) {
+        let middles = if GROUP == 1 { &batch.middles } else { &batch.ends };
+        let groups = middles.iter().zip(&batch.ends).zip(batch.biases.as_chunks::<GROUP>().0);
+        let (mut start, stride) = (0, self.lanes);
+        for (((&middle, &end), &group_biases), out) in
+            groups.zip(out.chunks_exact_mut(GROUP * stride))
+        {
             let mut dots = [[Vector::<T, S>::splat(simd, T::of(0.0)); ACROSS]; GROUP];
-            let (columns, values) = (&batch.columns[..end], &values[..end]);
-            for index in start..end {
-                let (column, entries) = (columns[index], &values[index]);
-                // Only the sparsest shapes meet wide data.
-                let line =
-                    if GROUP == 1 && ACROSS <= 4 { line_of[column as usize] } else { column + 1 };
-                let at = line as usize * lanes;
+            let (columns, values) = (&batch.columns[..middle], &values[..middle]);
+            for index in start..middle {
+                let (at, entries) = (columns[index] as usize * lanes, &values[index]);
                 let line = &lines[at..at + lanes];
                 let samples = |a: usize| Vector::<T, S>::from_slice(simd, &line[a * len..][..len]);
                 // The shorter side stays in registers while the longer one passes through. Two short
@@ -84,13 +99,28 @@ impl<T: Real> Panel<T> {
                 }
             }
             for g in 0..GROUP {
+                let out = &mut out[g * stride + first..][..lanes];
                 for a in 0..ACROSS {
                     let bias = Vector::<T, S>::from_slice(simd, &biases[a * len..][..len]);
-                    let at = (g * ACROSS + a) * len;
-                    (dots[g][a] + (bias + group_biases[g])).store_slice(&mut out[at..][..len]);
+                    (dots[g][a] + (bias + group_biases[g])).store_slice(&mut out[a * len..][..len]);
                 }
             }
             start = end;
+        }
+    }
+
+    #[inline(always)]
+    fn add_rare(
+        &self,
+        rare: &Postings<T>,
+        batch: &Batch<T>,
+        out: &mut [T],
+        products: &mut Lanes<T>,
+    ) {
+        let spans = batch.middles.iter().zip(&batch.ends);
+        for ((&middle, &end), out) in spans.zip(out.chunks_exact_mut(self.lanes)) {
+            let entries = (&batch.columns[middle..end], &batch.values[middle..end]);
+            rare.add_products(entries, out, products);
         }
     }
 

@@ -8,8 +8,10 @@ use super::conventions::fold_beyond;
 use super::{ModelParts, get_or_build, pairs};
 use crate::data::{Matrix, Samples};
 use crate::error::{Error, Result};
-use crate::kernel::{BATCH, Batch, KernelKind, Panel, RowBlock, Rows, Shape, add_weighted};
-use crate::runtime::{Aligned, Context, Real};
+use crate::kernel::{
+    BATCH, Batch, KernelKind, Panel, RowBlock, Rows, Shape, TileSpace, add_weighted,
+};
+use crate::runtime::{Context, Real};
 
 /// The most decision values, or weights of a linear model, held at once.
 const MOST_VALUES: usize = 1 << 24;
@@ -59,7 +61,7 @@ pub(super) struct Evaluator {
 struct Scratch<T> {
     block: RowBlock,
     panel: Option<Panel<T>>,
-    kernel: Aligned<T>,
+    kernel: TileSpace<T>,
     /// For each decision function, a value for each sample of the task.
     sums: Vec<f64>,
     values: Vec<f64>,
@@ -91,7 +93,8 @@ impl Evaluator {
         for (function, pair) in pairs(parts.classes()).enumerate() {
             context.check()?;
             if let Some((rows, weights)) = linear.zip(weights.as_mut()) {
-                let w = rows.combine(parts.terms(pair).map(|(vector, b)| (vector as u32, b)));
+                let w =
+                    rows.combine(parts.terms(pair).map(|(vector, b)| (vector as u32, b)), context);
                 weights
                     .iter_mut()
                     .skip(function)
@@ -180,7 +183,7 @@ impl Evaluator {
         let scratch = || Scratch {
             block: RowBlock::default(),
             panel: tiled.map(|(rows, shape)| Panel::<T>::new(rows, shape, context.simd)),
-            kernel: Aligned::default(),
+            kernel: TileSpace::default(),
             sums: Vec::new(),
             values: vec![0.0; functions],
         };

@@ -76,6 +76,7 @@ pub(crate) struct Context<'a> {
     threads: usize,
     /// Whether the work at hand is worth splitting.
     parallel: bool,
+    is_reported: bool,
     deadline: Option<Instant>,
     watch: &'a Watch<'a>,
 }
@@ -114,7 +115,14 @@ impl Execution<'_> {
             progress: Mutex::default(),
             next_poll: Mutex::new(Instant::now() + POLL_INTERVAL),
         };
-        let context = Context { simd, threads, parallel: true, deadline: None, watch: &watch };
+        let context = Context {
+            simd,
+            threads,
+            parallel: true,
+            is_reported: true,
+            deadline: None,
+            watch: &watch,
+        };
         let result = if threads > 1 { context.in_pool(work) } else { work(context) };
         // Work may end before it sees a cancellation, which the caller still has to hear of.
         if watch.cancelled.load(Relaxed) { Err(Error::Interrupted) } else { result }
@@ -149,6 +157,11 @@ impl Context<'_> {
     /// This context, serial if `cycles` of work would not repay waking another thread.
     pub fn for_work(self, cycles: f64) -> Self {
         Self { parallel: self.parallel && cycles > 6e4, ..self }
+    }
+
+    /// This context, for a side problem whose progress is not that of the fit.
+    pub fn unreported(self) -> Self {
+        Self { is_reported: false, ..self }
     }
 
     pub fn time_left(&self) -> Option<Duration> {
@@ -189,7 +202,9 @@ impl Context<'_> {
 
     /// Changes what the observer will see next.
     pub fn report(&self, change: impl FnOnce(&mut Progress)) {
-        change(&mut self.watch.progress.lock().unwrap_or_else(PoisonError::into_inner));
+        if self.is_reported {
+            change(&mut self.watch.progress.lock().unwrap_or_else(PoisonError::into_inner));
+        }
     }
 
     /// Maps the ranges of length `step` that cover `0..len`, and keeps their order.

@@ -130,25 +130,39 @@ impl ActiveSet<'_, '_> {
         if samples.is_empty() {
             return Ok(());
         }
+        let fitted = self.afresh::<f64>(&mut samples, context)?;
+        self.hold_exact(samples, fitted);
+        Ok(())
+    }
+
+    /// These samples' Kb, past the cache. It reorders them.
+    pub(super) fn afresh<T: Real>(
+        &self,
+        samples: &mut [u32],
+        context: Context<'_>,
+    ) -> Result<Vec<f64>> {
         // Support vectors come first: among themselves, symmetry halves the work.
         let is_zero = |sample: &u32| self.coefficients[*sample as usize] == 0.0;
-        samples.sort_unstable_by_key(|sample| (is_zero(sample), *sample));
+        samples.sort_unstable();
+        let (nonzero, zero): (Vec<u32>, Vec<u32>) =
+            samples.iter().partition(|sample| !is_zero(sample));
+        samples.copy_from_slice(&[nonzero, zero].concat());
         let by_pairs = self.profile().is_summed_by_pairs;
         let (supports, others) =
             samples.split_at(samples.partition_point(|sample| by_pairs && !is_zero(sample)));
         let from_zero = |sample: u32| (sample, 0.0);
         let own = self.moves_since(supports.iter().copied().map(from_zero));
+        let mut own_samples = supports.iter().peekable();
         let rest = (0..self.rows.len() as u32)
-            .filter(|sample| !is_zero(sample) && supports.binary_search(sample).is_err());
+            .filter(|sample| own_samples.next_if_eq(&sample).is_none() && !is_zero(sample));
         let rest = self.moves_since(rest.map(from_zero));
         let mut fitted = vec![0.0; samples.len()];
-        self.add_effect::<f64>(&rest, &samples, &mut fitted, context)?;
+        self.add_effect::<T>(&rest, samples, &mut fitted, context)?;
         let (for_supports, for_others) = fitted.split_at_mut(supports.len());
         let terms = (&self.rows_of(supports)[..], &own.weights[..]);
-        self.gram().add_symmetric_sums(terms, for_supports, context)?;
-        self.add_effect::<f64>(&own, others, for_others, context)?;
-        self.hold_exact(samples, fitted);
-        Ok(())
+        self.gram().add_symmetric_sums::<T>(terms, for_supports, context)?;
+        self.add_effect::<T>(&own, others, for_others, context)?;
+        Ok(fitted)
     }
 
     fn hold_exact(&mut self, samples: Vec<u32>, fitted: Vec<f64>) {

@@ -37,6 +37,9 @@ pub(super) struct Moves {
 pub(crate) struct ActiveSet<'a, 'm> {
     cache: Cache<'a, 'm>,
     in_float32: bool,
+    /// Whether a solve has begun from zero, with no update yet. Never on a shard, whose sums must
+    /// not depend on which samples it holds.
+    is_blank: bool,
     /// By sample, guests included: its row of the kernel matrix, its position and its coefficient b.
     pub(super) rows: Vec<u32>,
     pub(super) positions: Vec<u32>,
@@ -74,6 +77,7 @@ impl Keeper for ActiveSet<'_, '_> {
 
     fn begin(&mut self, problem: &Problem, known: Option<&Expansion>, in_float32: bool) {
         self.reset(problem.sides(), |sample| problem.bands(sample), in_float32);
+        self.is_blank = known.is_none();
         if let Some(known) = known {
             self.coefficients.clone_from(&known.coefficients);
             self.fitted =
@@ -116,6 +120,7 @@ impl<'a, 'm> ActiveSet<'a, 'm> {
         Self {
             cache,
             in_float32: false,
+            is_blank: false,
             rows: rows.to_vec(),
             positions: identity.clone(),
             coefficients: vec![0.0; rows.len()],
@@ -182,6 +187,20 @@ impl<'a, 'm> ActiveSet<'a, 'm> {
         context.for_work(self.len as f64 * SCAN_COST).map_ranges(self.len, SCAN_STEP, map)
     }
 
+    /// Has the cache hold the whole matrix, if early on most samples are inside the margin.
+    pub(super) fn forecast(&mut self, levels: &Levels, context: Context<'_>) -> Result<()> {
+        if !self.in_float32 || !self.cache.is_time_to_forecast(self.rows.len()) {
+            return Ok(());
+        }
+        let middle = |side: usize| sign_of(side) * levels.0[side / 2].middle();
+        let inside = (0..self.len).filter(|&position| self.is_within(position, middle)).count();
+        if 3 * inside > 2 * self.rows.len() {
+            self.cache.hold_whole(&self.order, context)
+        } else {
+            Ok(())
+        }
+    }
+
     fn take_in<T: Real>(&mut self, step: Step, context: Context<'_>) -> Result<()> {
         match step {
             Step::Update(changes) => self.update::<T>(&changes, context),
@@ -229,6 +248,20 @@ impl<'a, 'm> ActiveSet<'a, 'm> {
             if (sample as usize) < self.samples.len() {
                 self.set_bands(self.positions[sample as usize] as usize, bands);
             }
+        }
+        // A start takes in all its support vectors at once, so symmetry saves work among them.
+        let (is_start, profile) = (std::mem::take(&mut self.is_blank), self.profile());
+        if is_start
+            && !changes.is_empty()
+            && profile.is_summed_by_pairs
+            && !profile.is_worth_caching
+        {
+            let mut samples = self.samples.clone();
+            let fitted = self.afresh::<T>(&mut samples, context)?;
+            for (sample, fitted) in samples.into_iter().zip(fitted) {
+                self.fitted[self.positions[sample as usize] as usize] = fitted;
+            }
+            return Ok(());
         }
         self.apply::<T>(&self.moves_since(before.into_iter()), 0..self.len, context)
     }

@@ -2,7 +2,7 @@
 
 use super::accuracy::{Doubt, Magnitude};
 use super::active::SCAN_COST;
-use super::block::{Block, Seating};
+use super::block::{Block, Effort, Seating};
 use super::keeper::{Change, Keeper, Step};
 use super::problem::{Levels, Problem, Unit, Variable};
 use super::select::Selector;
@@ -305,13 +305,21 @@ impl<'s> Descent<'s> {
             self.keeper.block(&seating.samples, bytemuck::cast_slice_mut(matrix), context)
         })?;
         let mut block = Block::new(&seating, self.problem, matrix, &fitted, levels);
-        let is_everything = self.selector.working_set.len() == self.problem.variables.len();
+        let is_everything = self.selector.takes_everything();
         let target = if is_everything { 1e-9 } else { BLOCK_REDUCTION } * levels.gap();
-        let (target, steps) =
-            (target.max(0.8 * self.aim::<T>(levels)), self.settings.max_iter - self.steps);
-        let effort = context.timed(Phase::Solve, || block.solve(target, steps, context));
-        self.steps += effort.steps;
+        let (floor, steps) = (0.8 * self.aim::<T>(levels), self.settings.max_iter - self.steps);
+        let mut solve =
+            |target, steps| context.timed(Phase::Solve, || block.solve(target, steps, context));
+        let mut effort = solve(target.max(floor), steps);
         self.selector.difficulty = effort.steps as f64 / size as f64;
+        // Nothing outside a final block undoes its work, so it goes on for about a round's cost.
+        if self.selector.is_final {
+            let more =
+                solve(floor.max(1e-4 * levels.gap()), (steps - effort.steps).min(size as u64));
+            effort =
+                Effort { steps: effort.steps + more.steps, cycles: effort.cycles + more.cycles };
+        }
+        self.steps += effort.steps;
         self.cycles += effort.cycles + (size * size) as f64 * self.profile.value_cost + 2e4;
         Ok(block.write_back(&seating, self.problem, &mut self.objective))
     }

@@ -26,7 +26,7 @@ pub(crate) use active::ActiveSet;
 use descent::Descent;
 pub(crate) use keeper::{Change, Keeper, Step};
 pub(crate) use problem::{Bands, Levels, Problem, Unit, Variable};
-pub(crate) use survey::{Survey, Wish};
+pub(crate) use survey::{Survey, Wish, lot};
 
 use crate::error::{Error, Result};
 use crate::kernel::{Cache, Gram};
@@ -139,6 +139,22 @@ impl<'a> Solver<'a> {
     /// An estimate of the samples' variance in feature space.
     pub fn variance(&mut self, context: Context<'_>) -> Result<f64> {
         self.0.variance(context)
+    }
+
+    /// Kb for these coefficients, as the solution of a problem in which nothing can move.
+    pub fn fitted_at(
+        &mut self,
+        coefficients: &[f64],
+        settings: Settings,
+        context: Context<'_>,
+    ) -> Result<Vec<f64>> {
+        let fixed =
+            |&value: &f64| Variable { value, low: value, high: value, ..Variable::default() };
+        let (variables, totals) =
+            (coefficients.iter().map(fixed).collect(), [coefficients.iter().sum(), 0.0]);
+        let mut problem =
+            Problem { variables, per_sample: 1, totals, unit: Unit::Fixed(f64::INFINITY) };
+        Ok(self.solve(&mut problem, None, settings, context)?.expansion.fitted)
     }
 
     /// Moves the problem's variables, which are feasible, to the optimum. The nearer they start

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::lot;
+
 /// A side is a group with a direction: side 2g is group g rising, and side 2g + 1 is it falling.
 /// A variable's key on a side is its gradient times [`sign_of`] it: the lower, the more it violates.
 pub(crate) const SIDES: usize = 4;
@@ -143,6 +145,39 @@ impl Problem {
                 own.iter().map(move |v| v.value * (v.gradient(fitted) - v.target) / 2.0)
             });
         terms.sum()
+    }
+
+    /// The coefficients of the feasible corner that the gradient at `fitted` points to: in each
+    /// group, the variables with the lowest gradients rise. Every bound is finite.
+    pub fn best_corner(mut self, fitted: &[f64]) -> Vec<f64> {
+        for (group, total) in self.totals.into_iter().enumerate() {
+            let (mut lacking, mut members) = (total, Vec::new());
+            for (index, variable) in
+                self.variables.iter_mut().enumerate().filter(|v| v.1.group == group)
+            {
+                variable.value = variable.low;
+                lacking -= variable.low;
+                members.push((variable.gradient(fitted[index / self.per_sample]), index));
+            }
+            // Bisection by selection, since only the place where the sum runs out matters.
+            let mut rest = &mut members[..];
+            while !rest.is_empty() {
+                let (lower, &mut (_, middle), upper) = rest
+                    .select_nth_unstable_by(rest.len() / 2, |a, b| {
+                        a.0.total_cmp(&b.0).then(lot(a.1 as u32).cmp(&lot(b.1 as u32)))
+                    });
+                let room: f64 = lower.iter().map(|member| self.variables[member.1].room(1.0)).sum();
+                if room > lacking {
+                    rest = lower;
+                    continue;
+                }
+                lower.iter().for_each(|member| self.variables[member.1].advance(f64::INFINITY));
+                let step = (lacking - room).min(self.variables[middle].room(1.0));
+                self.variables[middle].advance(step);
+                (lacking, rest) = (lacking - room - step, upper);
+            }
+        }
+        (0..self.samples() as u32).map(|sample| self.coefficient(sample)).collect()
     }
 
     /// Starts from a feasible point that differs from these coefficients in few places.

@@ -28,6 +28,8 @@ pub(super) struct Selector {
     /// The last survey, without its lists.
     last: Survey,
     size: usize,
+    /// Whether the working set is to hold every unsettled sample.
+    pub is_final: bool,
     is_taken: Vec<bool>,
     rounds: u64,
 }
@@ -45,6 +47,7 @@ impl Selector {
             collapsed_cost: profile.collapsed_cost.map(|cost| cost / profile.value_cost),
             last: Survey { active: problem.samples(), ..Survey::default() },
             size: 0,
+            is_final: false,
             is_taken: vec![false; problem.variables.len()],
             rounds: 0,
         }
@@ -75,6 +78,17 @@ impl Selector {
             return Wish { companions: (0..problem.samples() as u32).collect(), ..Wish::default() };
         }
         self.size = self.next_size();
+        let unsettled =
+            if self.rounds == 0 { problem.variables.len() } else { self.last.unsettled };
+        // A block a few times the usual size is cheaper than the many rounds that it replaces.
+        let most = if self.rounds == 0 { 2 * self.size } else { 3 * self.size };
+        self.is_final = unsettled <= LARGEST.min(most);
+        if self.is_final {
+            self.size = 2 * unsettled.next_multiple_of(32);
+            let companions =
+                self.recent(problem, 0).map(|index| problem.sample_of(index)).collect();
+            return Wish { violators: self.size / 2, share: 1.0, companions, ..Wish::default() };
+        }
         // The worst violators resemble each other, so moving a few satisfies the rest. Where most
         // support vectors end at a bound, the worst of a random draw make more progress.
         let is_mostly_bounded = 2 * self.last.free < support_vectors;

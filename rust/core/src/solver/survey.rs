@@ -10,8 +10,11 @@ use super::problem::{Levels, SIDES, sign_of};
 use crate::error::Result;
 use crate::runtime::{Context, Real};
 
-/// As a 32-bit fraction. Its multiples are spread evenly over any run of indices.
-const GOLDEN_RATIO: u32 = 0x9E37_79B9;
+/// A multiple of the golden ratio, as a 32-bit fraction. Those of any run of samples are spread evenly.
+#[inline(always)]
+pub(crate) fn lot(sample: u32) -> u32 {
+    sample.wrapping_mul(0x9E37_79B9)
+}
 
 /// What a survey is to find. By default, only the levels.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -143,6 +146,7 @@ impl ActiveSet<'_, '_> {
         let levels = parts.into_iter().fold(Levels::default(), Levels::merge);
         let mut survey = Survey::default();
         if wish.violators > 0 {
+            self.forecast(&levels, context)?;
             let parts =
                 self.scan(context, |span| dispatch!(level, _ => self.list(span, &levels, wish)));
             let (parts, free): (Vec<_>, Vec<_>) = parts.into_iter().unzip();
@@ -183,7 +187,7 @@ impl ActiveSet<'_, '_> {
     #[inline(always)]
     fn list(&self, span: Range<usize>, levels: &Levels, wish: &Wish) -> (Survey, Vec<Candidate>) {
         let (reach, worst) = (levels.merge(wish.elsewhere).reach(), levels.keys());
-        let lot = |sample: u32| sample.wrapping_mul(GOLDEN_RATIO).wrapping_add(wish.seed);
+        let lot = |sample: u32| lot(sample).wrapping_add(wish.seed);
         let highest_lot = (wish.share * f64::from(u32::MAX)) as u32;
         let (mut survey, mut free) = (Survey::default(), Vec::new());
         for start in span.clone().step_by(64) {

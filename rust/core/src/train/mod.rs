@@ -7,6 +7,7 @@ mod folds;
 pub(crate) mod formulation;
 pub(crate) mod job;
 mod params;
+mod pilot;
 pub(crate) mod site;
 mod task;
 
@@ -79,6 +80,9 @@ impl Params {
             })?;
             let mut memory = CacheMemory::reserve(self.cache_size, roster.cached_rows(&gram))?;
             let site = &Workshop { gram: &gram, pool: &memory.pool(), context };
+            if earlier.is_none() && settings.deadline.is_none() {
+                site.share_among_pairs(&roster)?;
+            }
             let job = Job { params: self, roster: &roster, site, earlier, settings, context };
             let outcomes = job.solve_all()?;
             let select_rows =

@@ -1,14 +1,25 @@
 //! Where a fit's problems are solved.
 
+use super::dataset::Roster;
 use crate::error::Result;
-use crate::kernel::{Cache, Gram, Pool};
-use crate::runtime::Context;
+use crate::kernel::{Cache, Gram, Pool, Profile};
+use crate::runtime::{Context, Phase};
 use crate::solver::Solver;
+
+/// The rows that the whole matrix may have, for each class beyond the first, and still be cheaper.
+const ROWS_PER_RIVAL: usize = 1200;
 
 /// The place that holds the samples: this machine, or a cluster.
 pub(crate) trait Site: Sync {
     /// A solver whose sample i is row `rows[i]` of the training set. The rows are in order.
     fn solver(&self, rows: &[u32]) -> Solver<'_>;
+
+    /// The same for a problem on the side, whose progress is not worth saving.
+    fn side_solver(&self, rows: &[u32]) -> Solver<'_> {
+        self.solver(rows)
+    }
+
+    fn profile(&self) -> Profile;
 
     /// Whether several solvers may be at work at once.
     fn is_shared(&self) -> bool;
@@ -44,9 +55,28 @@ pub(crate) struct Workshop<'a, 'm> {
     pub context: Context<'a>,
 }
 
+impl Workshop<'_, '_> {
+    /// Each class pair begins with hundreds of its own rows. Where that adds up to much of the
+    /// whole matrix, the pairs share the whole instead.
+    pub fn share_among_pairs(&self, roster: &Roster) -> Result<()> {
+        let rivals = roster.classes.len().saturating_sub(1);
+        if rivals < 2 || roster.samples.len() > ROWS_PER_RIVAL * rivals {
+            return Ok(());
+        }
+        let by_class: Vec<u32> =
+            roster.classes.iter().flat_map(|class| &class.rows).copied().collect();
+        self.context
+            .timed(Phase::Update, || self.pool.hold_whole(self.gram, &by_class, self.context))
+    }
+}
+
 impl Site for Workshop<'_, '_> {
     fn solver(&self, rows: &[u32]) -> Solver<'_> {
         Solver::new(Cache::new(self.gram, self.pool), rows)
+    }
+
+    fn profile(&self) -> Profile {
+        self.gram.profile
     }
 
     fn is_shared(&self) -> bool {

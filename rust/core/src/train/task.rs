@@ -21,6 +21,13 @@ impl Task {
         totals
     }
 
+    /// The samples at these places.
+    pub fn subset(&self, places: &[usize]) -> Self {
+        let pick = |values: &[f64]| places.iter().map(|&place| values[place]).collect();
+        let rows = places.iter().map(|&place| self.rows[place]).collect();
+        Self { rows, targets: pick(&self.targets), weights: pick(&self.weights) }
+    }
+
     /// A pair in which a class has no weight goes to the other, whose sign this is.
     pub fn walkover(&self, formulation: Formulation) -> Option<f64> {
         let [positive, negative] = self.side_weights().map(|total| total > 0.0);

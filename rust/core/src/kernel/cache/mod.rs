@@ -6,6 +6,7 @@
 
 mod pages;
 mod sweep;
+mod whole;
 
 use std::any::Any;
 use std::ops::Range;
@@ -15,6 +16,7 @@ use lru::LruCache;
 pub(crate) use pages::{CacheMemory, Pool};
 use pages::{CachedRow, PAGE_BYTES};
 use sweep::Sweep;
+use whole::Whole;
 
 use super::gram::Strip;
 use super::{Gram, Panel};
@@ -23,6 +25,8 @@ use crate::runtime::{Context, Real};
 
 /// Vectors handled together. It bounds the scratch space for the rows that find no room.
 const VECTORS_AT_ONCE: usize = 1024;
+/// One row in so many is computed before a forecast of how many will be.
+const FORECAST_AFTER: usize = 16;
 
 /// One solver's view of the kernel matrix.
 pub(crate) struct Cache<'a, 'm> {
@@ -33,6 +37,7 @@ pub(crate) struct Cache<'a, 'm> {
     page_len: usize,
     /// Where rows are too cheap to cache: the panels of the leading positions, with their number.
     panels: Option<(usize, Box<dyn Any + Send + Sync>)>,
+    has_forecast: bool,
 }
 
 impl Drop for Cache<'_, '_> {
@@ -43,7 +48,14 @@ impl Drop for Cache<'_, '_> {
 
 impl<'a, 'm> Cache<'a, 'm> {
     pub fn new(gram: &'a Gram<'a>, pool: &'a Pool<'m>) -> Self {
-        Self { gram, pool, rows: LruCache::unbounded(), page_len: PAGE_BYTES, panels: None }
+        Self {
+            gram,
+            pool,
+            rows: LruCache::unbounded(),
+            page_len: PAGE_BYTES,
+            panels: None,
+            has_forecast: false,
+        }
     }
 
     fn evict(&mut self) -> bool {
@@ -70,6 +82,9 @@ impl<'a, 'm> Cache<'a, 'm> {
     ) -> Result<()> {
         self.hold::<T>();
         let samples: Vec<u32> = positions.iter().map(|&position| order[position]).collect();
+        if let Some(whole) = self.whole::<T>(&samples) {
+            return whole.block(&samples, cast_slice_mut(out), context);
+        }
         let last = positions.iter().copied().max().unwrap_or(0);
         let (mut hits, mut misses) = (Vec::new(), Vec::new());
         for (slot, out) in cast_slice_mut::<_, T>(out).chunks_mut(samples.len()).enumerate() {
@@ -119,9 +134,12 @@ impl<'a, 'm> Cache<'a, 'm> {
         context: Context<'_>,
     ) -> Result<()> {
         let (gram, page_len) = (self.gram, self.hold::<T>());
+        let (vectors, samples): (Vec<u32>, _) =
+            (positions.iter().map(|&position| order[position]).collect(), &order[span.clone()]);
+        if let Some(whole) = self.whole::<T>(&vectors) {
+            return whole.add_sums((&vectors, weights), samples, &mut sums[span], context);
+        }
         if !gram.is_worth_caching() {
-            let vectors: Vec<u32> = positions.iter().map(|&position| order[position]).collect();
-            let samples = &order[span.clone()];
             let panels = if span.start == 0 && !vectors.is_empty() {
                 self.panels(samples, context)
             } else {
@@ -187,6 +205,24 @@ impl<'a, 'm> Cache<'a, 'm> {
             .map_or(&[], Vec::as_slice)
     }
 
+    /// The whole matrix, if it is held in `T` and has rows for these vectors.
+    fn whole<T: Real>(&self, vectors: &[u32]) -> Option<&'a Whole<'m>> {
+        self.pool.whole.get().filter(|whole| T::is_single() && whole.covers(vectors))
+    }
+
+    /// Whether enough of the rows of all `samples` are here to judge, once, if most will be needed.
+    pub fn is_time_to_forecast(&mut self, samples: usize) -> bool {
+        let is_everyone = self.gram.rows().is_some_and(|rows| rows.len == samples);
+        is_everyone
+            && self.rows.len() * FORECAST_AFTER >= samples
+            && !std::mem::replace(&mut self.has_forecast, true)
+    }
+
+    /// Gives up the rows for the whole matrix, if there is room for it.
+    pub fn hold_whole(&mut self, order: &[u32], context: Context<'_>) -> Result<()> {
+        self.pool.hold_whole(self.gram, order, context)
+    }
+
     /// Follows the samples as each position p takes the one that was at `from[p]`, and forgets
     /// the rows of `dropped`.
     pub fn reorder<T: Real>(
@@ -197,6 +233,9 @@ impl<'a, 'm> Cache<'a, 'm> {
     ) -> Result<()> {
         let page_len = self.hold::<T>();
         self.panels = None;
+        if self.whole::<T>(&[]).is_some() {
+            while self.evict() {}
+        }
         if self.rows.is_empty() {
             return Ok(());
         }

@@ -1,12 +1,13 @@
 //! The cache's memory: equal pages from one pool for the whole fit, so that the ceiling is exact
 //! and nothing fragments.
 
-use std::slice::ChunksExactMut;
-use std::sync::{Mutex, PoisonError};
+use std::sync::atomic::AtomicBool;
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use bytemuck::cast_slice;
 use memmap2::{MmapMut, MmapOptions};
 
+use super::whole::Whole;
 use crate::error::{Error, Result};
 use crate::runtime::Real;
 
@@ -34,28 +35,41 @@ impl CacheMemory {
     }
 
     pub fn pool(&mut self) -> Pool<'_> {
-        Pool(Mutex::new((Vec::new(), self.0.chunks_exact_mut(PAGE_BYTES))))
+        let free = Mutex::new((Vec::new(), &mut self.0[..]));
+        Pool { free, is_claimed: AtomicBool::new(false), whole: OnceLock::new() }
     }
 }
 
-/// The pages that no row holds: those handed back, and those never touched.
-pub(crate) struct Pool<'m>(Mutex<(Vec<Page<'m>>, ChunksExactMut<'m, u8>)>);
+/// What a fit's solvers share of the cache.
+pub(crate) struct Pool<'m> {
+    /// The pages that no row holds: those handed back, and the memory never touched.
+    free: Mutex<(Vec<Page<'m>>, &'m mut [u8])>,
+    pub(super) is_claimed: AtomicBool,
+    pub(super) whole: OnceLock<Whole<'m>>,
+}
 
 impl<'m> Pool<'m> {
+    /// So many untouched bytes, if there are enough.
+    pub(super) fn take(&self, bytes: usize) -> Option<&'m mut [u8]> {
+        let fresh = &mut self.free.lock().unwrap_or_else(PoisonError::into_inner).1;
+        fresh.split_off_mut(..bytes.next_multiple_of(PAGE_BYTES))
+    }
+
     /// Grows `pages` to `count`, if there are enough.
     pub(super) fn grow(&self, pages: &mut Vec<Page<'m>>, count: usize) -> bool {
-        let (used, fresh) = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let (used, fresh) = &mut *self.free.lock().unwrap_or_else(PoisonError::into_inner);
         let needed = count.saturating_sub(pages.len());
-        let enough = needed <= used.len() + fresh.len();
+        let enough = needed <= used.len() + fresh.len() / PAGE_BYTES;
         if enough {
             pages.reserve_exact(needed);
+            let fresh = std::iter::from_fn(|| fresh.split_off_mut(..PAGE_BYTES));
             pages.extend(used.drain(used.len().saturating_sub(needed)..).chain(fresh).take(needed));
         }
         enough
     }
 
     pub(super) fn give_back(&self, pages: impl IntoIterator<Item = Page<'m>>) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).0.extend(pages);
+        self.free.lock().unwrap_or_else(PoisonError::into_inner).0.extend(pages);
     }
 }
 

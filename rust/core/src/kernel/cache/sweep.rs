@@ -12,7 +12,7 @@ use crate::kernel::{Gram, add_weighted};
 use crate::runtime::{Aligned, Context, Real};
 
 /// Rows read side by side: as many streams as a prefetcher follows.
-const STREAMS: usize = 8;
+pub(super) const STREAMS: usize = 8;
 /// Rows that are gathered together from the rows of their samples.
 const STAGED_ROWS: usize = 128;
 

@@ -1,0 +1,99 @@
+//! What a few evenly spaced samples say of how to encode them all.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Kernel, KernelKind};
+use crate::data::{Matrix, SparseRow};
+
+/// Rows that a frame is found from.
+pub(crate) const FRAME_SAMPLE: usize = 63;
+/// Data is wide if it has this many columns for each entry of an average row.
+const WIDE: usize = 16;
+/// A column of wide data is common if more than one row in so many has it.
+const COMMON: usize = 16;
+
+/// Sets of samples that are encoded in one frame agree on every kernel value to the last bit.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Frame {
+    pub kernel: Kernel,
+    /// The point that samples are measured from. RBF depends only on differences, so it takes each
+    /// column's median: that removes large offsets, ignores outliers, and keeps sparse data sparse.
+    pub centre: SparseRow,
+    /// If the data is wide, its common columns in order. The others are rare.
+    pub(super) common: Option<Vec<u32>>,
+}
+
+impl Frame {
+    pub fn new(kernel: Kernel, matrix: &Matrix<'_>, rows: &[u32]) -> Self {
+        let step = rows.len().div_ceil(FRAME_SAMPLE).max(1);
+        let mut sample = vec![SparseRow::default(); rows.len().div_ceil(step)];
+        for (entries, &row) in sample.iter_mut().zip(rows.iter().step_by(step)) {
+            matrix.read_row(row as usize, entries);
+        }
+        let centre =
+            if kernel.kind == KernelKind::Rbf { medians(&sample) } else { SparseRow::default() };
+        let mut frame = Self { kernel, centre, common: None };
+        if matrix.columns() > WIDE * WIDE {
+            for row in &mut sample {
+                frame.subtract_centre(&row.clone(), row);
+            }
+            let entries: usize = sample.iter().map(|row| row.columns.len()).sum();
+            let is_wide = matrix.columns() > WIDE * entries / sample.len().max(1);
+            frame.common = is_wide.then(|| columns_held(&sample, sample.len() / COMMON));
+        }
+        frame
+    }
+
+    pub(super) fn subtract_centre(&self, given: &SparseRow, centred: &mut SparseRow) {
+        if self.centre.columns.is_empty() {
+            centred.columns.clone_from(&given.columns);
+            return centred.values.clone_from(&given.values);
+        }
+        if given.columns == self.centre.columns {
+            let difference = |i: usize| (given.columns[i], given.values[i] - self.centre.values[i]);
+            return centred.assign(given.columns.len(), difference);
+        }
+        centred.columns.clear();
+        centred.values.clear();
+        for_each_difference(given, &self.centre, |column, value| {
+            if value != 0.0 {
+                centred.columns.push(column);
+                centred.values.push(value);
+            }
+        });
+    }
+}
+
+/// Calls `visit(column, a - b)` for each column that either row holds.
+#[inline]
+pub(super) fn for_each_difference(a: &SparseRow, b: &SparseRow, mut visit: impl FnMut(u32, f64)) {
+    let (mut i, mut j) = (0, 0);
+    while i < a.columns.len() || j < b.columns.len() {
+        let head = |row: &SparseRow, at: usize| row.columns.get(at).copied().unwrap_or(u32::MAX);
+        let column = head(a, i).min(head(b, j));
+        let (in_a, in_b) = (head(a, i) == column, head(b, j) == column);
+        visit(column, if in_a { a.values[i] } else { 0.0 } - if in_b { b.values[j] } else { 0.0 });
+        i += usize::from(in_a);
+        j += usize::from(in_b);
+    }
+}
+
+/// The columns that more than `count` of the rows hold, in order.
+fn columns_held(rows: &[SparseRow], count: usize) -> Vec<u32> {
+    let mut columns: Vec<u32> = rows.iter().flat_map(|row| &row.columns).copied().collect();
+    columns.sort_unstable();
+    columns.chunk_by(|a, b| a == b).filter(|run| run.len() > count).map(|run| run[0]).collect()
+}
+
+fn medians(rows: &[SparseRow]) -> SparseRow {
+    let (mut centre, middle) = (SparseRow::default(), rows.len() / 2);
+    let medians = columns_held(rows, middle).into_iter().map(|column| {
+        let value =
+            |row: &SparseRow| row.columns.binary_search(&column).map_or(0.0, |i| row.values[i]);
+        let mut values: Vec<f64> = rows.iter().map(value).collect();
+        (column, *values.select_nth_unstable_by(middle, f64::total_cmp).1)
+    });
+    let medians: Vec<_> = medians.collect();
+    centre.assign(medians.len(), |i| medians[i]);
+    centre
+}

@@ -10,7 +10,7 @@ use super::checkpoint::Checkpoint;
 use super::link::{Link, within};
 use super::messages::{Beginning, Question, Request, Sighting, Surveyed, Work, failed};
 use crate::error::{Error, Result};
-use crate::kernel::{Profile, probe};
+use crate::kernel::{Gram, Profile, probe};
 use crate::runtime::{Context, Real};
 use crate::solver::{
     Anchor, Bands, Change, Expansion, Keeper, Levels, Problem, Solver, Step, Survey, Wish,
@@ -100,6 +100,14 @@ struct Fleet<'h, 'a, 'l> {
 }
 
 impl Fleet<'_, '_, '_> {
+    /// The kernel matrix of these samples, here on the coordinator.
+    fn gram(&self, samples: &[u32], context: Context<'_>) -> Result<Gram<'static>> {
+        let link = &mut **lock(&self.harbour.link);
+        let ids = samples.iter().map(|&sample| self.ids[sample as usize]);
+        link.keep(ids.clone(), context)?;
+        link.gram(ids.map(|id| &link.moved[&id].0), context)
+    }
+
     /// Sends all that is waiting, with a question for each shard.
     fn ask<A: DeserializeOwned>(
         &mut self,
@@ -181,11 +189,14 @@ impl Keeper for Fleet<'_, '_, '_> {
     }
 
     fn variance(&mut self, context: Context<'_>) -> Result<f64> {
-        let link = &mut **lock(&self.harbour.link);
-        let ids: Vec<u32> = probe(self.ids.len()).map(|sample| self.ids[sample as usize]).collect();
-        link.keep(ids.iter().copied(), context)?;
-        let gram = link.gram(ids.iter().map(|id| &link.moved[id].0), context)?;
-        gram.variance(&Vec::from_iter(0..ids.len() as u32), context)
+        let samples: Vec<u32> = probe(self.ids.len()).collect();
+        self.gram(&samples, context)?.variance(&Vec::from_iter(0..samples.len() as u32), context)
+    }
+
+    fn share_within_reach(&mut self, terms: &[(u32, f64)], context: Context<'_>) -> Result<f64> {
+        let (samples, weights): (Vec<u32>, Vec<f64>) = terms.iter().copied().unzip();
+        self.gram(&samples, context)?
+            .share_within_reach(&Vec::from_iter((0..).zip(weights)), context)
     }
 
     fn latency(&self) -> Option<f64> {

@@ -89,6 +89,13 @@ impl<'a> Gram<'a> {
         }
     }
 
+    pub fn into_rows(self) -> Option<Rows> {
+        match self.source {
+            Source::Features(rows, _) => Some(*rows),
+            Source::Given { .. } => None,
+        }
+    }
+
     /// The rows of a linear kernel, whose weighted sums collapse into one vector.
     fn linear_rows(&self) -> Option<&Rows> {
         self.rows().filter(|rows| rows.encoder.frame.kernel.kind == KernelKind::Linear)

@@ -11,6 +11,7 @@ mod gram;
 mod pack;
 mod postings;
 mod profile;
+mod reach;
 mod rows;
 mod square;
 mod sum;

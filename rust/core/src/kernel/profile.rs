@@ -21,6 +21,8 @@ pub(crate) struct Profile {
     pub is_worth_caching: bool,
     /// Whether a sum computes a value for each pair of sample and vector, so that symmetry saves work.
     pub is_summed_by_pairs: bool,
+    /// Whether the kernel is RBF: positive, and 1 on the diagonal.
+    pub is_radial: bool,
     /// Whether float32 can hold the kernel, and would be faster.
     pub suits_float32: bool,
     /// The rounding error of a value, in epsilons.
@@ -35,6 +37,7 @@ impl Profile {
             collapsed_cost: is_linear.then_some(10.0 + 2.0 * rows.density),
             is_worth_caching: !is_linear && rows.density > CACHED_DENSITY,
             is_summed_by_pairs: !is_linear,
+            is_radial: rows.encoder.frame.kernel.kind == KernelKind::Rbf,
             suits_float32: !is_linear && rows.fit_in_float32(),
             epsilons: rows.roundoff::<f64>() / f64::EPSILON,
         }
@@ -47,6 +50,7 @@ impl Profile {
             collapsed_cost: None,
             is_worth_caching: is_callback,
             is_summed_by_pairs: false,
+            is_radial: false,
             suits_float32: false,
             epsilons: 2.0,
         }

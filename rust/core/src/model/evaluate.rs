@@ -5,11 +5,11 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use super::conventions::fold_beyond;
-use super::{ModelParts, get_or_build, pairs};
+use super::{ModelParts, Purpose, get_or_build, pairs};
 use crate::data::{Matrix, Samples};
 use crate::error::{Error, Result};
 use crate::kernel::{
-    BATCH, Batch, KernelKind, Panel, RowBlock, Rows, Shape, TileSpace, add_weighted,
+    BATCH, Batch, Gram, KernelKind, Panel, RowBlock, Rows, Shape, TileSpace, add_weighted,
 };
 use crate::runtime::{Context, Real};
 
@@ -18,6 +18,8 @@ const MOST_VALUES: usize = 1 << 24;
 /// Samples and batches in one request for given kernel values. Fewer samples meet more batches.
 const GIVEN_SAMPLES: usize = 256;
 const GIVEN_BATCHES: usize = 8;
+/// With no more float32 error than this, too few labels are in doubt to repay a finer bound.
+const NARROW_DOUBT: f64 = 0.01;
 
 /// One sample's decision values.
 pub(super) struct Decisions<'a> {
@@ -51,7 +53,7 @@ pub(super) struct Evaluator {
     /// With a linear kernel, for each column the weight in each decision function.
     weights: Option<Vec<f64>>,
     batches: Vec<BatchTerms>,
-    /// For each decision function, the sum of |coefficient| x sensitivity.
+    /// For each decision function, the sum of |coefficient| x sensitivity that a sample can reach.
     reach: Vec<f64>,
     /// Whether float32 would leave few labels in doubt.
     pub suits_float32: bool,
@@ -83,8 +85,10 @@ impl Evaluator {
                 }
             })
             .transpose()?;
+        let gram = rows.map(|rows| Gram::of_rows(rows, context));
+        let rows = gram.as_ref().and_then(Gram::rows);
         let functions = parts.intercepts.len();
-        let linear = rows.as_ref().filter(|rows| {
+        let linear = rows.filter(|rows| {
             parts.kernel.kind == KernelKind::Linear && rows.encoder.width * functions <= MOST_VALUES
         });
         let mut weights = linear.map(|rows| vec![0.0; rows.encoder.width * functions]);
@@ -104,8 +108,8 @@ impl Evaluator {
                 continue;
             }
             for (vector, coefficient) in parts.terms(pair) {
-                reach[function] += coefficient.abs()
-                    * rows.as_ref().map_or(0.0, |rows| rows.sensitivity(vector as u32));
+                reach[function] +=
+                    coefficient.abs() * rows.map_or(0.0, |rows| rows.sensitivity(vector as u32));
                 let batch = &mut batches[vector / BATCH];
                 batch.terms.push((vector % BATCH, coefficient));
                 match batch.functions.last_mut() {
@@ -113,15 +117,30 @@ impl Evaluator {
                     _ => batch.functions.push((function, batch.terms.len() - 1..batch.terms.len())),
                 }
             }
+            if let Some(gram) = &gram
+                && parts.purpose != Purpose::Regress
+                && gram.profile.roundoff::<f32>() * reach[function] > NARROW_DOUBT
+            {
+                let terms: Vec<_> =
+                    parts.terms(pair).map(|(vector, b)| (vector as u32, b)).collect();
+                reach[function] *= gram.share_within_reach(&terms, context)?;
+            }
         }
         let suits_float32 = weights.is_none()
-            && rows.as_ref().is_some_and(|rows| {
+            && rows.is_some_and(|rows| {
                 let small = |(reach, intercept): (&f64, &f64)| {
                     rows.roundoff::<f32>() * reach < 0.1 * (1.0 + intercept.abs())
                 };
                 rows.fit_in_float32() && reach.iter().zip(&parts.intercepts).all(small)
             });
-        Ok(Self { rows, packed: Default::default(), weights, batches, reach, suits_float32 })
+        Ok(Self {
+            rows: gram.and_then(Gram::into_rows),
+            packed: Default::default(),
+            weights,
+            batches,
+            reach,
+            suits_float32,
+        })
     }
 
     /// Rough processor cycles to apply a model to `matrix`.

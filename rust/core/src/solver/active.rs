@@ -71,6 +71,11 @@ impl Keeper for ActiveSet<'_, '_> {
         self.gram().variance(&self.rows, context)
     }
 
+    fn share_within_reach(&mut self, terms: &[(u32, f64)], context: Context<'_>) -> Result<f64> {
+        let by_row = terms.iter().map(|&(sample, weight)| (self.rows[sample as usize], weight));
+        self.gram().share_within_reach(&by_row.collect::<Vec<_>>(), context)
+    }
+
     fn latency(&self) -> Option<f64> {
         None
     }

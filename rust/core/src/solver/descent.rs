@@ -21,6 +21,8 @@ const FLOAT32_NOISE: f64 = 0.1;
 const ROUGH_AIM: f64 = 8.0;
 /// A block is solved until its gap is this share of the whole problem's.
 const BLOCK_REDUCTION: f64 = 0.15;
+/// An error of this share of a gradient that matters leaves enough in doubt to repay a finer bound.
+const WIDE_DOUBT: f64 = 0.03;
 /// Work on the active samples for each unit spent on checking the others.
 const WORK_PER_RESTORE: f64 = 8.0;
 /// A margin below this fraction of the data's radius counts as none.
@@ -211,10 +213,18 @@ impl<'s> Descent<'s> {
 
     /// The levels as float64 has them. Kb is recomputed wherever rounding could affect them.
     fn certify<T: Real>(&mut self, levels: Levels) -> Result<Levels> {
-        let error = self.magnitude.doubt::<T>(self.profile);
+        let mut error = self.magnitude.doubt::<T>(self.profile);
         let is_negligible = error * self.magnitude.radius() < 1e-4 * self.tolerance(&levels);
         if !self.settings.certify || (is_negligible && !T::is_single()) {
             return Ok(levels);
+        }
+        if T::is_single()
+            && error * self.magnitude.radius() > WIDE_DOUBT * levels.unit(self.problem.unit)
+        {
+            let terms: Vec<_> =
+                (0..).zip(self.coefficients.iter().copied()).filter(|term| term.1 != 0.0).collect();
+            let share = || self.keeper.share_within_reach(&terms, self.context);
+            error *= self.context.timed(Phase::Certify, share)?;
         }
         // The objective reads every support vector's Kb, and should be as accurate as the gap.
         let all_support = self.magnitude.noise::<T>(self.profile) > self.tolerance(&levels);

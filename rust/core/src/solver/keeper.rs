@@ -46,6 +46,10 @@ pub(crate) trait Keeper: Send {
     /// An estimate of the samples' variance in feature space.
     fn variance(&mut self, context: Context<'_>) -> Result<f64>;
 
+    /// See [`Gram::share_within_reach`](crate::kernel::Gram::share_within_reach). The terms are by
+    /// sample, and each has been told of in an update.
+    fn share_within_reach(&mut self, terms: &[(u32, f64)], context: Context<'_>) -> Result<f64>;
+
     /// Rough processor cycles that each answer waits on a network, if the samples are elsewhere.
     fn latency(&self) -> Option<f64>;
 

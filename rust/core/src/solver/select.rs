@@ -43,7 +43,12 @@ impl Selector {
             working_set: Vec::new(),
             difficulty: 0.0,
             limits: (least, least.max(LARGEST)),
-            neighbourly: if profile.is_worth_caching { 1.0 } else { 0.5 },
+            neighbourly: match problem.variables.iter().filter(|v| v.is_free()).count() {
+                _ if profile.is_worth_caching => 1.0,
+                // What remains of a start with many free variables is local adjustment.
+                LARGEST.. => 0.0,
+                _ => 0.5,
+            },
             collapsed_cost: profile.collapsed_cost.map(|cost| cost / profile.value_cost),
             last: Survey { active: problem.samples(), ..Survey::default() },
             size: 0,

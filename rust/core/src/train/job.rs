@@ -5,8 +5,8 @@ use std::cmp::Reverse;
 use super::assemble::{self, Outcome};
 use super::dataset::Roster;
 use super::formulation::{Machine, Start, Task};
-use super::pilot::Pilot;
 use super::site::Site;
+use super::start::Scout;
 use super::{Fit, Formulation, Params, Report, calibrate};
 use crate::error::Result;
 use crate::model::{Calibration, Sigmoid};
@@ -76,13 +76,13 @@ impl Job<'_> {
         });
         // A guess is a poor model until it is corrected, so a fit that may stop early has none.
         let is_limited = self.settings.deadline.is_some() || self.settings.max_iter < u64::MAX;
-        let mut pilot = Pilot { formulation, site: self.site, context: self.context, steps: 0 };
-        let warm = if warm.is_none() && !is_limited { pilot.guess(&task)? } else { warm };
+        let scout = Scout::new(formulation, self.site, self.context);
+        let warm = if warm.is_none() && !is_limited { scout.guess(&task)? } else { warm };
         let start = Start { coefficients: warm.as_deref().unwrap_or_default(), known: None };
         let mut solver = self.site.solver(&task.rows);
         let mut machine =
             formulation.fit(&task, &mut solver, start, self.settings, self.context)?;
-        machine.report.steps += pilot.steps;
+        machine.report.steps += scout.steps();
         self.context.report(|progress| progress.solved += 1);
         let calibration = if self.params.probability {
             self.calibrate(&task, &mut solver, &machine)?

@@ -7,8 +7,8 @@ mod folds;
 pub(crate) mod formulation;
 pub(crate) mod job;
 mod params;
-mod pilot;
 pub(crate) mod site;
+mod start;
 mod task;
 
 use std::time::Instant;

@@ -1,0 +1,64 @@
+//! A bound on the float32 error of a weighted sum, for an RBF kernel whose values are mostly near 0.
+//!
+//! Such a value errs in proportion to itself: by roundoff K (s(u)² + s(v)²) / 2, for sensitivities
+//! s. That is at most roundoff s(u) s(v) K sqrt(1 - ln K / 2), since samples whose norms differ are
+//! far apart; and this concave function of K lies below its tangent. With w = |weight| s, the sum
+//! over v of w K(u, v) is at most sqrt(w'Kw) by Cauchy-Schwarz, whatever u is.
+
+use super::{Gram, probe};
+use crate::error::Result;
+use crate::runtime::Context;
+
+/// The tangent at K = 0.03, raised for the rounding of the bound itself.
+const SLOPE: f64 = 1.55;
+const INTERCEPT: f64 = 0.005;
+/// The bound is taken over groups of at most so many vectors, whose pairs are few to compute.
+const LARGEST_GROUP: usize = 1024;
+/// With fewer vectors, or a greater mean value, it would gain too little.
+const LEAST_VECTORS: usize = 1024;
+const MOST_MEAN: f64 = 0.2;
+
+impl Gram<'_> {
+    /// Any sample's sum over these terms errs by at most roundoff x its sensitivity x this share of
+    /// the sum of |weight| x sensitivity. It is 1 unless the kernel is local.
+    pub fn share_within_reach(&self, terms: &[(u32, f64)], context: Context<'_>) -> Result<f64> {
+        if !(self.profile.is_radial && self.profile.suits_float32) || terms.len() < LEAST_VECTORS {
+            return Ok(1.0);
+        }
+        let probed: Vec<u32> = probe(terms.len()).map(|term| terms[term as usize].0).collect();
+        let size = probed.len() as f64;
+        let off_diagonal = self.squared_norm((&probed, &vec![1.0; probed.len()]), context)? - size;
+        if off_diagonal > MOST_MEAN * size * size {
+            return Ok(1.0);
+        }
+        // Dealt in turn, so that each group is spread as widely as the whole.
+        let groups = terms.len().div_ceil(LARGEST_GROUP).max(16);
+        let parts = context.map(
+            &Vec::from_iter(0..groups),
+            || (),
+            |(), &group| {
+                let members = terms.iter().skip(group).step_by(groups);
+                let (vectors, weights): (Vec<u32>, Vec<f64>) = members
+                    .map(|&(vector, weight)| (vector, weight.abs() * self.sensitivity(vector)))
+                    .unzip();
+                let squared_norm =
+                    self.squared_norm((&vectors, &weights), context.for_work(0.0))?;
+                Ok((squared_norm.sqrt(), weights.iter().sum::<f64>()))
+            },
+        )?;
+        let (near, all) =
+            parts.iter().fold((0.0, 0.0), |sums, part| (sums.0 + part.0, sums.1 + part.1));
+        Ok((SLOPE * near / all + INTERCEPT).min(1.0))
+    }
+
+    /// w'Kw, from float32 values.
+    fn squared_norm(
+        &self,
+        (vectors, weights): (&[u32], &[f64]),
+        context: Context<'_>,
+    ) -> Result<f64> {
+        let mut sums = vec![0.0; vectors.len()];
+        self.add_symmetric_sums::<f32>((vectors, weights), &mut sums, context)?;
+        Ok(sums.iter().zip(weights).map(|(sum, weight)| sum * weight).sum())
+    }
+}

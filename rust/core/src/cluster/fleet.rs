@@ -248,7 +248,7 @@ impl Keeper for Fleet<'_, '_, '_> {
         let answers: Vec<Surveyed> = self.ask(Question::Survey(own), context)?;
         let (parts, sightings): (Vec<_>, Vec<_>) = answers.into_iter().unzip();
         self.sightings = sightings.into_iter().flatten().map(|seen| (seen.sample, seen)).collect();
-        let survey = Survey::merge(parts, wish);
+        let survey = Survey::merge(parts, wish, context)?;
         self.levels = survey.levels;
         Ok(survey)
     }

@@ -13,6 +13,8 @@ const GATHER_COST: f64 = 30.0;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Profile {
+    /// The samples of all class pairs together, if they have features.
+    pub samples: usize,
     /// Rough processor cycles for one kernel value.
     pub value_cost: f64,
     /// Those for one sample's sum, where any number of vectors collapse into one.
@@ -33,6 +35,7 @@ impl Profile {
     pub(super) fn of_rows(rows: &Rows) -> Self {
         let is_linear = rows.encoder.frame.kernel.kind == KernelKind::Linear;
         Self {
+            samples: rows.len,
             value_cost: 1.0 + rows.density / 10.0,
             collapsed_cost: is_linear.then_some(10.0 + 2.0 * rows.density),
             is_worth_caching: !is_linear && rows.density > CACHED_DENSITY,
@@ -46,6 +49,7 @@ impl Profile {
     pub(super) fn of_given(samples: Samples<'_>) -> Self {
         let is_callback = matches!(samples, Samples::Callback(_));
         Self {
+            samples: 0,
             value_cost: if is_callback { 40.0 } else { 4.0 },
             collapsed_cost: None,
             is_worth_caching: is_callback,
@@ -59,7 +63,11 @@ impl Profile {
     /// The profile of one kernel on two sets of samples together: the worse of each.
     pub fn merge(self, other: Self) -> Self {
         let dearer = if self.value_cost >= other.value_cost { self } else { other };
-        Self { suits_float32: self.suits_float32 && other.suits_float32, ..dearer }
+        Self {
+            samples: self.samples + other.samples,
+            suits_float32: self.suits_float32 && other.suits_float32,
+            ..dearer
+        }
     }
 
     /// Whether to gather a sample's values against so many vectors from its cached row, a line of

@@ -185,7 +185,10 @@ impl<'a> Solver<'a> {
         context: Context<'_>,
     ) -> Result<Solution> {
         let (keeper, timed) = (&mut *self.0, context.until(settings.deadline));
-        let (profile, is_large) = (keeper.profile(), problem.samples() > SMALL);
+        let profile = keeper.profile();
+        // The small class pairs of a larger set may share its values, which are held in float32.
+        let is_large =
+            problem.samples() > SMALL || profile.is_worth_caching && profile.samples > 8 * SMALL;
         let mut in_float32 = known.map_or(is_large && profile.suits_float32, |k| k.in_float32);
         let mut descent = Descent::new(keeper, problem, settings, timed);
         descent.steps = *steps;

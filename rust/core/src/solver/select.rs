@@ -127,9 +127,8 @@ impl Selector {
             self.working_set = (0..problem.variables.len() as u32).collect();
             return;
         }
-        let mut lists = std::mem::take(&mut survey.violators);
-        let mut neighbours = std::mem::take(&mut survey.neighbours);
-        lists.iter_mut().chain([&mut neighbours]).for_each(|list| list.sort_unstable());
+        let lists = std::mem::take(&mut survey.violators);
+        let neighbours = std::mem::take(&mut survey.neighbours);
         let mut companions: Vec<u32> = self.recent(problem, neighbours.len()).collect();
         companions.extend(neighbours.iter().map(|n| problem.leader(n.sample(), 2 * n.group())));
         let mut is_new =

@@ -5,7 +5,7 @@ use std::ops::Range;
 use fearless_simd::{dispatch, prelude::*};
 use serde::{Deserialize, Serialize};
 
-use super::active::ActiveSet;
+use super::active::{ActiveSet, SCAN_COST};
 use super::problem::{Levels, SIDES, sign_of};
 use crate::error::Result;
 use crate::runtime::{Context, Real};
@@ -66,7 +66,7 @@ fn rank(value: f64) -> i64 {
     bits ^ ((bits >> 63) & i64::MAX)
 }
 
-/// Lists are in no order.
+/// Lists have their best first.
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Survey {
     pub levels: Levels,
@@ -87,7 +87,7 @@ pub(crate) struct Survey {
 
 impl Survey {
     /// The survey of all these parts' samples. It does not depend on how they were divided.
-    pub fn merge(parts: Vec<Self>, wish: &Wish) -> Self {
+    pub fn merge(parts: Vec<Self>, wish: &Wish, context: Context<'_>) -> Result<Self> {
         let mut whole = Self::default();
         for part in parts {
             whole.levels = whole.levels.merge(part.levels);
@@ -101,9 +101,20 @@ impl Survey {
             whole.neighbours.extend(part.neighbours);
             whole.pivot = whole.pivot.into_iter().chain(part.pivot).min();
         }
-        whole.violators.iter_mut().for_each(|list| keep_best(list, wish.violators));
-        keep_best(&mut whole.neighbours, wish.neighbours);
-        whole
+        let violators = whole.violators.iter_mut().map(|list| (list, wish.violators));
+        let lists = violators.chain([(&mut whole.neighbours, wish.neighbours)]);
+        let lists: Vec<_> = lists.filter(|(list, _)| !list.is_empty()).collect();
+        let listed: usize = lists.iter().map(|(list, _)| list.len()).sum();
+        context.until(None).for_work(SCAN_COST * listed as f64).for_each(
+            lists.into_iter(),
+            || (),
+            |(), (list, count)| {
+                keep_best(list, count);
+                list.sort_unstable();
+                Ok(())
+            },
+        )?;
+        Ok(whole)
     }
 
     /// Numbers the samples from `first`.
@@ -147,11 +158,11 @@ impl ActiveSet<'_, '_> {
         let mut survey = Survey::default();
         if wish.violators > 0 {
             self.forecast(&levels, context)?;
-            let parts =
-                self.scan(context, |span| dispatch!(level, _ => self.list(span, &levels, wish)));
-            let (parts, free): (Vec<_>, Vec<_>) = parts.into_iter().unzip();
-            survey = Survey::merge(parts, wish);
-            survey.neighbours = self.neighbours::<T>(free.concat(), wish, context)?;
+            let likeness =
+                wish.pivot.map(|pivot| self.kernel_row::<T>(pivot, context)).transpose()?;
+            let list =
+                |span| dispatch!(level, _ => self.list(span, (&levels, likeness.as_deref()), wish));
+            survey = Survey::merge(self.scan(context, list), wish, context)?;
             self.unsettled = survey.unsettled;
         }
         Ok(Survey {
@@ -183,13 +194,18 @@ impl ActiveSet<'_, '_> {
         Levels::from_keys(lowest)
     }
 
-    /// The violators at some positions, and the free variables in random rank.
+    /// The survey of some positions. Free variables rank by their `likeness`, or else at random.
     #[inline(always)]
-    fn list(&self, span: Range<usize>, levels: &Levels, wish: &Wish) -> (Survey, Vec<Candidate>) {
+    fn list(
+        &self,
+        span: Range<usize>,
+        (levels, likeness): (&Levels, Option<&[f64]>),
+        wish: &Wish,
+    ) -> Survey {
         let (reach, worst) = (levels.merge(wish.elsewhere).reach(), levels.keys());
         let lot = |sample: u32| lot(sample).wrapping_add(wish.seed);
         let highest_lot = (wish.share * f64::from(u32::MAX)) as u32;
-        let (mut survey, mut free) = (Survey::default(), Vec::new());
+        let mut survey = Survey::default();
         for start in span.clone().step_by(64) {
             let run = start..span.end.min(start + 64);
             let (samples, fitted) = (&self.samples[run.clone()], &self.fitted[run.clone()]);
@@ -209,32 +225,19 @@ impl ActiveSet<'_, '_> {
             for group in 0..self.offsets.len() / 2 {
                 let is_free = flags(self.free[run.clone()].iter().map(|free| free[group]));
                 survey.free += is_free.count_ones() as usize;
-                // Reversed, so that these lots are not those of the draw.
-                let key = |sample: u32| f64::from(lot(sample.reverse_bits()));
-                let members =
-                    set_bits(if wish.neighbours > 0 { is_free } else { 0 }).map(|bit| samples[bit]);
-                free.extend(members.map(|sample| Candidate::new(key(sample), sample, group)));
+                for bit in set_bits(if wish.neighbours > 0 { is_free } else { 0 }) {
+                    // Reversed, so that these lots are not those of the draw.
+                    let (sample, chance) =
+                        (samples[bit], f64::from(lot(samples[bit].reverse_bits())));
+                    let drawn = Candidate::new(chance, sample, group);
+                    survey.pivot = Some(survey.pivot.map_or(drawn, |pivot| pivot.min(drawn)));
+                    let key = likeness.map_or(chance, |likeness| -likeness[start + bit]);
+                    survey.neighbours.push(Candidate::new(key, sample, group));
+                }
             }
         }
         survey.violators.iter_mut().for_each(|list| keep_best(list, wish.violators));
-        survey.pivot = free.iter().copied().min();
-        (survey, free)
-    }
-
-    fn neighbours<T: Real>(
-        &mut self,
-        mut free: Vec<Candidate>,
-        wish: &Wish,
-        context: Context<'_>,
-    ) -> Result<Vec<Candidate>> {
-        if let Some(pivot) = wish.pivot {
-            let likeness = self.kernel_row::<T>(pivot, context)?;
-            for candidate in &mut free {
-                candidate.rank =
-                    rank(-likeness[self.positions[candidate.sample() as usize] as usize]);
-            }
-        }
-        keep_best(&mut free, wish.neighbours);
-        Ok(free)
+        keep_best(&mut survey.neighbours, wish.neighbours);
+        survey
     }
 }

@@ -218,9 +218,11 @@ impl<'a, 'm> Cache<'a, 'm> {
             && !std::mem::replace(&mut self.has_forecast, true)
     }
 
-    /// Gives up the rows for the whole matrix, if there is room for it.
+    /// See [`Pool::hold_whole`].
     pub fn hold_whole(&mut self, order: &[u32], context: Context<'_>) -> Result<()> {
-        self.pool.hold_whole(self.gram, order, context)
+        self.pool.hold_whole(self.gram, order, context)?;
+        while self.pool.whole.get().is_some() && self.evict() {}
+        Ok(())
     }
 
     /// Follows the samples as each position p takes the one that was at `from[p]`, and forgets
@@ -233,9 +235,6 @@ impl<'a, 'm> Cache<'a, 'm> {
     ) -> Result<()> {
         let page_len = self.hold::<T>();
         self.panels = None;
-        if self.whole::<T>(&[]).is_some() {
-            while self.evict() {}
-        }
         if self.rows.is_empty() {
             return Ok(());
         }

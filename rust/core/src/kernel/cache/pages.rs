@@ -52,7 +52,7 @@ impl<'m> Pool<'m> {
     /// So many untouched bytes, if there are enough.
     pub(super) fn take(&self, bytes: usize) -> Option<&'m mut [u8]> {
         let fresh = &mut self.free.lock().unwrap_or_else(PoisonError::into_inner).1;
-        fresh.split_off_mut(..bytes.next_multiple_of(PAGE_BYTES))
+        fresh.split_off_mut(..bytes.checked_next_multiple_of(PAGE_BYTES)?)
     }
 
     /// Grows `pages` to `count`, if there are enough.

@@ -11,8 +11,9 @@ use crate::error::Result;
 use crate::kernel::{Gram, add_weighted};
 use crate::runtime::Context;
 
-/// Samples in one task of a sum: runs long enough to be read ahead.
-const TASK_SAMPLES: usize = 1024;
+/// Values in a line of memory, and the lines of each row in one task: enough to be read ahead.
+const LINE: usize = 16;
+const TASK_LINES: usize = 64;
 
 pub(super) struct Whole<'m> {
     values: &'m [f32],
@@ -29,7 +30,8 @@ impl Pool<'_> {
             return Ok(());
         }
         let len = order.len();
-        let Some(bytes) = self.take(len * len * size_of::<f32>()) else { return Ok(()) };
+        let bytes = len.saturating_mul(len).saturating_mul(size_of::<f32>());
+        let Some(bytes) = self.take(bytes) else { return Ok(()) };
         let values = &mut cast_slice_mut(bytes)[..len * len];
         gram.fill_square(order, values.chunks_mut(len).collect(), context)?;
         let mut places = vec![0; len];
@@ -50,15 +52,8 @@ impl Whole<'_> {
             [..self.places.len()]
     }
 
-    fn columns(&self, samples: &[u32]) -> Vec<u32> {
-        samples.iter().map(|&sample| self.places[sample as usize]).collect()
-    }
-
-    fn gather(&self, vectors: &[u32], columns: &[u32], out: &mut [f32]) {
-        for (&vector, out) in vectors.iter().zip(out.chunks_mut(columns.len())) {
-            let row = self.row(vector);
-            out.iter_mut().zip(columns).for_each(|(out, &column)| *out = row[column as usize]);
-        }
+    fn columns(&self, samples: &[u32]) -> Vec<usize> {
+        samples.iter().map(|&sample| self.places[sample as usize] as usize).collect()
     }
 
     /// Writes the kernel matrix of `samples`.
@@ -69,13 +64,16 @@ impl Whole<'_> {
             tasks,
             || (),
             |(), (vectors, out)| {
-                self.gather(vectors, &columns, out);
+                for (&vector, out) in vectors.iter().zip(out.chunks_mut(columns.len())) {
+                    let row = self.row(vector);
+                    out.iter_mut().zip(&columns).for_each(|(out, &column)| *out = row[column]);
+                }
                 Ok(())
             },
         )
     }
 
-    /// As [`Gram::add_sums`].
+    /// As [`Gram::add_sums`]. To sum a whole line of memory is quicker than to pick values from it.
     pub fn add_sums(
         &self,
         (vectors, weights): (&[u32], &[f64]),
@@ -83,24 +81,37 @@ impl Whole<'_> {
         sums: &mut [f64],
         context: Context<'_>,
     ) -> Result<()> {
+        let (columns, len) = (self.columns(samples), self.places.len());
+        let (mut by_column, mut is_read) = (vec![0.0; len], vec![false; len.div_ceil(LINE)]);
+        for (&column, &sum) in columns.iter().zip(&*sums) {
+            (by_column[column], is_read[column / LINE]) = (sum, true);
+        }
+        let rows: Vec<&[f32]> = vectors.iter().map(|&vector| self.row(vector)).collect();
+        let tasks = by_column.chunks_mut(TASK_LINES * LINE).zip(is_read.chunks(TASK_LINES));
         let context = context.for_work((vectors.len() * samples.len()) as f64);
-        let tasks = samples.chunks(TASK_SAMPLES).zip(sums.chunks_mut(TASK_SAMPLES));
-        context.for_each(tasks, Vec::new, |staged, (samples, sums)| {
-            let columns = self.columns(samples);
-            let is_run = columns.windows(2).all(|pair| pair[0] + 1 == pair[1]);
-            staged.resize(STREAMS * columns.len(), 0.0);
-            for (vectors, weights) in vectors.chunks(STREAMS).zip(weights.chunks(STREAMS)) {
-                let weights = weights.iter().copied();
-                if is_run {
-                    let rows =
-                        vectors.iter().map(|&vector| &self.row(vector)[columns[0] as usize..]);
-                    add_weighted(sums, rows.zip(weights), context.simd);
-                } else {
-                    self.gather(vectors, &columns, staged);
-                    add_weighted(sums, staged.chunks(columns.len()).zip(weights), context.simd);
+        context.for_each(
+            tasks.enumerate(),
+            || (),
+            |(), (task, (sums, is_read))| {
+                let mut end = 0;
+                for run in is_read.chunk_by(|a, b| a == b) {
+                    let start = end;
+                    end = sums.len().min(start + run.len() * LINE);
+                    let groups =
+                        rows.chunks(STREAMS).zip(weights.chunks(STREAMS)).take_while(|_| run[0]);
+                    for (rows, weights) in groups {
+                        let rows = rows.iter().map(|row| &row[task * TASK_LINES * LINE + start..]);
+                        add_weighted(
+                            &mut sums[start..end],
+                            rows.zip(weights.iter().copied()),
+                            context.simd,
+                        );
+                    }
                 }
-            }
-            Ok(())
-        })
+                Ok(())
+            },
+        )?;
+        sums.iter_mut().zip(columns).for_each(|(sum, column)| *sum = by_column[column]);
+        Ok(())
     }
 }

@@ -38,15 +38,16 @@ impl Scout<'_> {
     /// A step of kernel k-means: each sample joins the region whose mean points most its way. The
     /// largest come first, and empty ones are left out.
     fn regroup(&self, task: &Task, regions: &[Vec<usize>]) -> Result<Vec<Vec<usize>>> {
-        let mut best = vec![(f64::MIN, 0); task.rows.len()];
-        for (index, region) in regions.iter().enumerate() {
+        let mut best = vec![(f32::MIN, 0); task.rows.len()];
+        let likeness = |(): &mut (), region: &Vec<usize>| {
             let delegates = region.iter().copied().step_by(region.len().div_ceil(DELEGATES));
             let sums = self.sums(task, delegates.clone().map(|place| (place, 1.0)))?;
             let norm = delegates.map(|place| sums[place]).sum::<f64>().sqrt();
-            for (best, sum) in best.iter_mut().zip(sums) {
-                if sum / norm > best.0 {
-                    *best = (sum / norm, index);
-                }
+            Ok(sums.iter().map(|sum| (sum / norm) as f32).collect::<Vec<_>>())
+        };
+        for (index, row) in self.context.map(regions, || (), likeness)?.into_iter().enumerate() {
+            for (best, likeness) in best.iter_mut().zip(row).filter(|(best, new)| *new > best.0) {
+                *best = (likeness, index);
             }
         }
         let mut regions = vec![Vec::new(); regions.len()];

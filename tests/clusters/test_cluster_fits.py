@@ -35,6 +35,17 @@ def test_each_estimator_passes_the_float64_check(client, name, kernel):
 
 
 @pytest.mark.parametrize("name", NAMES)
+def test_a_fit_that_is_large_enough_for_a_pilot(client, name):
+    X, y = make_data(name, rows=3100)
+    assert_as_local(fit(getattr(svmrs, name)(tol=1e-5), X, y, client=client), X, y)
+
+
+def test_a_local_kernel_with_many_large_coefficients(client):
+    X, y = make_data("SVC", rows=4000)
+    assert_as_local(fit(svmrs.SVC(C=1000, gamma=1, tol=1e-5), X, y, client=client), X, y)
+
+
+@pytest.mark.parametrize("name", NAMES)
 def test_a_small_weighted_problem_matches_a_general_solver(client, name):
     X, y = make_data(name, rows=50)
     weights = np.random.default_rng(0).uniform(0.5, 2, 50)

@@ -7,13 +7,14 @@ import pytest
 import scipy.sparse as sp
 import svmrs
 from numpy.testing import assert_allclose, assert_array_equal
-from oracles import NAMES, kkt_gap, make_data, run_python, values_of
+from oracles import NAMES, dense, kkt_gap, make_data, run_python, values_of
+from scipy.spatial.distance import cdist
 from svmrs import _core
 
 
 def assert_identical(first, second, X):
     assert_array_equal(first.support_, second.support_)
-    assert_array_equal(first.dual_coef_, second.dual_coef_)
+    assert_array_equal(dense(first.dual_coef_), dense(second.dual_coef_))
     assert_array_equal(first.intercept_, second.intercept_)
     assert_array_equal(values_of(first, X), values_of(second, X))
 
@@ -37,6 +38,41 @@ def test_any_cache_size_gives_the_same_bits(name):
         assert_identical(roomy, getattr(svmrs, name)(cache_size=cache_size).fit(X, y), X[:50])
 
 
+def make_texts(rows, classes, words=3000):
+    """Rows of unit length, whose words follow Zipf's law. The class leans on the common ones."""
+    random = np.random.default_rng(0)
+    chance = np.minimum(0.9, 12 / random.permutation(np.arange(1, words + 1)))
+    X = (random.random((rows, words)) < chance) * random.uniform(0.1, 1, (rows, words))
+    X /= np.linalg.norm(X, axis=1, keepdims=True)
+    score = X @ random.normal(size=words) + 0.3 * random.normal(size=rows)
+    return X, np.argsort(np.argsort(score)) ** 2 * classes // rows**2
+
+
+@pytest.mark.parametrize(("rows", "classes"), [(1300, 2), (900, 3), (2100, 25)])
+def test_texts_give_the_same_bits_from_the_whole_matrix_from_rows_and_from_any_container(
+    rows, classes
+):
+    X, y = make_texts(rows, classes, words=1500)
+    whole = svmrs.SVC(C=3).fit(sp.csr_matrix(X), y)
+    assert kkt_gap(whole, X, y) < 1e-3
+    assert_identical(whole, svmrs.SVC(C=3, cache_size=2).fit(sp.csr_matrix(X), y), X[:50])
+    assert_identical(whole, svmrs.SVC(C=3, n_jobs=1).fit(X, y), X[:50])
+
+
+@pytest.mark.parametrize("unused", [0, 10**7], ids=["ranked", "listed"])
+def test_common_rare_and_unseen_words_all_count_in_a_prediction(unused):
+    X, y = make_texts(900, 2)
+    X[:600, :300] = 0
+    X[7] = X[700] = 0.02
+    X[8] = X[701] = 0
+    wide = sp.hstack([sp.csr_matrix(X), sp.csr_matrix((900, unused))], format="csr")
+    model = svmrs.SVC(gamma=1).fit(wide[:600], y[:600])
+    K = np.exp(-cdist(X, X[model.support_], "sqeuclidean"))
+    expected = K @ dense(model.dual_coef_)[0] + model.intercept_
+    assert_allclose(model.decision_function(wide), expected, rtol=0, atol=1e-12)
+    assert_array_equal(model.predict(wide), expected > 0)
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_shrinking_reaches_the_same_optimum(name):
     X, y = make_data(name, rows=1500)
@@ -53,9 +89,13 @@ def test_a_rows_prediction_does_not_depend_on_its_batch():
         assert_array_equal(method(batch), np.concatenate([method(row[None]) for row in batch]))
 
 
-def test_labels_follow_the_float64_decision_value_at_the_boundary():
-    X, y = make_data("SVC", rows=900)
-    model = svmrs.SVC().fit(X, y)
+@pytest.mark.parametrize(
+    ("rows", "params"), [(900, {}), (4000, {"C": 1000, "gamma": 1})], ids=["smooth", "local"]
+)
+def test_labels_follow_the_float64_decision_value_at_the_boundary(rows, params):
+    X, y = make_data("SVC", rows=rows)
+    model = svmrs.SVC(**params).fit(X, y)
+    assert kkt_gap(model, X, y) == pytest.approx(model.kkt_gap_, abs=1e-9)
     values = model.decision_function(X)
     low, high = X[values < 0][:200], X[values > 0][:200]
     for _ in range(35):

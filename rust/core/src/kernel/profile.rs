@@ -23,6 +23,8 @@ pub(crate) struct Profile {
     pub is_worth_caching: bool,
     /// Whether a sum computes a value for each pair of sample and vector, so that symmetry saves work.
     pub is_summed_by_pairs: bool,
+    /// Whether the kernel is sure to be positive semidefinite, so that any start leads to one optimum.
+    pub is_convex: bool,
     /// Whether the kernel is RBF: positive, and 1 on the diagonal.
     pub is_radial: bool,
     /// Whether float32 can hold the kernel, and would be faster.
@@ -33,14 +35,19 @@ pub(crate) struct Profile {
 
 impl Profile {
     pub(super) fn of_rows(rows: &Rows) -> Self {
-        let is_linear = rows.encoder.frame.kernel.kind == KernelKind::Linear;
+        let kernel = rows.encoder.frame.kernel;
+        let is_linear = kernel.kind == KernelKind::Linear;
         Self {
             samples: rows.len,
             value_cost: 1.0 + rows.density / 10.0,
             collapsed_cost: is_linear.then_some(10.0 + 2.0 * rows.density),
             is_worth_caching: !is_linear && rows.density > CACHED_DENSITY,
             is_summed_by_pairs: !is_linear,
-            is_radial: rows.encoder.frame.kernel.kind == KernelKind::Rbf,
+            is_convex: match kernel.kind {
+                KernelKind::Polynomial => kernel.coef0 >= 0.0,
+                kind => kind != KernelKind::Sigmoid,
+            },
+            is_radial: kernel.kind == KernelKind::Rbf,
             suits_float32: !is_linear && rows.fit_in_float32(),
             epsilons: rows.roundoff::<f64>() / f64::EPSILON,
         }
@@ -54,6 +61,7 @@ impl Profile {
             collapsed_cost: None,
             is_worth_caching: is_callback,
             is_summed_by_pairs: false,
+            is_convex: false,
             is_radial: false,
             suits_float32: false,
             epsilons: 2.0,

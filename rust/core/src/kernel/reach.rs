@@ -62,3 +62,46 @@ impl Gram<'_> {
         Ok(sums.iter().zip(weights).map(|(sum, weight)| sum * weight).sum())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::data::{Matrix, Samples};
+    use crate::kernel::{Gram, Kernel, KernelKind};
+    use crate::runtime::Execution;
+
+    /// A tight cluster, where the bound is nearest to being reached, among scattered samples.
+    #[test]
+    fn the_share_bounds_every_samples_terms_and_their_rounding() {
+        let (count, mut random) = (2000, fastrand::Rng::with_seed(0));
+        let spread = |index: usize| if index < 900 { 0.01 } else { 4.0 };
+        let values: Vec<f64> =
+            (0..3 * count).map(|i| 2.0 + spread(i) * (random.f64() - 0.3)).collect();
+        let matrix = Matrix::dense(count, 3, &values[..]).unwrap();
+        let all: Vec<u32> = (0..count as u32).collect();
+        let weights: Vec<f64> = all.iter().map(|_| 100.0 * random.f64()).collect();
+        let terms: Vec<_> = all.iter().copied().zip(weights.iter().copied()).collect();
+        let kernel = Kernel { kind: KernelKind::Rbf, gamma: 6.0, coef0: 0.0, degree: 0 };
+        let check = Execution::default().run(0.0, |context| {
+            let gram = Gram::new(kernel, Samples::Matrix(&matrix), &all, context)?;
+            let share = gram.share_within_reach(&terms, context)?;
+            assert!(share < 0.4, "{share}");
+            let reach: f64 =
+                terms.iter().map(|&(row, weight)| weight * gram.sensitivity(row)).sum();
+            let mut rounded = vec![0.0; count];
+            gram.add_sums::<f32>((&all, &weights), &all, &mut rounded, context)?;
+            for ((u, &row), rounded) in values.chunks(3).zip(&all).zip(rounded) {
+                let (own, mut exact, mut errors) = (gram.sensitivity(row), 0.0, 0.0);
+                for (v, &(other, weight)) in values.chunks(3).zip(&terms) {
+                    let distance: f64 = u.iter().zip(v).map(|(a, b)| (a - b).powi(2)).sum();
+                    let term = weight * (-kernel.gamma * distance).exp();
+                    exact += term;
+                    errors += term * (own.powi(2) + gram.sensitivity(other).powi(2)) / 2.0;
+                }
+                assert!(errors <= own * share * reach);
+                assert!((rounded - exact).abs() <= gram.profile.roundoff::<f32>() * errors);
+            }
+            Ok(())
+        });
+        check.unwrap();
+    }
+}

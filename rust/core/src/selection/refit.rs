@@ -6,6 +6,7 @@ use crate::train::Formulation;
 use crate::train::dataset::check_nu;
 use crate::train::formulation::{Machine, Start, Task};
 use crate::train::site::Workshop;
+use crate::train::start::Scout;
 
 impl Workshop<'_, '_> {
     /// Solves `task` to the tolerance, from a `known` expansion on the same rows.
@@ -22,7 +23,10 @@ impl Workshop<'_, '_> {
         // At a fixed C a classifier's unit is 1, so float32's error compares with the tolerance.
         let certify =
             !matches!(formulation, Formulation::Svc { .. } | Formulation::SquaredSvc { .. });
-        let start = known.as_ref().map(Start::at).unwrap_or_default();
+        let scout = Scout::new(formulation, self, self.context);
+        let guess = if known.is_none() { scout.guess(task, settings)? } else { None };
+        let guessed = Start { coefficients: guess.as_deref().unwrap_or_default(), known: None };
+        let start = known.as_ref().map_or(guessed, Start::at);
         let machine =
             formulation.fit(task, solver, start, Settings { certify, ..settings }, self.context)?;
         if certify || machine.report.stop != Stop::Converged || self.is_sharp(&machine, settings) {

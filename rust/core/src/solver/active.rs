@@ -37,8 +37,7 @@ pub(super) struct Moves {
 pub(crate) struct ActiveSet<'a, 'm> {
     cache: Cache<'a, 'm>,
     in_float32: bool,
-    /// Whether a solve has begun from zero, with no update yet. Never on a shard, whose sums must
-    /// not depend on which samples it holds.
+    /// Whether a solve has begun from zero, with no update yet.
     is_blank: bool,
     /// By sample, guests included: its row of the kernel matrix, its position and its coefficient b.
     pub(super) rows: Vec<u32>,
@@ -82,8 +81,8 @@ impl Keeper for ActiveSet<'_, '_> {
 
     fn begin(&mut self, problem: &Problem, known: Option<&Expansion>, in_float32: bool) {
         self.reset(problem.sides(), |sample| problem.bands(sample), in_float32);
-        self.is_blank = known.is_none();
         if let Some(known) = known {
+            self.is_blank = false;
             self.coefficients.clone_from(&known.coefficients);
             self.fitted =
                 self.samples.iter().map(|&sample| known.fitted[sample as usize]).collect();
@@ -154,6 +153,7 @@ impl<'a, 'm> ActiveSet<'a, 'm> {
         self.coefficients.fill(0.0);
         self.fitted.fill(0.0);
         self.dropped.clear();
+        self.is_blank = true;
     }
 
     /// Takes in a guest with b at zero, and returns its number as a sample.

@@ -74,10 +74,8 @@ impl Job<'_> {
                 formulation,
             ))
         });
-        // A guess is a poor model until it is corrected, so a fit that may stop early has none.
-        let is_limited = self.settings.deadline.is_some() || self.settings.max_iter < u64::MAX;
         let scout = Scout::new(formulation, self.site, self.context);
-        let warm = if warm.is_none() && !is_limited { scout.guess(&task)? } else { warm };
+        let warm = if warm.is_none() { scout.guess(&task, self.settings)? } else { warm };
         let start = Start { coefficients: warm.as_deref().unwrap_or_default(), known: None };
         let mut solver = self.site.solver(&task.rows);
         let mut machine =

@@ -8,7 +8,7 @@ pub(crate) mod formulation;
 pub(crate) mod job;
 mod params;
 pub(crate) mod site;
-mod start;
+pub(crate) mod start;
 mod task;
 
 use std::time::Instant;

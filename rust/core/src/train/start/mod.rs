@@ -21,7 +21,7 @@ const ROUGH: Settings =
 /// The most steps that a rough fit may take for each of its samples.
 const STEPS_PER_SAMPLE: u64 = 20;
 
-pub(super) struct Scout<'a> {
+pub(crate) struct Scout<'a> {
     formulation: Formulation,
     site: &'a dyn Site,
     context: Context<'a>,
@@ -34,7 +34,12 @@ impl<'a> Scout<'a> {
     }
 
     /// Coefficients to start `task` from, if there are better ones than zeros.
-    pub fn guess(&self, task: &Task) -> Result<Option<Vec<f64>>> {
+    pub fn guess(&self, task: &Task, settings: Settings) -> Result<Option<Vec<f64>>> {
+        // A guess is a poor model until it is corrected, so a fit that may stop early has none.
+        let is_limited = settings.deadline.is_some() || settings.max_iter < u64::MAX;
+        if is_limited || !self.site.profile().is_convex {
+            return Ok(None);
+        }
         self.follow(self.pilot(task)?, task)
     }
 

@@ -1,0 +1,66 @@
+"""A large fit starts from a guess, and ends where a fit from zeros does."""
+
+import numpy as np
+import pytest
+import svmrs
+from numpy.testing import assert_allclose, assert_array_equal
+from oracles import NAMES, kkt_gap, make_data, values_of
+from sklearn.base import clone
+
+
+def from_zeros(model):
+    """A limit rules out a guess, even one that is never reached."""
+    return clone(model).set_params(max_iter=10**12)
+
+
+def assert_guessed_and_optimal(model, X, y, weights=None):
+    plain = from_zeros(model).fit(X, y, weights)
+    model.fit(X, y, weights)
+    assert np.any(model.n_iter_ != plain.n_iter_)
+    assert kkt_gap(model, X, y, weights) < model.tol
+    assert model.objective_ == pytest.approx(plain.objective_, rel=1e-6)
+    assert_allclose(values_of(model, X), values_of(plain, X), atol=100 * model.tol)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear", "poly"])
+@pytest.mark.parametrize("name", NAMES)
+def test_a_start_from_a_pilot(name, kernel):
+    X, y = make_data(name, rows=3100)
+    X += kernel != "rbf" and name == "OneClassSVM"
+    weights = np.random.default_rng(0).uniform(0.5, 2, len(X))
+    model = getattr(svmrs, name)(kernel=kernel, coef0=1, degree=2, tol=1e-5)
+    assert_guessed_and_optimal(model, X, y, weights)
+
+
+@pytest.mark.parametrize("name", ["SVC", "SVR", "NuSVR"])
+def test_a_start_from_regions_with_any_thread_count(name):
+    X, y = make_data(name, rows=6100)
+    model = getattr(svmrs, name)(C=3, gamma=2, tol=1e-5)
+    assert_guessed_and_optimal(model, X, y)
+    for n_jobs in (1, 5):
+        other = clone(model).set_params(n_jobs=n_jobs).fit(X, y)
+        assert_array_equal(other.dual_coef_, model.dual_coef_)
+
+
+@pytest.mark.parametrize("minority", [1, 3, 40, 700])
+@pytest.mark.parametrize("share", [0.6, 1])
+def test_a_nu_that_the_pilots_few_samples_cannot_meet(minority, share):
+    X, _ = make_data("SVC", rows=3100)
+    y = np.argsort(np.argsort(X[:, 0])) < minority
+    model = svmrs.NuSVC(nu=share * 2 * minority / len(X)).fit(X, y)
+    assert kkt_gap(model, X, y) < model.tol
+
+
+@pytest.mark.parametrize("name", ["SVC", "SVR", "OneClassSVM"])
+def test_a_guess_among_rows_that_repeat(name):
+    X, y = make_data(name, rows=3100, columns=4)
+    X = np.sign(X)
+    model = getattr(svmrs, name)().fit(X, y)
+    assert kkt_gap(model, X, y) < model.tol
+
+
+@pytest.mark.parametrize("params", [{"kernel": "sigmoid"}, {"kernel": "poly", "coef0": -1}])
+def test_a_kernel_with_many_optima_starts_from_zeros(params):
+    X, y = make_data("SVC", rows=3100)
+    model = svmrs.SVC(**params)
+    assert_array_equal(model.fit(X, y).dual_coef_, from_zeros(model).fit(X, y).dual_coef_)

@@ -40,9 +40,15 @@ def test_a_fit_that_is_large_enough_for_a_pilot(client, name):
     assert_as_local(fit(getattr(svmrs, name)(tol=1e-5), X, y, client=client), X, y)
 
 
-def test_a_local_kernel_with_many_large_coefficients(client):
-    X, y = make_data("SVC", rows=4000)
-    assert_as_local(fit(svmrs.SVC(C=1000, gamma=1, tol=1e-5), X, y, client=client), X, y)
+def test_shards_that_set_samples_aside_before_the_first_move(client):
+    X, y = make_data("SVR", rows=2500)
+    y = np.clip(y / 12, -0.125, 0.125)
+    assert_as_local(fit(svmrs.SVR(C=0.01, tol=1e-5), X, y, client=client), X, y)
+
+
+def test_a_local_kernel_that_starts_from_regions(client):
+    X, y = make_data("SVC", rows=6100)
+    assert_as_local(fit(svmrs.SVC(C=300, gamma=2, tol=1e-5), X, y, client=client), X, y)
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -64,3 +64,14 @@ def test_a_kernel_with_many_optima_starts_from_zeros(params):
     X, y = make_data("SVC", rows=3100)
     model = svmrs.SVC(**params)
     assert_array_equal(model.fit(X, y).dual_coef_, from_zeros(model).fit(X, y).dual_coef_)
+
+
+@pytest.mark.parametrize("heavy", [1e18, 1e308])
+def test_a_few_rows_that_must_be_right_leave_the_sum_at_zero(heavy):
+    X, y = make_data("SVC", rows=3100)
+    margins = np.where(y, 1, -1) * svmrs.SVC().fit(X, y).decision_function(X)
+    weights = np.ones(len(X))
+    weights[[np.flatnonzero((y == c) & (abs(margins) < 0.3))[0] for c in (0, 1)]] = heavy
+    model = svmrs.SVC(C=10, gamma=0.2).fit(X, y, weights)
+    assert abs(model.dual_coef_.sum()) < 1e-8
+    assert kkt_gap(model, X, y, np.minimum(weights, 1e18)) < model.tol

@@ -78,7 +78,7 @@ _SECTIONS = {
         objective_ : float
             The dual objective as LIBSVM prints it, summed over class pairs.
         n_iter_ : int, or ndarray of shape (n_pairs,) for a classifier
-            SMO steps.
+            SMO steps, with those that found the start.
         fit_status_ : int
             0 if the fit converged, otherwise 1.
         n_features_in_, feature_names_in_, shape_fit_

@@ -122,7 +122,9 @@ impl Search<'_> {
         let gram = Gram::new(kernel, data.samples, &everyone.samples, context)?;
         let mut memory = CacheMemory::reserve(path[0].cache_size, everyone.cached_rows(&gram))?;
         let workshop = Workshop { gram: &gram, pool: &memory.pool(), context };
-        workshop.share_among_pairs(everyone)?;
+        if path[0].max_time.is_none() {
+            workshop.share_among_pairs(everyone)?;
+        }
         let solve = |(): &mut (), pair: &_| self.solve_pair(workshop, *pair, path, &folds);
         let by_pair = context.map(&everyone.pairs(), || (), solve)?;
 

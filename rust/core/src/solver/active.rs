@@ -37,7 +37,7 @@ pub(super) struct Moves {
 pub(crate) struct ActiveSet<'a, 'm> {
     cache: Cache<'a, 'm>,
     in_float32: bool,
-    /// Whether a solve has begun from zero, with no update yet.
+    /// Whether a solve has begun from zero, with no update or shrinking yet.
     is_blank: bool,
     /// By sample, guests included: its row of the kernel matrix, its position and its coefficient b.
     pub(super) rows: Vec<u32>,
@@ -194,7 +194,8 @@ impl<'a, 'm> ActiveSet<'a, 'm> {
 
     /// Has the cache hold the whole matrix, if early on most samples are inside the margin.
     pub(super) fn forecast(&mut self, levels: &Levels, context: Context<'_>) -> Result<()> {
-        if !self.in_float32 || !self.cache.is_time_to_forecast(self.rows.len()) {
+        let has_guests = self.rows.len() > self.samples.len();
+        if !self.in_float32 || has_guests || !self.cache.is_time_to_forecast(self.rows.len()) {
             return Ok(());
         }
         let middle = |side: usize| sign_of(side) * levels.0[side / 2].middle();
@@ -327,6 +328,7 @@ impl<'a, 'm> ActiveSet<'a, 'm> {
         });
         let snapshot = may_move.map(|(sample, _)| (sample, self.coefficients[sample as usize]));
         let (snapshot, known) = (snapshot.collect(), self.rows.len() as u32);
+        self.is_blank = false;
         self.dropped.push(Dropped { span: span.clone(), snapshot, known });
         self.cache.reorder::<T>(&from, &self.order[span], context)
     }

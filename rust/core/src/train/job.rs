@@ -41,8 +41,7 @@ impl Job<'_> {
         queue.sort_by_key(|((index, pair), _)| {
             (is_done(*index), Reverse(self.roster.task_len(*pair)))
         });
-        let side_by_side = if self.site.is_shared() { f64::INFINITY } else { 0.0 };
-        self.context.for_work(side_by_side).for_each(
+        self.site.side_by_side(self.context).for_each(
             queue.into_iter(),
             || (),
             |(), ((index, pair), outcome)| {

@@ -24,6 +24,11 @@ pub(crate) trait Site: Sync {
     /// Whether several solvers may be at work at once.
     fn is_shared(&self) -> bool;
 
+    /// `context`, for jobs that each have a solver.
+    fn side_by_side<'c>(&self, context: Context<'c>) -> Context<'c> {
+        if self.is_shared() { context } else { context.for_work(0.0) }
+    }
+
     /// Whether a solver keeps what makes the next problem on its rows cheaper.
     fn rewards_reuse(&self) -> bool;
 

@@ -20,6 +20,8 @@ const ROUGH: Settings =
     Settings { tol: 0.1, shrinking: true, max_iter: u64::MAX, deadline: None, certify: false };
 /// The most steps that a rough fit may take for each of its samples.
 const STEPS_PER_SAMPLE: u64 = 20;
+/// The most that weights may differ by, as a factor.
+const WEIGHT_SPAN: f64 = 1e6;
 
 pub(crate) struct Scout<'a> {
     formulation: Formulation,
@@ -37,7 +39,13 @@ impl<'a> Scout<'a> {
     pub fn guess(&self, task: &Task, settings: Settings) -> Result<Option<Vec<f64>>> {
         // A guess is a poor model until it is corrected, so a fit that may stop early has none.
         let is_limited = settings.deadline.is_some() || settings.max_iter < u64::MAX;
-        if is_limited || !self.site.profile().is_convex {
+        // A coefficient that comes down from a far greater bound takes the sum's digits with it.
+        let weights = || task.weights.iter().copied().filter(|&weight| weight > 0.0);
+        let (lightest, heaviest) =
+            (weights().fold(f64::MAX, f64::min), weights().fold(0.0, f64::max));
+        let is_tame =
+            heaviest < WEIGHT_SPAN * lightest && (heaviest * self.formulation.bound()).is_finite();
+        if is_limited || !is_tame || !self.site.profile().is_convex {
             return Ok(None);
         }
         self.follow(self.pilot(task)?, task)

@@ -35,8 +35,8 @@ impl Scout<'_> {
         let is_needed =
             matches!(formulation, Formulation::NuSvc { .. } | Formulation::OneClass { .. });
         // With cached rows, the rounds that a guess saves are cheap, and its mistakes are dear.
-        let may_pay = || bound.is_finite() && !self.site.profile().is_worth_caching;
-        if task.rows.len() < LEAST_SAMPLES || !(is_needed || may_pay()) {
+        let may_pay = !self.site.profile().is_worth_caching;
+        if task.rows.len() < LEAST_SAMPLES || !(is_needed || may_pay) {
             return Ok(Finding::Nothing);
         }
         let is_drawn = |place: &usize| lot(*place as u32) <= u32::MAX / THINNING;

@@ -15,8 +15,7 @@ const DELEGATES: usize = 32;
 impl Scout<'_> {
     pub(super) fn by_regions(&self, task: &Task) -> Result<Option<Vec<f64>>> {
         let len = task.rows.len();
-        // A cluster would take the regions in turn, and wait on the network for each one's rounds.
-        if len < LEAST_SAMPLES || !self.site.profile().is_radial || !self.site.is_shared() {
+        if len < LEAST_SAMPLES || !self.site.profile().is_radial {
             return Ok(None);
         }
         let count = (len / REGION_SAMPLES).clamp(REGIONS.0, REGIONS.1);
@@ -27,7 +26,7 @@ impl Scout<'_> {
             return Ok(None);
         }
         let solve = |(): &mut (), region: &Vec<usize>| self.fit(&task.subset(region), &[]);
-        let solved = self.context.map(&regions, || (), solve)?;
+        let solved = self.site.side_by_side(self.context).map(&regions, || (), solve)?;
         let mut coefficients = vec![0.0; len];
         for (&place, b) in regions.iter().flatten().zip(solved.into_iter().flatten()) {
             coefficients[place] = b;
@@ -45,7 +44,13 @@ impl Scout<'_> {
             let norm = delegates.map(|place| sums[place]).sum::<f64>().sqrt();
             Ok(sums.iter().map(|sum| (sum / norm) as f32).collect::<Vec<_>>())
         };
-        for (index, row) in self.context.map(regions, || (), likeness)?.into_iter().enumerate() {
+        for (index, row) in self
+            .site
+            .side_by_side(self.context)
+            .map(regions, || (), likeness)?
+            .into_iter()
+            .enumerate()
+        {
             for (best, likeness) in best.iter_mut().zip(row).filter(|(best, new)| *new > best.0) {
                 *best = (likeness, index);
             }

@@ -80,6 +80,8 @@ impl<T: Real> Postings<T> {
         out: &mut [T],
         space: &mut Lanes<T>,
     ) {
+        // With so few samples nearly every list is empty, and a branch on that is predictable.
+        let is_few = out.len() <= 16;
         let from_lanes = &self.entries.lanes[..];
         let from_values = &self.entries.values[..from_lanes.len()];
         let ((lanes, products), mut count) = (space.at_least(from_lanes.len()), 0);
@@ -88,6 +90,9 @@ impl<T: Real> Postings<T> {
             columns,
             #[inline(always)]
             |_, index, _, [start, len]| {
+                if is_few && len == 0 {
+                    return;
+                }
                 let (mut done, factor) = (0, factors[index]);
                 loop {
                     let (from, to) = (start as usize + done, count + done);

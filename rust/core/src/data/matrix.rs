@@ -196,6 +196,14 @@ impl<'a> Matrix<'a> {
         self.values.len()
     }
 
+    /// That of one row.
+    pub(crate) fn stored_in(&self, row: usize) -> usize {
+        match &self.layout {
+            Layout::Csr { starts, .. } => starts[row + 1] - starts[row],
+            _ => self.columns,
+        }
+    }
+
     /// The same matrix, owning its storage.
     pub fn into_owned(self) -> Matrix<'static> {
         let layout = match self.layout {
@@ -239,6 +247,31 @@ impl<'a> Matrix<'a> {
         }
     }
 
+    /// Writes a row at the start of `out`, and zeros after it.
+    pub(crate) fn spread_row(&self, row: usize, out: &mut [f64]) {
+        match &self.values {
+            Values::F32(values) => self.spread_from(values, row, out),
+            Values::F64(values) => self.spread_from(values, row, out),
+        }
+    }
+
+    fn spread_from<V: Copy + Into<f64>>(&self, values: &[V], row: usize, out: &mut [f64]) {
+        let (out, beyond) = out.split_at_mut(self.columns);
+        beyond.fill(0.0);
+        let copy = |(out, &value): (&mut f64, &V)| *out = value.into();
+        match &self.layout {
+            Layout::RowMajor => out.iter_mut().zip(&values[row * self.columns..]).for_each(copy),
+            Layout::ColumnMajor => {
+                out.iter_mut().zip(values.iter().skip(row).step_by(self.rows)).for_each(copy)
+            }
+            Layout::Csr { starts, columns } => {
+                out.fill(0.0);
+                (starts[row]..starts[row + 1])
+                    .for_each(|at| out[columns[at] as usize] = values[at].into());
+            }
+        }
+    }
+
     /// One entry.
     #[inline]
     pub(crate) fn get(&self, row: usize, column: usize) -> f64 {
@@ -260,11 +293,15 @@ impl<'a> Matrix<'a> {
 
     /// Appends some entries of one line of a square matrix's storage: a row, or else a column.
     pub(crate) fn gather(&self, line: usize, places: &[u32], out: &mut Vec<f64>) {
-        let (places, start) = (places.iter().map(|&place| place as usize), line * self.columns);
+        fn pick<V: Copy + Into<f64>>(line: &[V], places: &[u32], out: &mut Vec<f64>) {
+            out.extend(places.iter().map(move |&place| line[place as usize].into()));
+        }
         match (&self.layout, &self.values) {
-            (Layout::Csr { .. }, _) => out.extend(places.map(|place| self.get(line, place))),
-            (_, Values::F32(values)) => out.extend(places.map(|at| f64::from(values[start + at]))),
-            (_, Values::F64(values)) => out.extend(places.map(|at| values[start + at])),
+            (Layout::Csr { .. }, _) => {
+                out.extend(places.iter().map(|&place| self.get(line, place as usize)))
+            }
+            (_, Values::F32(values)) => pick(&values[line * self.columns..], places, out),
+            (_, Values::F64(values)) => pick(&values[line * self.columns..], places, out),
         }
     }
 
@@ -279,12 +316,11 @@ impl<'a> Matrix<'a> {
         rows: &[u32],
         context: Context<'_>,
     ) -> Result<Matrix<'static>> {
-        let read = |entries: &mut SparseRow, row: u32| self.read_row(row as usize, entries);
         if let Layout::Csr { .. } = self.layout {
             let parts: Vec<&[u32]> = rows.chunks(ROWS_AT_ONCE).collect();
             let copies = context.map(&parts, SparseRow::default, |entries, part| {
                 let copy = |&row: &u32| {
-                    read(entries, row);
+                    self.read_row(row as usize, entries);
                     entries.clone()
                 };
                 Ok(part.iter().map(copy).collect::<Vec<_>>())
@@ -295,13 +331,13 @@ impl<'a> Matrix<'a> {
         let mut values = vec![0.0; rows.len() * self.columns];
         let context = context.for_work(values.len() as f64);
         let tasks = rows.chunks(ROWS_AT_ONCE).zip(values.chunks_mut(ROWS_AT_ONCE * width));
-        context.for_each(tasks, SparseRow::default, |entries, (rows, out)| {
+        let copy = |(): &mut (), (rows, out): (&[u32], &mut [f64])| {
             for (&row, out) in rows.iter().zip(out.chunks_mut(width)) {
-                read(entries, row);
-                entries.spread(out);
+                self.spread_row(row as usize, out);
             }
             Ok(())
-        })?;
+        };
+        context.for_each(tasks, || (), copy)?;
         Matrix::dense(rows.len(), self.columns, values)
     }
 }

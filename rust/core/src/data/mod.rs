@@ -7,4 +7,4 @@ mod survey;
 pub use matrix::{Layout, Matrix, Values};
 pub(crate) use matrix::{READ_AHEAD, SparseRow};
 pub use samples::{KernelCallback, Samples};
-pub(crate) use survey::Moments;
+pub(crate) use survey::{Moments, all_finite};

@@ -1,6 +1,6 @@
 //! The three ways to describe samples: by features, by kernel values, or by a function.
 
-use super::Matrix;
+use super::{Matrix, all_finite};
 use crate::error::{Error, Result};
 
 /// A kernel that the caller computes, a block at a time.
@@ -86,7 +86,7 @@ impl<'a> Samples<'a> {
 fn checked(block: Vec<f64>, size: usize) -> Result<Vec<f64>> {
     let flaw = if block.len() != size {
         format!("gave {} values where {size} were asked for", block.len())
-    } else if !block.iter().fold(true, |all, value| all & value.is_finite()) {
+    } else if !all_finite(&block) {
         "values contain NaN or infinity".into()
     } else {
         return Ok(block);

@@ -51,6 +51,11 @@ fn sum_of<V: Copy>(values: &[V], term: impl Fn(V) -> f64) -> f64 {
     sums.iter().sum::<f64>() + rest.iter().map(|&value| term(value)).sum::<f64>()
 }
 
+/// Zero times a number is zero, unless that is NaN or infinite.
+pub(crate) fn all_finite<V: Copy + Into<f64>>(values: &[V]) -> bool {
+    sum_of(values, |value| 0.0 * value.into()) == 0.0
+}
+
 impl SparseRow {
     /// The squared norm.
     pub fn squared_norm(&self) -> f64 {

@@ -49,10 +49,6 @@ impl Frame {
             centred.columns.clone_from(&given.columns);
             return centred.values.clone_from(&given.values);
         }
-        if given.columns == self.centre.columns {
-            let difference = |i: usize| (given.columns[i], given.values[i] - self.centre.values[i]);
-            return centred.assign(given.columns.len(), difference);
-        }
         centred.columns.clear();
         centred.values.clear();
         for_each_difference(given, &self.centre, |column, value| {
@@ -81,16 +77,19 @@ pub(super) fn for_each_difference(a: &SparseRow, b: &SparseRow, mut visit: impl 
 /// The columns that more than `count` of the rows hold, in order.
 fn columns_held(rows: &[SparseRow], count: usize) -> Vec<u32> {
     let mut columns: Vec<u32> = rows.iter().flat_map(|row| &row.columns).copied().collect();
-    columns.sort_unstable();
+    // The stable sort merges the rows, which are in order already.
+    columns.sort();
     columns.chunk_by(|a, b| a == b).filter(|run| run.len() > count).map(|run| run[0]).collect()
 }
 
 fn medians(rows: &[SparseRow]) -> SparseRow {
     let (mut centre, middle) = (SparseRow::default(), rows.len() / 2);
+    let (mut next, mut values) = (vec![0; rows.len()], vec![0.0; rows.len()]);
     let medians = columns_held(rows, middle).into_iter().map(|column| {
-        let value =
-            |row: &SparseRow| row.columns.binary_search(&column).map_or(0.0, |i| row.values[i]);
-        let mut values: Vec<f64> = rows.iter().map(value).collect();
+        for ((row, next), value) in rows.iter().zip(&mut next).zip(&mut values) {
+            *next += row.columns[*next..].iter().take_while(|&&held| held < column).count();
+            *value = if row.columns.get(*next) == Some(&column) { row.values[*next] } else { 0.0 };
+        }
         (column, *values.select_nth_unstable_by(middle, f64::total_cmp).1)
     });
     let medians: Vec<_> = medians.collect();

@@ -11,7 +11,7 @@ use crate::runtime::{Context, Real};
 /// Samples that a typical kernel value is estimated from.
 const PROBE: usize = 16;
 /// Values asked of a callback at once: enough to hide a call, few enough to interrupt.
-const CALLED_BLOCK: usize = 1 << 16;
+const CALLED_BLOCK: usize = 1 << 18;
 /// Values read from a precomputed matrix at once: few enough to stay in the processor's cache.
 const READ_BLOCK: usize = 1 << 13;
 
@@ -123,8 +123,8 @@ impl<'a> Gram<'a> {
         Ok((trace - block.iter().sum::<f64>() / size as f64).abs() / size as f64)
     }
 
-    /// Samples worth a task of their own, when each meets this many vectors.
-    pub(super) fn task_size(&self, vectors: usize) -> usize {
+    /// How many of the `samples` are worth a task of their own, when each meets this many vectors.
+    pub(super) fn task_size(&self, samples: usize, vectors: usize) -> usize {
         match &self.source {
             Source::Features(rows, _)
                 if self.profile.sum_cost(vectors) > 1e3 && !rows.is_wide() =>
@@ -132,7 +132,7 @@ impl<'a> Gram<'a> {
                 WIDEST_PANEL / 2
             }
             Source::Features(..) => WIDEST_PANEL,
-            Source::Given { samples: Samples::Matrix(_), .. } => 1024,
+            Source::Given { samples: Samples::Matrix(_), .. } => (samples / 4).clamp(128, 4096),
             Source::Given { .. } => (CALLED_BLOCK / vectors.max(1)).max(64),
         }
     }
@@ -267,7 +267,7 @@ impl<'a> Gram<'a> {
             return Ok(());
         }
         let context = context.for_work(samples.len() as f64 * self.profile.sum_cost(vectors.len()));
-        let step = self.task_size(vectors.len());
+        let step = self.task_size(samples.len(), vectors.len());
         let tasks = samples.chunks(step).zip(sums.chunks_mut(step));
         if let Some(rows) = self.linear_rows() {
             let w = rows.combine(vectors.iter().copied().zip(weights.iter().copied()), context);

@@ -1,10 +1,11 @@
 //! Kernel values, from the caller's matrix to the one hot loop.
 //!
-//! [`rows`] centres and compresses the samples, [`pack`] arranges some of them for [`tile`], and
+//! [`encode`] centres and compresses the samples, [`pack`] arranges some of them for [`tile`], and
 //! [`gram`] offers the result to the solver, behind an LRU [`cache`].
 
 mod cache;
 mod columns;
+mod encode;
 mod frame;
 mod function;
 mod gram;
@@ -18,11 +19,12 @@ mod sum;
 mod tile;
 
 pub(crate) use cache::{Cache, CacheMemory, Pool};
+pub(crate) use encode::{Row, RowBlock};
 pub(crate) use frame::{FRAME_SAMPLE, Frame};
 pub use function::{Kernel, KernelKind};
 pub(crate) use gram::{Gram, probe};
 pub(crate) use pack::{BATCH, Batch, Panel, Shape};
 pub(crate) use profile::Profile;
-pub(crate) use rows::{Row, RowBlock, Rows};
+pub(crate) use rows::Rows;
 pub(crate) use sum::add_weighted;
 pub(crate) use tile::TileSpace;

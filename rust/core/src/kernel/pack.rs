@@ -20,8 +20,8 @@ pub(crate) struct Shape {
     pub(super) group: usize,
     /// SIMD vectors across a strip of a panel.
     pub(super) across: usize,
-    /// Whether a panel has many strips, so that a look for a rare column serves many samples.
-    is_wide: bool,
+    /// A panel has as many strips as make this up.
+    least_lanes: usize,
 }
 
 impl Shape {
@@ -35,12 +35,19 @@ impl Shape {
             0.6.. if rows.density > 128.0 => (6, 2),
             _ => (3, 4),
         };
-        Self { group, across, is_wide: rows.is_wide() }
+        let least_lanes = match rows.filled() {
+            // A look for a rare column then serves many samples.
+            _ if rows.is_wide() => WIDEST_PANEL,
+            // Each strip finds the batch in the nearest cache, where the last one left it.
+            0.6.. => 64,
+            _ => 0,
+        };
+        Self { group, across, least_lanes }
     }
 
     /// Samples in a panel.
     pub fn lanes<T: Real>(self, simd: SimdLevel) -> usize {
-        if self.is_wide { WIDEST_PANEL } else { self.strip::<T>(simd) }
+        self.strip::<T>(simd).max(self.least_lanes)
     }
 
     fn strip<T: Real>(self, simd: SimdLevel) -> usize {
@@ -102,9 +109,9 @@ impl<T: Real> Batch<T> {
     fn push_groups<const GROUP: usize>(&mut self, members: &[Row<'_>], width: usize) {
         let room = members.len().div_ceil(GROUP) * width;
         let mut spread = vec![[T::of(0.0); GROUP]; room];
-        for (index, row) in members.iter().enumerate() {
-            let group = spread[index / GROUP * width..][..width].as_flattened_mut();
-            scatter(row, &mut group[index % GROUP..], |column| column as usize * GROUP);
+        for (group, members) in members.chunks(GROUP).enumerate() {
+            let out = spread[group * width..][..width].as_flattened_mut();
+            transpose::<GROUP, T>(members, out, GROUP);
         }
         self.columns.reserve(room);
         for group in 0..members.len().div_ceil(GROUP) {
@@ -135,6 +142,25 @@ impl<T: Real> Batch<T> {
             spread.truncate(start);
         }
         self.values = spread.into_flattened();
+    }
+}
+
+/// Writes the entry of row r in column c at `c * stride + r`. The rest of `out` stays zero.
+#[inline(always)]
+fn transpose<const AT_ONCE: usize, T: Real>(rows: &[Row<'_>], out: &mut [T], stride: usize) {
+    let width = out.len() / stride;
+    for (first, rows) in (0..).step_by(AT_ONCE).zip(rows.chunks(AT_ONCE)) {
+        if rows.len() < AT_ONCE || rows.iter().any(|row| row.values.len() < width) {
+            for (lane, row) in (first..).zip(rows) {
+                scatter(row, out, |column| column as usize * stride + lane);
+            }
+            continue;
+        }
+        // With no column missing, a line is written in one visit.
+        let rows: [&[f64]; AT_ONCE] = std::array::from_fn(|lane| &rows[lane].values[..width]);
+        for (column, line) in (0..width).zip(out.chunks_exact_mut(stride)) {
+            line[first..][..AT_ONCE].copy_from_slice(&rows.map(|row| T::of(row[column])));
+        }
     }
 }
 
@@ -203,19 +229,17 @@ impl<T: Real> Panel<T> {
         let lines = self.lines.at_least(self.common * self.lanes);
         self.biases.fill(T::of(0.0));
         self.far.clear();
-        for (first, samples) in (0..).step_by(strip).zip(samples.chunks_mut(strip)) {
+        self.far.extend(far_rows(samples.iter().copied()));
+        self.biases.iter_mut().zip(&samples).for_each(|(bias, row)| *bias = T::of(row.bias));
+        if let Some(postings) = &mut self.rare {
+            let rare: Vec<_>;
+            (samples, rare) = samples.iter().map(|row| row.split(self.common)).unzip();
+            postings.load(&rare);
+        }
+        for (first, samples) in (0..).step_by(strip).zip(samples.chunks(strip)) {
             let lines = &mut lines[first * self.common..][..strip * self.common];
             lines.fill(T::of(0.0));
-            for (lane, row) in samples.iter_mut().enumerate() {
-                let common;
-                (common, *row) = row.split(self.common);
-                scatter(&common, lines, |column| column as usize * strip + lane);
-                self.biases[first + lane] = T::of(row.bias);
-                self.far.extend(row.far.map(|given| (first + lane, given.clone())));
-            }
-        }
-        if let Some(rare) = &mut self.rare {
-            rare.load(&samples);
+            transpose::<READ_AHEAD, T>(samples, lines, strip);
         }
     }
 }

@@ -8,8 +8,11 @@ use crate::runtime::Real;
 
 /// With fewer non-zeros in a row, computing a value again is as quick as fetching it.
 const CACHED_DENSITY: f64 = 40.0;
+/// With more non-zeros in a row times columns than this for each sample, a linear kernel is cached
+/// like any other.
+const BROAD: f64 = 64.0;
 /// Rough processor cycles to fetch one value from far away in the cache.
-const GATHER_COST: f64 = 30.0;
+const GATHER_COST: f64 = 50.0;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Profile {
@@ -37,18 +40,23 @@ impl Profile {
     pub(super) fn of_rows(rows: &Rows) -> Self {
         let kernel = rows.encoder.frame.kernel;
         let is_linear = kernel.kind == KernelKind::Linear;
+        let is_dear = rows.density > CACHED_DENSITY;
+        // A collapsed round visits every sample's entries, and rounds grow with the columns.
+        let is_broad =
+            !rows.is_wide() && rows.density * rows.encoder.width as f64 > BROAD * rows.len as f64;
+        let collapses = is_linear && !(is_dear && is_broad);
         Self {
             samples: rows.len,
             value_cost: 1.0 + rows.density / 10.0,
-            collapsed_cost: is_linear.then_some(10.0 + 2.0 * rows.density),
-            is_worth_caching: !is_linear && rows.density > CACHED_DENSITY,
+            collapsed_cost: collapses.then_some(10.0 + 2.0 * rows.density),
+            is_worth_caching: is_dear && !collapses,
             is_summed_by_pairs: !is_linear,
             is_convex: match kernel.kind {
                 KernelKind::Polynomial => kernel.coef0 >= 0.0,
                 kind => kind != KernelKind::Sigmoid,
             },
             is_radial: kernel.kind == KernelKind::Rbf,
-            suits_float32: !is_linear && rows.fit_in_float32(),
+            suits_float32: !collapses && rows.fit_in_float32(),
             epsilons: rows.roundoff::<f64>() / f64::EPSILON,
         }
     }
@@ -57,7 +65,7 @@ impl Profile {
         let is_callback = matches!(samples, Samples::Callback(_));
         Self {
             samples: 0,
-            value_cost: if is_callback { 40.0 } else { 4.0 },
+            value_cost: if is_callback { 100.0 } else { 12.0 },
             collapsed_cost: None,
             is_worth_caching: is_callback,
             is_summed_by_pairs: false,
@@ -78,10 +86,28 @@ impl Profile {
         }
     }
 
+    /// Shrinking pays once no more than this share of the active samples would stay.
+    pub fn shrinking_share(&self) -> f64 {
+        match self.samples {
+            // Every cached row has to follow.
+            _ if self.is_worth_caching => 0.5,
+            // To read a fifth of a precomputed row is to touch nearly all its lines of memory.
+            0 => 0.2,
+            _ => 0.8,
+        }
+    }
+
     /// Whether to gather a sample's values against so many vectors from its cached row, a line of
     /// memory each, rather than to pack the sample and compute them.
     pub fn prefers_gathering(&self, vectors: usize) -> bool {
         vectors as f64 * GATHER_COST < (100.0 + vectors as f64) * self.value_cost
+    }
+
+    /// Whether to gather a block of so many samples from cached rows of `len` values, rather than
+    /// to compute half of it.
+    pub fn prefers_gathering_block(&self, samples: usize, len: usize) -> bool {
+        let streamed = 0.5 * len as f64 / samples as f64;
+        (1.5 + streamed).min(GATHER_COST) < self.value_cost / 2.0
     }
 
     /// Rough processor cycles for one sample's sum over so many vectors.

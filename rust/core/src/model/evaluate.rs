@@ -150,7 +150,7 @@ impl Evaluator {
             parts.vectors.as_ref().map_or(0, Matrix::stored).min(vectors * parts.features);
         let for_each_row = 2 * vectors + entries / 16 + 8 * parts.intercepts.len();
         // A single sample cannot be split.
-        matrix.rows().saturating_sub(1) as f64 * for_each_row as f64 + 2.0 * matrix.stored() as f64
+        matrix.rows().saturating_sub(1) as f64 * for_each_row as f64 + 4.0 * matrix.stored() as f64
     }
 
     fn packed<T: Real>(
@@ -281,12 +281,14 @@ impl Evaluator {
         } else if let Some(weights) = &self.weights {
             let functions = values.len();
             for lane in 0..count {
-                values.fill(0.0);
-                for (column, value) in block.row(lane).entries() {
-                    values
-                        .iter_mut()
-                        .zip(&weights[column * functions..])
-                        .for_each(|(sum, weight)| *sum += weight * value);
+                let row = block.row(lane);
+                if let [value] = &mut values[..] {
+                    *value = row.dot(weights);
+                } else {
+                    values.fill(0.0);
+                    let terms =
+                        row.entries().map(|(at, value)| (&weights[at * functions..], value));
+                    add_weighted(values, terms, context.simd);
                 }
                 sums.iter_mut()
                     .skip(lane)

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Calibration;
-use crate::data::{Matrix, Values};
+use crate::data::{Matrix, Values, all_finite};
 use crate::error::{Error, Result};
 use crate::kernel::{Kernel, KernelKind};
 
@@ -161,8 +161,4 @@ impl ModelParts {
         };
         check(fits, "the calibration does not match the decision functions")
     }
-}
-
-fn all_finite<V: Copy + Into<f64>>(values: &[V]) -> bool {
-    values.iter().fold(true, |all, &value| all & value.into().is_finite())
 }

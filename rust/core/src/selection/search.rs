@@ -123,7 +123,7 @@ impl Search<'_> {
         let mut memory = CacheMemory::reserve(path[0].cache_size, everyone.cached_rows(&gram))?;
         let workshop = Workshop { gram: &gram, pool: &memory.pool(), context };
         if path[0].max_time.is_none() {
-            workshop.share_among_pairs(everyone)?;
+            workshop.share_among_tasks(everyone)?;
         }
         let solve = |(): &mut (), pair: &_| self.solve_pair(workshop, *pair, path, &folds);
         let by_pair = context.map(&everyone.pairs(), || (), solve)?;

@@ -300,26 +300,25 @@ impl<'a, 'm> ActiveSet<'a, 'm> {
         self.cache.add_sums::<T>(terms, &self.order, span, &mut self.fitted, context)
     }
 
-    /// The samples that stay keep their order.
+    /// Samples that stay fill the gaps that the others leave, so that few move.
     fn shrink<T: Real>(&mut self, levels: &Levels, context: Context<'_>) -> Result<()> {
-        let share = if self.profile().is_worth_caching { 0.5 } else { 0.8 };
-        if self.unsettled as f64 >= share * self.len as f64 {
+        if self.unsettled as f64 >= self.profile().shrinking_share() * self.len as f64 {
             return Ok(());
         }
         let reach = levels.reach();
-        let parts = self.scan(context, |span| -> (Vec<u32>, Vec<u32>) {
-            (span.start as u32..span.end as u32)
-                .partition(|&position| self.is_within(position as usize, |side| reach[side]))
+        let parts = self.scan(context, |span| -> Vec<bool> {
+            span.map(|position| self.is_within(position, |side| reach[side])).collect()
         });
-        let mut from: Vec<u32> = parts.iter().flat_map(|part| &part.0).copied().collect();
-        let span = from.len()..self.len;
-        from.extend(parts.iter().flat_map(|part| &part.1));
-
-        [&mut self.samples, &mut self.order].into_iter().for_each(|list| permute(list, &from));
-        self.offsets.iter_mut().chain([&mut self.fitted]).for_each(|list| permute(list, &from));
-        permute(&mut self.free, &from);
-        for (position, &sample) in self.samples[..self.len].iter().enumerate() {
-            self.positions[sample as usize] = position as u32;
+        let stays = parts.concat();
+        let span = stays.iter().filter(|stays| **stays).count()..self.len;
+        let gaps = (0..span.start).filter(|&position| !stays[position]);
+        let fillers = span.clone().filter(|&position| stays[position]);
+        let swaps: Vec<[usize; 2]> = gaps.zip(fillers).map(Into::into).collect();
+        for &[a, b] in &swaps {
+            self.positions.swap(self.samples[a] as usize, self.samples[b] as usize);
+            [&mut self.samples, &mut self.order].into_iter().for_each(|list| list.swap(a, b));
+            self.offsets.iter_mut().chain([&mut self.fitted]).for_each(|list| list.swap(a, b));
+            self.free.swap(a, b);
         }
         self.len = span.start;
         // Sums run by sample, whatever the history of the positions.
@@ -330,7 +329,7 @@ impl<'a, 'm> ActiveSet<'a, 'm> {
         let (snapshot, known) = (snapshot.collect(), self.rows.len() as u32);
         self.is_blank = false;
         self.dropped.push(Dropped { span: span.clone(), snapshot, known });
-        self.cache.reorder::<T>(&from, &self.order[span], context)
+        self.cache.reorder::<T>(&swaps, &self.order[span], context)
     }
 
     fn moves_missed(&self, dropped: &Dropped) -> Moves {
@@ -355,9 +354,4 @@ impl<'a, 'm> ActiveSet<'a, 'm> {
         };
         self.dropped.iter().map(cost).sum()
     }
-}
-
-fn permute<V: Copy>(values: &mut [V], from: &[u32]) {
-    let moved: Vec<V> = from.iter().map(|&source| values[source as usize]).collect();
-    values[..from.len()].copy_from_slice(&moved);
 }

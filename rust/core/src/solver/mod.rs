@@ -29,7 +29,7 @@ pub(crate) use problem::{Bands, Levels, Problem, Unit, Variable};
 pub(crate) use survey::{Survey, Wish, lot};
 
 use crate::error::{Error, Result};
-use crate::kernel::{Cache, Gram};
+use crate::kernel::{Cache, Gram, Profile};
 use crate::runtime::Context;
 
 /// Problems with no more samples than this take the one float64 path, whatever their container.
@@ -186,10 +186,8 @@ impl<'a> Solver<'a> {
     ) -> Result<Solution> {
         let (keeper, timed) = (&mut *self.0, context.until(settings.deadline));
         let profile = keeper.profile();
-        // The small class pairs of a larger set may share its values, which are held in float32.
-        let is_large =
-            problem.samples() > SMALL || profile.is_worth_caching && profile.samples > 8 * SMALL;
-        let mut in_float32 = known.map_or(is_large && profile.suits_float32, |k| k.in_float32);
+        let mut in_float32 =
+            known.map_or(begins_in_float32(problem.samples(), profile), |known| known.in_float32);
         let mut descent = Descent::new(keeper, problem, settings, timed);
         descent.steps = *steps;
         let mut outcome =
@@ -227,6 +225,12 @@ impl<'a> Solver<'a> {
             },
         })
     }
+}
+
+/// The small class pairs of a larger set may share its values, which are held in float32.
+pub(crate) fn begins_in_float32(samples: usize, profile: Profile) -> bool {
+    let is_large = samples > SMALL || profile.is_worth_caching && profile.samples > 8 * SMALL;
+    is_large && profile.suits_float32
 }
 
 /// A few samples, free ones among them, to read the levels from when time has run out.

@@ -81,7 +81,7 @@ impl Params {
             let mut memory = CacheMemory::reserve(self.cache_size, roster.cached_rows(&gram))?;
             let site = &Workshop { gram: &gram, pool: &memory.pool(), context };
             if earlier.is_none() && settings.deadline.is_none() {
-                site.share_among_pairs(&roster)?;
+                site.share_among_tasks(&roster)?;
             }
             let job = Job { params: self, roster: &roster, site, earlier, settings, context };
             let outcomes = job.solve_all()?;

@@ -4,7 +4,7 @@ use super::dataset::Roster;
 use crate::error::Result;
 use crate::kernel::{Cache, Gram, Pool, Profile};
 use crate::runtime::{Context, Phase};
-use crate::solver::Solver;
+use crate::solver::{Solver, begins_in_float32};
 
 /// The rows that the whole matrix may have, for each class beyond the first, and still be cheaper.
 const ROWS_PER_RIVAL: usize = 1200;
@@ -61,15 +61,20 @@ pub(crate) struct Workshop<'a, 'm> {
 }
 
 impl Workshop<'_, '_> {
-    /// Each class pair begins with hundreds of its own rows. Where that adds up to much of the
-    /// whole matrix, the pairs share the whole instead.
-    pub fn share_among_pairs(&self, roster: &Roster) -> Result<()> {
-        let rivals = roster.classes.len().saturating_sub(1);
-        if rivals < 2 || roster.samples.len() > ROWS_PER_RIVAL * rivals {
+    /// Each task begins with hundreds of its own rows. Where that adds up to much of the whole
+    /// matrix, the tasks share the whole instead.
+    pub fn share_among_tasks(&self, roster: &Roster) -> Result<()> {
+        let rivals = roster.classes.len().max(2) - 1;
+        let reads_float32 = |pair| begins_in_float32(roster.task_len(pair), self.gram.profile);
+        if roster.samples.len() > ROWS_PER_RIVAL * rivals
+            || !roster.pairs().into_iter().any(reads_float32)
+        {
             return Ok(());
         }
-        let by_class: Vec<u32> =
+        let mut by_class: Vec<u32> =
             roster.classes.iter().flat_map(|class| &class.rows).copied().collect();
+        // Without classes, that is all of them.
+        by_class.extend(by_class.len() as u32..roster.samples.len() as u32);
         self.context
             .timed(Phase::Update, || self.pool.hold_whole(self.gram, &by_class, self.context))
     }

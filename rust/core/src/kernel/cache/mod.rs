@@ -11,7 +11,7 @@ mod whole;
 use std::any::Any;
 use std::ops::Range;
 
-use bytemuck::{cast_slice, cast_slice_mut};
+use bytemuck::cast_slice_mut;
 use lru::LruCache;
 pub(crate) use pages::{CacheMemory, Pool};
 use pages::{CachedRow, PAGE_BYTES};
@@ -86,9 +86,10 @@ impl<'a, 'm> Cache<'a, 'm> {
             return whole.block(&samples, cast_slice_mut(out), context);
         }
         let last = positions.iter().copied().max().unwrap_or(0);
+        let gathers = self.gram.profile.prefers_gathering_block(samples.len(), last);
         let (mut hits, mut misses) = (Vec::new(), Vec::new());
         for (slot, out) in cast_slice_mut::<_, T>(out).chunks_mut(samples.len()).enumerate() {
-            match self.rows.peek(&samples[slot]).filter(|row| row.len > last) {
+            match self.rows.peek(&samples[slot]).filter(|row| gathers && row.len > last) {
                 Some(row) => hits.push((slot, row, out)),
                 None => misses.push((slot, out)),
             }
@@ -225,11 +226,11 @@ impl<'a, 'm> Cache<'a, 'm> {
         Ok(())
     }
 
-    /// Follows the samples as each position p takes the one that was at `from[p]`, and forgets
-    /// the rows of `dropped`.
+    /// Follows the samples as they trade places, and forgets the rows of `dropped`. See
+    /// [`CachedRow::swap`].
     pub fn reorder<T: Real>(
         &mut self,
-        from: &[u32],
+        swaps: &[[usize; 2]],
         dropped: &[u32],
         context: Context<'_>,
     ) -> Result<()> {
@@ -243,33 +244,23 @@ impl<'a, 'm> Cache<'a, 'm> {
             .iter()
             .filter_map(|sample| self.rows.pop(sample))
             .for_each(|row| pool.give_back(row.pages));
-        let furthest = from.iter().scan(0, |furthest, &source| {
-            *furthest = source.max(*furthest);
-            Some(*furthest as usize)
-        });
-        let furthest: Vec<usize> = furthest.collect();
         let mut rows: Vec<_> = self.rows.iter_mut().map(|(_, row)| row).collect();
-        let context = context.for_work((rows.len() * from.len()) as f64);
-        let result = context.for_each(rows.chunks_mut(16), Vec::<T>::new, |old, rows| {
-            for row in rows {
-                old.clear();
-                for page in row.pages.iter().take(from.len().div_ceil(page_len)) {
-                    old.extend_from_slice(cast_slice(page));
-                }
-                if row.len < from.len() {
-                    row.len = furthest.partition_point(|&source| source < row.len);
-                    pool.give_back(row.pages.drain(row.len.div_ceil(page_len)..));
-                }
-                for (page, from) in
-                    row.pages.iter_mut().zip(from[..row.len.min(from.len())].chunks(page_len))
-                {
-                    for (value, &source) in cast_slice_mut(page).iter_mut().zip(from) {
-                        *value = old[source as usize];
+        let context = context.for_work((rows.len() * swaps.len()) as f64);
+        let result = context.for_each(
+            rows.chunks_mut(16),
+            || (),
+            |(), rows| {
+                for row in rows {
+                    let held = swaps.partition_point(|swap| swap[1] < row.len);
+                    row.swap::<T>(&swaps[..held]);
+                    if let Some(&[lacking, _]) = swaps.get(held) {
+                        row.len = row.len.min(lacking);
+                        pool.give_back(row.pages.drain(row.len.div_ceil(page_len)..));
                     }
                 }
-            }
-            Ok(())
-        });
+                Ok(())
+            },
+        );
         if result.is_err() {
             while self.evict() {}
         }

@@ -4,14 +4,14 @@
 use std::sync::atomic::AtomicBool;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use bytemuck::cast_slice;
+use bytemuck::{cast_slice, cast_slice_mut};
 use memmap2::{MmapMut, MmapOptions};
 
 use super::whole::Whole;
 use crate::error::{Error, Result};
 use crate::runtime::Real;
 
-pub(super) const PAGE_BYTES: usize = 1024;
+pub(super) const PAGE_BYTES: usize = 2048;
 
 pub(super) type Page<'m> = &'m mut [u8];
 
@@ -85,5 +85,27 @@ impl CachedRow<'_> {
     pub fn get<T: Real>(&self, position: usize) -> T {
         let page_len = PAGE_BYTES / size_of::<T>();
         cast_slice(&self.pages[position / page_len][..PAGE_BYTES])[position % page_len]
+    }
+
+    /// Swaps pairs of values. Both positions rise from each pair to the next, and every first one
+    /// comes before every second.
+    pub fn swap<T: Real>(&mut self, swaps: &[[usize; 2]]) {
+        let page_len = PAGE_BYTES / size_of::<T>();
+        let pages_of = |swap: &[usize; 2]| swap.map(|position| position / page_len);
+        for run in swaps.chunk_by(|a, b| pages_of(a) == pages_of(b)) {
+            match self.pages.get_disjoint_mut(pages_of(&run[0])) {
+                Ok(pages) => {
+                    let [low, high] =
+                        pages.map(|page| cast_slice_mut::<_, T>(&mut page[..PAGE_BYTES]));
+                    for [a, b] in run {
+                        std::mem::swap(&mut low[a % page_len], &mut high[b % page_len]);
+                    }
+                }
+                Err(_) => {
+                    let page = cast_slice_mut::<_, T>(self.pages[run[0][0] / page_len]);
+                    run.iter().for_each(|[a, b]| page.swap(a % page_len, b % page_len));
+                }
+            }
+        }
     }
 }

@@ -11,6 +11,8 @@ const REGION_SAMPLES: usize = 16_000;
 const REGIONS: (usize, usize) = (8, 32);
 /// The members whose mean in feature space stands for a region.
 const DELEGATES: usize = 32;
+/// With less contrast, as in text, each region fits the same function, and their sum overshoots.
+const LEAST_CONTRAST: f64 = 1.2;
 
 impl Scout<'_> {
     pub(super) fn by_regions(&self, task: &Task) -> Result<Option<Vec<f64>>> {
@@ -20,9 +22,9 @@ impl Scout<'_> {
         }
         let count = (len / REGION_SAMPLES).clamp(REGIONS.0, REGIONS.1);
         let seeds: Vec<_> = (0..count).map(|region| vec![region * len / count]).collect();
-        let regions = self.regroup(task, &self.regroup(task, &seeds)?)?;
+        let (regions, contrast) = self.regroup(task, &self.regroup(task, &seeds)?.0)?;
         // Where most samples are like no seed, one region takes them all, and nothing is saved.
-        if regions[0].len() > len / 2 {
+        if regions[0].len() > len / 2 || contrast < LEAST_CONTRAST {
             return Ok(None);
         }
         let solve = |(): &mut (), region: &Vec<usize>| self.fit(&task.subset(region), &[]);
@@ -35,30 +37,27 @@ impl Scout<'_> {
     }
 
     /// A step of kernel k-means: each sample joins the region whose mean points most its way. The
-    /// largest come first, and empty ones are left out.
-    fn regroup(&self, task: &Task, regions: &[Vec<usize>]) -> Result<Vec<Vec<usize>>> {
-        let mut best = vec![(f32::MIN, 0); task.rows.len()];
+    /// largest come first, and empty ones are left out. The contrast is the samples' likeness to
+    /// their own region over that to an average one.
+    fn regroup(&self, task: &Task, regions: &[Vec<usize>]) -> Result<(Vec<Vec<usize>>, f64)> {
         let likeness = |(): &mut (), region: &Vec<usize>| {
             let delegates = region.iter().copied().step_by(region.len().div_ceil(DELEGATES));
             let sums = self.sums(task, delegates.clone().map(|place| (place, 1.0)))?;
             let norm = delegates.map(|place| sums[place]).sum::<f64>().sqrt();
             Ok(sums.iter().map(|sum| (sum / norm) as f32).collect::<Vec<_>>())
         };
-        for (index, row) in self
-            .site
-            .side_by_side(self.context)
-            .map(regions, || (), likeness)?
-            .into_iter()
-            .enumerate()
-        {
-            for (best, likeness) in best.iter_mut().zip(row).filter(|(best, new)| *new > best.0) {
-                *best = (likeness, index);
-            }
+        let rows = self.site.side_by_side(self.context).map(regions, || (), likeness)?;
+        let (mut regions, mut own, mut all) = (vec![Vec::new(); rows.len()], 0.0, 0.0);
+        for place in 0..task.rows.len() {
+            let likeness = |region: usize| f64::from(rows[region][place]);
+            let best =
+                (1..rows.len()).fold(0, |a, b| if likeness(b) > likeness(a) { b } else { a });
+            regions[best].push(place);
+            own += likeness(best);
+            all += (0..rows.len()).map(likeness).sum::<f64>();
         }
-        let mut regions = vec![Vec::new(); regions.len()];
-        best.iter().enumerate().for_each(|(place, best)| regions[best.1].push(place));
         regions.retain(|region| !region.is_empty());
         regions.sort_by_key(|region| std::cmp::Reverse(region.len()));
-        Ok(regions)
+        Ok((regions, own * rows.len() as f64 / all))
     }
 }

@@ -6,10 +6,12 @@ use super::{
 };
 use crate::data::Samples;
 use crate::error::Result;
-use crate::runtime::{Context, Real};
+use crate::runtime::{Context, Real, SimdLevel};
 
 /// Samples that a typical kernel value is estimated from.
 const PROBE: usize = 16;
+/// Rough processor cycles that repay handing out a task.
+const TASK_CYCLES: f64 = 1e5;
 /// Values asked of a callback at once: enough to hide a call, few enough to interrupt.
 const CALLED_BLOCK: usize = 1 << 18;
 /// Values read from a precomputed matrix at once: few enough to stay in the processor's cache.
@@ -124,14 +126,12 @@ impl<'a> Gram<'a> {
     }
 
     /// How many of the `samples` are worth a task of their own, when each meets this many vectors.
-    pub(super) fn task_size(&self, samples: usize, vectors: usize) -> usize {
+    fn task_size<T: Real>(&self, samples: usize, vectors: usize, simd: SimdLevel) -> usize {
         match &self.source {
-            Source::Features(rows, _)
-                if self.profile.sum_cost(vectors) > 1e3 && !rows.is_wide() =>
-            {
-                WIDEST_PANEL / 2
+            Source::Features(_, shape) => {
+                let worthy = (TASK_CYCLES / self.profile.sum_cost(vectors)) as usize;
+                worthy.clamp(1, WIDEST_PANEL).next_multiple_of(shape.lanes::<T>(simd))
             }
-            Source::Features(..) => WIDEST_PANEL,
             Source::Given { samples: Samples::Matrix(_), .. } => (samples / 4).clamp(128, 4096),
             Source::Given { .. } => (CALLED_BLOCK / vectors.max(1)).max(64),
         }
@@ -267,7 +267,7 @@ impl<'a> Gram<'a> {
             return Ok(());
         }
         let context = context.for_work(samples.len() as f64 * self.profile.sum_cost(vectors.len()));
-        let step = self.task_size(samples.len(), vectors.len());
+        let step = self.task_size::<T>(samples.len(), vectors.len(), context.simd);
         let tasks = samples.chunks(step).zip(sums.chunks_mut(step));
         if let Some(rows) = self.linear_rows() {
             let w = rows.combine(vectors.iter().copied().zip(weights.iter().copied()), context);

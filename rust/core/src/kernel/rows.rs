@@ -8,7 +8,7 @@ use crate::data::Matrix;
 use crate::error::{Error, Result};
 use crate::runtime::{Context, Real};
 
-const BLOCK_ROWS: usize = 256;
+const BLOCK_ROWS: usize = 64;
 
 pub(crate) struct Rows {
     pub encoder: Encoder,

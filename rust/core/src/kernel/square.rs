@@ -20,11 +20,7 @@ impl Gram<'_> {
         let context = context.for_work(samples.len().pow(2) as f64 * self.profile.value_cost);
         let references = self.references(samples, context);
         let is_mirrored = self.profile.value_cost > MIRRORED_COST;
-        let step = self.task_size(samples.len(), samples.len()).min(if samples.len() > 2048 {
-            256
-        } else {
-            128
-        });
+        let step = if samples.len() > 2048 { 256 } else { 128 };
         // A task has a stripe of columns. If mirrored, that ends at the diagonal, and the task has
         // the band of rows to the left of there too.
         let mut tasks: Vec<_> = samples

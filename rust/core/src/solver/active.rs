@@ -25,6 +25,13 @@ struct Dropped {
     known: u32,
 }
 
+impl Dropped {
+    /// Those of the samples that may have moved since, of which there are now so many `known`.
+    fn coefficients(&self, known: usize) -> impl Iterator<Item = (u32, f64)> {
+        self.snapshot.iter().copied().chain((self.known..known as u32).map(|guest| (guest, 0.0)))
+    }
+}
+
 /// Changes of coefficients.
 pub(super) struct Moves {
     pub positions: Vec<usize>,
@@ -220,12 +227,16 @@ impl<'a, 'm> ActiveSet<'a, 'm> {
 
     /// What has changed since each of these samples had the coefficient beside it.
     pub(super) fn moves_since(&self, before: impl Iterator<Item = (u32, f64)>) -> Moves {
-        let changes =
-            before.map(|(sample, old)| (sample as usize, self.coefficients[sample as usize] - old));
-        let (positions, weights) = changes
-            .filter(|change| change.1 != 0.0)
-            .map(|(sample, step)| (self.positions[sample] as usize, step))
-            .unzip();
+        let most = before.size_hint().1.unwrap_or(0);
+        let (mut positions, mut weights, mut count) = (vec![0; most], vec![0.0; most], 0);
+        // Written always and kept by count, since moves fall too irregularly for a branch.
+        before.for_each(|(sample, old)| {
+            let step = self.coefficients[sample as usize] - old;
+            (positions[count], weights[count]) = (self.positions[sample as usize] as usize, step);
+            count += usize::from(step != 0.0);
+        });
+        positions.truncate(count);
+        weights.truncate(count);
         Moves { positions, weights }
     }
 
@@ -332,16 +343,12 @@ impl<'a, 'm> ActiveSet<'a, 'm> {
         self.cache.reorder::<T>(&swaps, &self.order[span], context)
     }
 
-    fn moves_missed(&self, dropped: &Dropped) -> Moves {
-        let newcomers = (dropped.known..self.rows.len() as u32).map(|guest| (guest, 0.0));
-        self.moves_since(dropped.snapshot.iter().copied().chain(newcomers))
-    }
-
     /// Each sample pays only for what has moved since it was set aside.
     fn restore<T: Real>(&mut self, context: Context<'_>) -> Result<()> {
         while let Some(dropped) = self.dropped.pop() {
             self.len = dropped.span.end;
-            self.apply::<T>(&self.moves_missed(&dropped), dropped.span, context)?;
+            let missed = self.moves_since(dropped.coefficients(self.rows.len()));
+            self.apply::<T>(&missed, dropped.span, context)?;
         }
         Ok(())
     }
@@ -349,7 +356,8 @@ impl<'a, 'm> ActiveSet<'a, 'm> {
     /// Rough processor cycles that [`restore`](Self::restore) would take.
     pub(super) fn restore_cost(&self) -> f64 {
         let cost = |dropped: &Dropped| {
-            let moved = self.moves_missed(dropped).weights.len();
+            let has_moved = |&(sample, old): &(u32, f64)| self.coefficients[sample as usize] != old;
+            let moved = dropped.coefficients(self.rows.len()).filter(has_moved).count();
             dropped.span.len() as f64 * (SCAN_COST + self.profile().sum_cost(moved))
         };
         self.dropped.iter().map(cost).sum()

@@ -57,7 +57,8 @@ pub(super) struct Seating {
 
 impl Seating {
     pub fn new(working_set: &[u32], problem: &Problem) -> Self {
-        let (mut sorted, mut variables) = (working_set.to_vec(), Vec::new());
+        let mut sorted = working_set.to_vec();
+        let mut variables = Vec::with_capacity(sorted.len() + 2 * PADDING);
         sorted.sort_unstable();
         let [split, _] = [0, 1].map(|group| {
             let is_member = |index: &u32| problem.variables[*index as usize].group == group;

@@ -9,7 +9,7 @@ const ONE_BLOCK: usize = 128;
 /// The largest working set of most problems. Its matrix takes 9 MB in float64.
 const LARGEST: usize = 1056;
 /// Samples for each place in a set that is larger still, up to three times.
-const SAMPLES_PER_PLACE: usize = 48;
+const SAMPLES_PER_PLACE: usize = 64;
 /// Unsettled variables in a random draw, for each place in the working set.
 const DRAW_PER_PLACE: usize = 5;
 

@@ -179,18 +179,18 @@ impl<'a, 'm> Cache<'a, 'm> {
         order: &[u32],
         span: &Range<usize>,
     ) -> Vec<(usize, CachedRow<'m>)> {
-        // Out of the list, rows in use cannot be evicted.
-        let taken =
-            positions.iter().map(|&position| self.rows.pop(&order[position]).unwrap_or_default());
-        let (mut short, whole): (Vec<_>, Vec<_>) =
-            taken.enumerate().partition(|(_, row)| row.len < span.end);
-        for (_, row) in short.iter_mut().filter(|_| span.start == 0) {
-            while !self.pool.grow(&mut row.pages, span.end.div_ceil(self.page_len)) && self.evict()
-            {
+        let mut short = Vec::new();
+        for (term, &position) in positions.iter().enumerate() {
+            if self.rows.get(&order[position]).is_none_or(|row| row.len < span.end) {
+                short.push((term, self.rows.pop(&order[position]).unwrap_or_default()));
             }
         }
-        for (term, row) in whole.into_iter().filter(|(_, row)| !row.pages.is_empty()) {
-            self.rows.put(order[positions[term]], row);
+        // The other rows in use are now the most recent, and must not be evicted.
+        let (in_use, pages) = (positions.len() - short.len(), span.end.div_ceil(self.page_len));
+        for (_, row) in short.iter_mut().filter(|_| span.start == 0) {
+            while !self.pool.grow(&mut row.pages, pages) && self.rows.len() > in_use {
+                self.evict();
+            }
         }
         short.sort_by_key(|(term, row)| (row.len, positions[*term]));
         short

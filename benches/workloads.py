@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 import sklearn.datasets
+from generated import GENERATORS
 from sklearn.metrics.pairwise import laplacian_kernel, rbf_kernel
 
 MOST_TEST_ROWS = 10_000
@@ -64,6 +65,8 @@ class Workload:
 def _read(folder: Path, name: str) -> tuple[Any, Any, int]:
     if bundled := getattr(sklearn.datasets, f"load_{name}", None):
         arrays = dict(zip(("X", "y"), bundled(return_X_y=True), strict=True))
+    elif name in GENERATORS:
+        arrays = dict(zip(("X", "y"), GENERATORS[name](), strict=True))
     else:
         arrays = dict(np.load(folder / f"{name}.npz"))
     X, y = arrays.get("X"), arrays["y"]
@@ -104,6 +107,14 @@ WORKLOADS = {
     "iris": Workload("tiny", "iris"),
     "covtype-100k": Workload("large", "covtype", "SVC", COVTYPE, 100_000, (2,)),
     "mnist-full": Workload("large", "mnist", "SVC", {"C": 10}),
+    "assays": Workload("broad", "assays-8000"),
+    "assays-linear": Workload("broad", "assays-4000", "SVC", {"kernel": "linear"}),
+    "embeddings": Workload("broad", "embeddings-384"),
+    "embeddings-20": Workload("broad", "embeddings-768", "SVC", {"C": 10}),
+    "embeddings-linear": Workload(
+        "broad", "embeddings-384", "SVC", {"kernel": "linear", "C": 0.003}
+    ),
+    "regression-150": Workload("broad", "regression-150", "SVR"),
     # For checking a change, and not for tuning one.
     "bank-balanced": Workload("varied", "bank_marketing", "SVC", {"class_weight": "balanced"}),
     "bank-novelty": Workload("varied", "bank_marketing", "OneClassSVM", {"nu": 0.05}, 20_000),

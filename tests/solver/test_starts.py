@@ -42,6 +42,14 @@ def test_a_start_from_regions_with_any_thread_count(name):
         assert_array_equal(other.dual_coef_, model.dual_coef_)
 
 
+def test_regions_that_are_all_alike_give_no_start():
+    random = np.random.default_rng(0)
+    X = (random.random((6100, 600)) < 0.05) * 1.0
+    y = X @ random.normal(size=600) > 0
+    model = svmrs.SVC(C=10)
+    assert_array_equal(model.fit(X, y).dual_coef_, from_zeros(model).fit(X, y).dual_coef_)
+
+
 @pytest.mark.parametrize("minority", [1, 3, 40, 700])
 @pytest.mark.parametrize("share", [0.6, 1])
 def test_a_nu_that_the_pilots_few_samples_cannot_meet(minority, share):

@@ -9,6 +9,7 @@ import svmrs
 from numpy.testing import assert_allclose, assert_array_equal
 from oracles import NAMES, dense, kkt_gap, make_data, run_python, values_of
 from scipy.spatial.distance import cdist
+from sklearn.base import clone
 from svmrs import _core
 
 
@@ -36,6 +37,48 @@ def test_any_cache_size_gives_the_same_bits(name):
     assert kkt_gap(roomy, X, y) < 1e-3
     for cache_size in (1e-6, 0.05, 1.5):
         assert_identical(roomy, getattr(svmrs, name)(cache_size=cache_size).fit(X, y), X[:50])
+
+
+@pytest.mark.parametrize("C", [1, 300])
+def test_cached_rows_follow_their_samples_through_shrinking(C):
+    """Few samples are support vectors, so the rest are set aside, restored and set aside again."""
+    random = np.random.default_rng(0)
+    X = random.normal(size=(5000, 3)) @ random.normal(size=(3, 50))
+    y = X[:, 0] * X[:, 1] + 0.3 * random.normal(size=len(X)) > 0
+    roomy = svmrs.SVC(C=C).fit(X, y)
+    assert len(roomy.support_) < len(X) / 3
+    assert kkt_gap(roomy, X, y) < 1e-3
+    for cache_size in (1e-6, 4):
+        assert_identical(roomy, svmrs.SVC(C=C, cache_size=cache_size).fit(X, y), X[:50])
+
+
+@pytest.mark.parametrize("offset", [0, 8])
+@pytest.mark.parametrize("name", NAMES)
+def test_a_linear_kernel_with_many_columns_is_cached_to_the_same_optimum(name, offset):
+    X, y = make_data(name, rows=400, columns=300)
+    X += offset + (name == "OneClassSVM")
+    ours = getattr(svmrs, name)(kernel="linear", tol=1e-6).fit(X, y)
+    assert kkt_gap(ours, X, y) < 1.01e-6
+    assert_identical(ours, clone(ours).set_params(cache_size=0.05, n_jobs=1).fit(X, y), X)
+    given = getattr(svmrs, name)(kernel="precomputed", tol=1e-6).fit(X @ X.T, y)
+    assert ours.objective_ == pytest.approx(given.objective_, rel=1e-7)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+def test_rows_from_empty_to_full_give_the_same_bits_from_any_container(kernel):
+    random = np.random.default_rng(0)
+    filled = random.permutation(np.r_[np.linspace(0, 0.9, 400) ** 3, np.ones(100)])
+    filled[100:140] = 1
+    X = random.normal(size=(500, 45)) * (random.random((500, 45)) < filled[:, None])
+    y = random.integers(3, size=500)
+    model = svmrs.SVC(kernel=kernel, gamma=0.05, decision_function_shape="ovo").fit(X, y)
+    assert kkt_gap(model, X, y) < 1e-3
+    with_zeros = sp.csr_matrix(np.ones_like(X))
+    with_zeros.data = X.ravel()
+    for other in (np.asfortranarray(X), sp.csr_matrix(X), with_zeros):
+        assert_identical(model, clone(model).fit(other, y), X)
+        assert_array_equal(model.decision_function(other), model.decision_function(X))
+    assert_allclose(model.decision_function(X), model.to_sklearn().decision_function(X), atol=1e-11)
 
 
 def make_texts(rows, classes, words=3000):

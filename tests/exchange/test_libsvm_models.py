@@ -171,12 +171,13 @@ def test_a_large_offset_keeps_its_digits(path):
     "resave",
     [
         lambda text: text.replace("\n", "\r\n"),
+        lambda text: text.replace("\n", "\r"),
         lambda text: "\ufeff" + text,
         lambda text: text.replace(" \n", "\n").replace(" ", "\t"),
         lambda text: "\n" + text.replace("\n", "\n\n  "),
         lambda text: text.removesuffix("\n"),
     ],
-    ids=["CRLF", "byte-order mark", "tabs", "blank lines", "no last line feed"],
+    ids=["CRLF", "CR", "byte-order mark", "tabs", "blank lines", "no last line feed"],
 )
 def test_a_model_that_went_through_an_editor(resave, path):
     estimator, X = fitted("SVC", probability=True)

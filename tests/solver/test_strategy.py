@@ -54,14 +54,28 @@ def test_cached_rows_follow_their_samples_through_shrinking(C):
 
 @pytest.mark.parametrize("offset", [0, 8])
 @pytest.mark.parametrize("name", NAMES)
-def test_a_linear_kernel_with_many_columns_is_cached_to_the_same_optimum(name, offset):
-    X, y = make_data(name, rows=400, columns=300)
+def test_a_linear_kernel_with_many_columns_turns_to_the_cache_for_the_same_optimum(name, offset):
+    X, y = make_data(name, rows=600, columns=450)
     X += offset + (name == "OneClassSVM")
     ours = getattr(svmrs, name)(kernel="linear", tol=1e-6).fit(X, y)
     assert kkt_gap(ours, X, y) < 1.01e-6
     assert_identical(ours, clone(ours).set_params(cache_size=0.05, n_jobs=1).fit(X, y), X)
     given = getattr(svmrs, name)(kernel="precomputed", tol=1e-6).fit(X @ X.T, y)
     assert ours.objective_ == pytest.approx(given.objective_, rel=1e-7)
+
+
+def test_a_broad_linear_fit_keeps_its_digits_beside_one_huge_column():
+    X, y = make_data("SVC", rows=600, columns=450)
+    X[:, 0] *= 1e6
+    assert svmrs.SVC(kernel="linear").fit(X, y).fit_status_ == 0
+
+
+def test_a_precomputed_kernel_with_scaled_rows_still_converges():
+    X, y = make_data("SVC", rows=1000)
+    K = np.exp(-cdist(X, X, "sqeuclidean") / 5) * np.random.default_rng(0).uniform(
+        1, 1.3, (1000, 1)
+    )
+    assert svmrs.SVC(kernel="precomputed").fit(K, y).fit_status_ == 0
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])

@@ -30,19 +30,33 @@ fn decisions(model: &Model, x: &Matrix<'_>, execution: Execution<'_>) -> Vec<f64
 
 #[test]
 fn every_simd_level_agrees_with_the_kernels_definition() {
-    for (rows, columns) in [(9, 2), (67, 3), (401, 17)] {
-        let (values, y) = data(rows, columns);
+    // Each share of non-zeros takes another shape of tile, and the longer rows are cached.
+    let shapes = [(9, 2, 1), (67, 3, 1), (401, 17, 1), (1301, 150, 1), (401, 60, 3)];
+    for (rows, columns, sparsity) in shapes.into_iter().chain([(401, 100, 10), (301, 900, 90)]) {
+        let ((mut values, y), mut random) = (data(rows, columns), fastrand::Rng::with_seed(0));
+        let scale = (9.0 * sparsity as f64 / columns as f64).sqrt();
+        values
+            .iter_mut()
+            .for_each(|v| *v *= if random.usize(..sparsity) == 0 { scale } else { 0.0 });
         let x = Matrix::dense(rows, columns, &values[..]).unwrap();
         for simd in SimdLevel::available() {
             let execution = Execution { simd: Some(simd), ..Execution::default() };
             let fit = rbf_params().fit_with(&Dataset::new(&x, &y), None, execution).unwrap();
             assert_eq!(fit.reports[0].stop, Stop::Converged);
             let parts = fit.model.parts();
-            for (row, value) in values.chunks(columns).zip(decisions(&fit.model, &x, execution)) {
+            let rows = values.chunks(columns).zip(&y).zip(decisions(&fit.model, &x, execution));
+            for (index, ((row, y), value)) in (0..).zip(rows).step_by(1 + columns / 30) {
                 let vector = |index: u32| &values[index as usize * columns..][..columns];
                 let terms = parts.support.iter().zip(&parts.coefficients);
                 let sum: f64 = terms.map(|(&index, b)| b * rbf(row, vector(index))).sum();
                 assert!((sum + parts.intercepts[0] - value).abs() < 1e-12, "{}", simd.name());
+                // The KKT conditions. The first class, -1, is the positive one.
+                let place = parts.support.iter().position(|&vector| vector == index);
+                let (size, margin) =
+                    (place.map_or(0.0, |at| parts.coefficients[at].abs()), -y * value);
+                assert!(
+                    (size == 1.0 || margin > 1.0 - 1e-8) && (size == 0.0 || margin < 1.0 + 1e-8)
+                );
             }
         }
     }

@@ -8,9 +8,9 @@ use crate::runtime::Real;
 
 /// With fewer non-zeros in a row, computing a value again is as quick as fetching it.
 const CACHED_DENSITY: f64 = 40.0;
-/// With more non-zeros in a row times columns than this for each sample, a linear kernel is cached
-/// like any other.
-const BROAD: f64 = 64.0;
+/// With more dense columns than this, a linear kernel can have too many free variables for its
+/// collapsed rounds to settle.
+const BROAD: f64 = 400.0;
 /// Rough processor cycles to fetch one value from far away in the cache.
 const GATHER_COST: f64 = 50.0;
 
@@ -24,6 +24,8 @@ pub(crate) struct Profile {
     pub collapsed_cost: Option<f64>,
     /// Whether a value costs more to compute than to store and fetch.
     pub is_worth_caching: bool,
+    /// Whether a linear fit that drags on should go on in float32, with cached rows.
+    pub may_turn_to_cache: bool,
     /// Whether a sum computes a value for each pair of sample and vector, so that symmetry saves work.
     pub is_summed_by_pairs: bool,
     /// Whether the kernel is sure to be positive semidefinite, so that any start leads to one optimum.
@@ -41,22 +43,20 @@ impl Profile {
         let kernel = rows.encoder.frame.kernel;
         let is_linear = kernel.kind == KernelKind::Linear;
         let is_dear = rows.density > CACHED_DENSITY;
-        // A collapsed round visits every sample's entries, and rounds grow with the columns.
-        let is_broad =
-            !rows.is_wide() && rows.density * rows.encoder.width as f64 > BROAD * rows.len as f64;
-        let collapses = is_linear && !(is_dear && is_broad);
+        let is_broad = !rows.is_wide() && rows.density * rows.encoder.width as f64 > BROAD * BROAD;
         Self {
             samples: rows.len,
             value_cost: 1.0 + rows.density / 10.0,
-            collapsed_cost: collapses.then_some(10.0 + 2.0 * rows.density),
-            is_worth_caching: is_dear && !collapses,
+            collapsed_cost: is_linear.then_some(10.0 + 2.0 * rows.density),
+            is_worth_caching: is_dear && !is_linear,
+            may_turn_to_cache: is_linear && is_dear && is_broad && rows.fit_in_float32(),
             is_summed_by_pairs: !is_linear,
             is_convex: match kernel.kind {
                 KernelKind::Polynomial => kernel.coef0 >= 0.0,
                 kind => kind != KernelKind::Sigmoid,
             },
             is_radial: kernel.kind == KernelKind::Rbf,
-            suits_float32: !collapses && rows.fit_in_float32(),
+            suits_float32: !is_linear && rows.fit_in_float32(),
             epsilons: rows.roundoff::<f64>() / f64::EPSILON,
         }
     }
@@ -68,6 +68,7 @@ impl Profile {
             value_cost: if is_callback { 100.0 } else { 12.0 },
             collapsed_cost: None,
             is_worth_caching: is_callback,
+            may_turn_to_cache: false,
             is_summed_by_pairs: false,
             is_convex: false,
             is_radial: false,
@@ -76,25 +77,46 @@ impl Profile {
         }
     }
 
+    /// The profile for a solve in this precision.
+    pub fn at(self, in_float32: bool) -> Self {
+        if in_float32 && self.may_turn_to_cache {
+            Self { collapsed_cost: None, is_worth_caching: true, suits_float32: true, ..self }
+        } else {
+            self
+        }
+    }
+
     /// The profile of one kernel on two sets of samples together: the worse of each.
     pub fn merge(self, other: Self) -> Self {
         let dearer = if self.value_cost >= other.value_cost { self } else { other };
         Self {
             samples: self.samples + other.samples,
+            may_turn_to_cache: false,
             suits_float32: self.suits_float32 && other.suits_float32,
             ..dearer
         }
     }
 
+    /// Where blocks are dear beside updates: what a round costs for each sample, in a block's values.
+    pub fn sample_cost(&self) -> Option<f64> {
+        let collapsed = self.collapsed_cost.map(|cost| cost / self.value_cost);
+        // A block takes a line of memory for each value, and an update reads along the rows.
+        collapsed.or(self.is_precomputed().then_some(8.0))
+    }
+
+    /// Whether values are read from the caller's matrix.
+    pub(super) fn is_precomputed(&self) -> bool {
+        self.samples == 0 && !self.is_worth_caching
+    }
+
     /// Shrinking pays once no more than this share of the active samples would stay.
     pub fn shrinking_share(&self) -> f64 {
-        match self.samples {
-            // Every cached row has to follow.
-            _ if self.is_worth_caching => 0.5,
-            // To read a fifth of a precomputed row is to touch nearly all its lines of memory.
-            0 => 0.2,
-            _ => 0.8,
+        if self.is_precomputed() {
+            // To read a fifth of a row is to touch nearly all its lines of memory.
+            return 0.2;
         }
+        // Every cached row has to follow.
+        if self.is_worth_caching { 0.5 } else { 0.8 }
     }
 
     /// Whether to gather a sample's values against so many vectors from its cached row, a line of

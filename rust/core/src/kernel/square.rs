@@ -19,7 +19,8 @@ impl Gram<'_> {
     ) -> Result<()> {
         let context = context.for_work(samples.len().pow(2) as f64 * self.profile.value_cost);
         let references = self.references(samples, context);
-        let is_mirrored = self.profile.value_cost > MIRRORED_COST;
+        // A precomputed matrix may be a little asymmetric, and a block must agree with the updates.
+        let is_mirrored = self.profile.value_cost > MIRRORED_COST && !self.profile.is_precomputed();
         let step = if samples.len() > 2048 { 256 } else { 128 };
         // A task has a stripe of columns. If mirrored, that ends at the diagonal, and the task has
         // the band of rows to the left of there too.

@@ -267,12 +267,11 @@ impl<'a, 'm> ActiveSet<'a, 'm> {
             }
         }
         // A start takes in all its support vectors at once, so symmetry saves work among them.
+        // A linear kernel's collapse, and need no cached rows.
         let (is_start, profile) = (std::mem::take(&mut self.is_blank), self.profile());
-        if is_start
-            && !changes.is_empty()
-            && profile.is_summed_by_pairs
-            && !profile.is_worth_caching
-        {
+        let is_cheaper = profile.is_summed_by_pairs && !profile.is_worth_caching
+            || T::is_single() && profile.collapsed_cost.is_some();
+        if is_start && !changes.is_empty() && is_cheaper {
             let mut samples = self.samples.clone();
             let fitted = self.afresh::<T>(&mut samples, context)?;
             for (sample, fitted) in samples.into_iter().zip(fitted) {
@@ -307,13 +306,26 @@ impl<'a, 'm> ActiveSet<'a, 'm> {
         span: Range<usize>,
         context: Context<'_>,
     ) -> Result<()> {
+        // Samples that were set aside may have no cached values, and a linear kernel needs none.
+        if span.start > 0 && self.profile().collapsed_cost.is_some() {
+            let vectors: Vec<u32> = moves.positions.iter().map(|&at| self.order[at]).collect();
+            let (gram, sums) = (self.gram(), &mut self.fitted[span.clone()]);
+            return gram.add_sums::<T>(
+                (&vectors, &moves.weights),
+                &self.order[span],
+                sums,
+                context,
+            );
+        }
         let terms = (&moves.positions[..], &moves.weights[..]);
         self.cache.add_sums::<T>(terms, &self.order, span, &mut self.fitted, context)
     }
 
     /// Samples that stay fill the gaps that the others leave, so that few move.
     fn shrink<T: Real>(&mut self, levels: &Levels, context: Context<'_>) -> Result<()> {
-        if self.unsettled as f64 >= self.profile().shrinking_share() * self.len as f64 {
+        if self.unsettled as f64
+            >= self.profile().at(T::is_single()).shrinking_share() * self.len as f64
+        {
             return Ok(());
         }
         let reach = levels.reach();
@@ -355,10 +367,11 @@ impl<'a, 'm> ActiveSet<'a, 'm> {
 
     /// Rough processor cycles that [`restore`](Self::restore) would take.
     pub(super) fn restore_cost(&self) -> f64 {
+        let profile = self.profile().at(self.in_float32);
         let cost = |dropped: &Dropped| {
             let has_moved = |&(sample, old): &(u32, f64)| self.coefficients[sample as usize] != old;
             let moved = dropped.coefficients(self.rows.len()).filter(has_moved).count();
-            dropped.span.len() as f64 * (SCAN_COST + self.profile().sum_cost(moved))
+            dropped.span.len() as f64 * (SCAN_COST + profile.sum_cost(moved))
         };
         self.dropped.iter().map(cost).sum()
     }

@@ -27,6 +27,10 @@ const WIDE_DOUBT: f64 = 0.03;
 const WORK_PER_RESTORE: f64 = 8.0;
 /// A margin below this fraction of the data's radius counts as none.
 const LEAST_MARGIN: f64 = 1e-6;
+/// The share of the cost of cached rows that collapsed rounds may take first, and the fewest rows
+/// that are reckoned with.
+const COLLAPSED_SHARE: f64 = 0.2;
+const LEAST_ROWS: usize = 512;
 /// Certificates that may fail without halving the gap before rounding takes the blame.
 const FAILED_CERTIFICATES: u32 = 3;
 
@@ -40,6 +44,8 @@ pub(super) struct Descent<'s> {
     patience: Patience,
     /// Whether the objective could fall without end, as it does when no hard margin exists.
     is_unbounded: bool,
+    may_turn_to_cache: bool,
+    pub in_float32: bool,
     selector: Selector,
     /// Cycles spent, in all and as of the last restore and the next look at its cost.
     cycles: f64,
@@ -69,6 +75,8 @@ impl<'s> Descent<'s> {
         Self {
             patience: Patience::new(problem.samples(), profile.value_cost),
             is_unbounded: problem.variables.iter().any(is_unbounded),
+            may_turn_to_cache: profile.may_turn_to_cache && keeper.latency().is_none(),
+            in_float32: false,
             selector: Selector::new(problem, profile, keeper.latency()),
             keeper,
             profile,
@@ -108,6 +116,9 @@ impl<'s> Descent<'s> {
                 }
                 survey = self.survey()?;
             }
+            if self.is_cache_due(survey.active) {
+                return self.run::<f32>(None);
+            }
             let (levels, active, cycles_before) = (survey.levels, survey.active, self.cycles);
             self.report(&levels)?;
             self.select(survey);
@@ -122,6 +133,10 @@ impl<'s> Descent<'s> {
     /// Takes b and Kb from `known`, or as zero, and bridges from there to the problem's variables.
     fn begin<T: Real>(&mut self, known: Option<&Expansion>) -> Result<()> {
         let samples = self.problem.samples();
+        self.in_float32 = T::is_single();
+        self.may_turn_to_cache &= !T::is_single();
+        self.profile = self.keeper.profile().at(T::is_single());
+        self.selector.price(self.profile);
         self.keeper.begin(self.problem, known, T::is_single());
         self.coefficients = known.map_or(vec![0.0; samples], |known| known.coefficients.clone());
         self.magnitude = known.map(|known| known.magnitude).unwrap_or_default();
@@ -205,6 +220,14 @@ impl<'s> Descent<'s> {
         spent > WORK_PER_RESTORE * survey.restore_cost
     }
 
+    /// Collapsed rounds are cheap, but each visits every entry of every active sample. Once they
+    /// have cost a good part of what the support vectors' rows would, those are the better buy.
+    fn is_cache_due(&self, active: usize) -> bool {
+        let values = active * self.magnitude.support_vectors.max(LEAST_ROWS);
+        self.may_turn_to_cache
+            && self.cycles > COLLAPSED_SHARE * values as f64 * self.profile.value_cost
+    }
+
     fn restore(&mut self) -> Result<Survey> {
         self.take(Phase::Restore, Step::Restore)?;
         self.restored_at = self.cycles;
@@ -271,7 +294,7 @@ impl<'s> Descent<'s> {
         let is_free = |sample: &u32| problem.of_sample(*sample).iter().any(Variable::is_free);
         let free = (0..problem.samples() as u32).filter(is_free);
         let worst = free.map(|sample| self.keeper.sensitivity(sample)).fold(0.0, f64::max);
-        let is_collapsed = self.profile.collapsed_cost.is_some();
+        let is_collapsed = self.keeper.profile().collapsed_cost.is_some();
         if is_collapsed { 0.0 } else { 3.0 * self.magnitude.noise_at::<f64>(worst, self.profile) }
     }
 

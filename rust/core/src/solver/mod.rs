@@ -186,17 +186,17 @@ impl<'a> Solver<'a> {
     ) -> Result<Solution> {
         let (keeper, timed) = (&mut *self.0, context.until(settings.deadline));
         let profile = keeper.profile();
-        let mut in_float32 =
+        let in_float32 =
             known.map_or(begins_in_float32(problem.samples(), profile), |known| known.in_float32);
         let mut descent = Descent::new(keeper, problem, settings, timed);
         descent.steps = *steps;
         let mut outcome =
             if in_float32 { descent.run::<f32>(known) } else { descent.run::<f64>(known) };
-        if in_float32 && matches!(outcome, Ok(Stop::Rounding | Stop::Stalled)) {
-            (in_float32, outcome) = (false, descent.run::<f64>(None));
+        if descent.in_float32 && matches!(outcome, Ok(Stop::Rounding | Stop::Stalled)) {
+            outcome = descent.run::<f64>(None);
         }
         *steps = descent.steps;
-        let Descent { objective, coefficients, magnitude, least_gap, .. } = descent;
+        let Descent { objective, coefficients, magnitude, least_gap, in_float32, .. } = descent;
         let (stop, samples) = match outcome {
             Err(Error::Interrupted) if timed.is_out_of_time() => {
                 let samples = estimate_samples(problem);

@@ -23,8 +23,8 @@ pub(super) struct Selector {
     limits: (usize, usize),
     /// The difficulty above which neighbours are worth their kernel row.
     neighbourly: f64,
-    /// Where an update's cost is the same however many move: that of a sample, in kernel values.
-    collapsed_cost: Option<f64>,
+    /// See [`Profile::sample_cost`].
+    sample_cost: Option<f64>,
     /// The last survey, without its lists.
     last: Survey,
     size: usize,
@@ -49,13 +49,18 @@ impl Selector {
                 LARGEST.. => 0.0,
                 _ => 0.5,
             },
-            collapsed_cost: profile.collapsed_cost.map(|cost| cost / profile.value_cost),
+            sample_cost: None,
             last: Survey { active: problem.samples(), ..Survey::default() },
             size: 0,
             is_final: false,
             is_taken: vec![false; problem.variables.len()],
             rounds: 0,
         }
+    }
+
+    /// Takes note of what an update costs in the precision at hand.
+    pub fn price(&mut self, profile: Profile) {
+        self.sample_cost = profile.sample_cost();
     }
 
     pub fn takes_everything(&self) -> bool {
@@ -66,8 +71,8 @@ impl Selector {
     fn next_size(&self) -> usize {
         let (active, factor) =
             (self.last.active as f64, if self.difficulty > 1.0 { 1.4 } else { 1.0 });
-        let collapsed = self.collapsed_cost.map_or(f64::INFINITY, |cost| (active * cost).sqrt());
-        let balanced = (factor * collapsed.min(4.0 * active.powf(0.6))) as usize;
+        let most = self.sample_cost.map_or(f64::INFINITY, |cost| (active * cost).sqrt());
+        let balanced = (factor * most.min(4.0 * active.powf(0.6))) as usize;
         // The worst problems yield only to a block that holds all their free variables.
         let is_worst = self.difficulty > 8.0 && self.last.free < self.limits.1;
         let size = balanced.max(if is_worst { 2 * self.last.free } else { 0 });

@@ -72,7 +72,9 @@ impl Line<'_> {
 
 /// The lines that are not blank.
 pub(super) fn lines(text: &str) -> impl Iterator<Item = Line<'_>> {
-    let filled = text.lines().zip(1..).filter(|(line, _)| !line.trim_start().is_empty());
+    // A line ends in LF, CRLF or CR.
+    let all = text.lines().flat_map(|line| line.split('\r'));
+    let filled = all.zip(1..).filter(|(line, _)| !line.trim_start().is_empty());
     filled.map(|(line, number)| Line { number, words: line.split_whitespace() })
 }
 

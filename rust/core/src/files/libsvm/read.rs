@@ -10,7 +10,7 @@ use crate::{Calibration, Kernel, KernelKind, Layout, Matrix, Model, ModelParts, 
 pub(in crate::files) fn read(bytes: &[u8], zero_based: bool) -> Result<Model> {
     let text = model_text(bytes)?;
     let model = parse(text, zero_based);
-    if text.trim_end_matches([' ', '\t']).ends_with('\n') {
+    if text.trim_end_matches([' ', '\t']).ends_with(['\n', '\r']) {
         return model;
     }
     // The format has no checksum, and a line that has lost its end is still a valid line. LIBSVM

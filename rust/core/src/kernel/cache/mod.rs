@@ -140,7 +140,7 @@ impl<'a, 'm> Cache<'a, 'm> {
         if let Some(whole) = self.whole::<T>(&vectors) {
             return whole.add_sums((&vectors, weights), samples, &mut sums[span], context);
         }
-        if !gram.is_worth_caching() {
+        if !gram.profile.at(T::is_single()).is_worth_caching {
             let panels = if span.start == 0 && !vectors.is_empty() {
                 self.panels(samples, context)
             } else {

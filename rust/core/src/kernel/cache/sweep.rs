@@ -44,7 +44,8 @@ impl Sweep<'_, '_> {
         let places: Vec<usize> = terms.iter().map(|&term| self.positions[term]).collect();
         let missing: Vec<u32> = places.iter().map(|&position| order[position]).collect();
         let context = context.for_work(
-            span.len() as f64 * (gram.profile.sum_cost(short.len()) + whole.len() as f64),
+            span.len() as f64
+                * (gram.profile.at(T::is_single()).sum_cost(short.len()) + whole.len() as f64),
         );
         let references = gram.references::<T>(&missing, context);
 

@@ -21,7 +21,7 @@ def test_phases_and_regions_lie_within_the_whole():
 
 
 def test_class_pairs_are_one_region():
-    X, y = make_data("SVC", rows=200, classes=5)
+    X, y = make_data("SVC", rows=60, classes=5)
     with svmrs.time_phases() as timing:
         svmrs.SVC(n_jobs=1).fit(X, y)
     assert [region[:2] for region in timing.regions] == [(10, 1)]

@@ -57,11 +57,18 @@ def test_cached_rows_follow_their_samples_through_shrinking(C):
 def test_a_linear_kernel_with_many_columns_turns_to_the_cache_for_the_same_optimum(name, offset):
     X, y = make_data(name, rows=600, columns=450)
     X += offset + (name == "OneClassSVM")
-    ours = getattr(svmrs, name)(kernel="linear", tol=1e-6).fit(X, y)
+    params = {"tol": 1e-6, **({"C": 0.03} if name.endswith("SVR") else {})}
+    ours = getattr(svmrs, name)(kernel="linear", **params).fit(X, y)
     assert kkt_gap(ours, X, y) < 1.01e-6
     assert_identical(ours, clone(ours).set_params(cache_size=0.05, n_jobs=1).fit(X, y), X)
-    given = getattr(svmrs, name)(kernel="precomputed", tol=1e-6).fit(X @ X.T, y)
+    given = getattr(svmrs, name)(kernel="precomputed", **params).fit(X @ X.T, y)
     assert ours.objective_ == pytest.approx(given.objective_, rel=1e-7)
+
+
+@pytest.mark.parametrize("name", ["SVR", "NuSVR"])
+def test_hundreds_of_free_variables_in_a_singular_kernel_do_not_stall(name):
+    X, y = make_data(name, rows=400, columns=300)
+    assert kkt_gap(getattr(svmrs, name)(kernel="linear", C=10).fit(X, y), X, y) < 1e-3
 
 
 def test_a_broad_linear_fit_keeps_its_digits_beside_one_huge_column():

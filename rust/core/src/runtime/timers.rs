@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 pub enum Phase {
     /// Checking and encoding the samples.
     Prepare,
-    /// Choosing each round's working set.
+    /// Choosing each round's working set, and computing the whole matrix if that shows a need.
     Select,
     /// Computing its kernel matrix.
     Block,

@@ -10,6 +10,8 @@ const ONE_BLOCK: usize = 128;
 const LARGEST: usize = 1056;
 /// Samples for each place in a set that is larger still, up to three times.
 const SAMPLES_PER_PLACE: usize = 64;
+/// Turns for each free variable, without the gap halving, after which the rounds go in circles.
+const CIRCLING: usize = 10;
 /// Unsettled variables in a random draw, for each place in the working set.
 const DRAW_PER_PLACE: usize = 5;
 
@@ -28,6 +30,10 @@ pub(super) struct Selector {
     /// The last survey, without its lists.
     last: Survey,
     size: usize,
+    /// The gap when it last halved, and the places filled since.
+    mark: (f64, usize),
+    /// See [`CIRCLING`]. Newton's method can solve such blocks in few steps, so they seem easy.
+    is_circling: bool,
     /// Whether the working set is to hold every unsettled sample.
     pub is_final: bool,
     is_taken: Vec<bool>,
@@ -52,6 +58,8 @@ impl Selector {
             sample_cost: None,
             last: Survey { active: problem.samples(), ..Survey::default() },
             size: 0,
+            mark: (f64::INFINITY, 0),
+            is_circling: false,
             is_final: false,
             is_taken: vec![false; problem.variables.len()],
             rounds: 0,
@@ -74,7 +82,8 @@ impl Selector {
         let most = self.sample_cost.map_or(f64::INFINITY, |cost| (active * cost).sqrt());
         let balanced = (factor * most.min(4.0 * active.powf(0.6))) as usize;
         // The worst problems yield only to a block that holds all their free variables.
-        let is_worst = self.difficulty > 8.0 && self.last.free < self.limits.1;
+        let is_worst =
+            (self.difficulty > 8.0 || self.is_circling) && self.last.free < self.limits.1;
         let size = balanced.max(if is_worst { 2 * self.last.free } else { 0 });
         // Many free variables settle sooner in a larger block, which only a large problem repays.
         let roomy =
@@ -150,6 +159,9 @@ impl Selector {
         self.working_set = by_turns.filter(is_new).take(self.size - companions.len()).collect();
         self.working_set.extend(companions);
         self.working_set.iter().for_each(|&index| self.is_taken[index as usize] = false);
+        let (gap, (marked, places)) = (survey.levels.gap(), self.mark);
+        self.mark = if gap < marked / 2.0 { (gap, 0) } else { (marked, places + self.size) };
+        self.is_circling |= self.mark.1 > CIRCLING * survey.free.max(self.size);
         self.last = survey;
     }
 }

@@ -102,7 +102,7 @@ impl Server<'_> {
         let gram =
             Gram::of_rows(Rows::around(frame, self.matrix, &listed, self.context)?, self.context);
         // Guests have rows in the cache too, so its own rows do not bound it.
-        let cached_rows = if gram.is_worth_caching() { 1 << 24 } else { 0 };
+        let cached_rows = if gram.profile.is_worth_caching { 1 << 24 } else { 0 };
         Ok((gram, CacheMemory::reserve(opening.cache_size.min(1e6), cached_rows)?))
     }
 

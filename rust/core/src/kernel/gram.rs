@@ -103,8 +103,9 @@ impl<'a> Gram<'a> {
         self.rows().filter(|rows| rows.encoder.frame.kernel.kind == KernelKind::Linear)
     }
 
-    pub fn is_worth_caching(&self) -> bool {
-        self.profile.is_worth_caching
+    /// Whether a solve in either precision may keep rows in the cache.
+    pub fn may_be_cached(&self) -> bool {
+        self.profile.at(true).is_worth_caching
     }
 
     /// See [`Profile::roundoff`].
@@ -195,7 +196,7 @@ impl<'a> Gram<'a> {
             Source::Given { samples: given, rows, .. } => {
                 let theirs =
                     |ours: &[u32]| ours.iter().map(|&row| rows[row as usize]).collect::<Vec<_>>();
-                let at_once = if self.is_worth_caching() { CALLED_BLOCK } else { READ_BLOCK };
+                let at_once = if self.profile.is_worth_caching { CALLED_BLOCK } else { READ_BLOCK };
                 let (columns, step) = (theirs(samples), at_once.div_ceil(samples.len()));
                 for (b, vectors) in references.indices[..count].chunks(step).enumerate() {
                     context.check()?;

@@ -91,7 +91,6 @@ impl Profile {
         let dearer = if self.value_cost >= other.value_cost { self } else { other };
         Self {
             samples: self.samples + other.samples,
-            may_turn_to_cache: false,
             suits_float32: self.suits_float32 && other.suits_float32,
             ..dearer
         }

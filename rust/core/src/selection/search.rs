@@ -88,7 +88,7 @@ impl Search<'_> {
             paths.len() == 1 || candidates.iter().any(|other| other.kernel != first.kernel) || {
                 let (kernel, samples) =
                     (Kernel { gamma: 0.0, ..first.kernel_for(1, 1.0) }, self.data.samples);
-                Gram::new(kernel, samples, &self.everyone.samples, self.context)?.is_worth_caching()
+                Gram::new(kernel, samples, &self.everyone.samples, self.context)?.may_be_cached()
             };
         let context = if take_turns { self.context.for_work(0.0) } else { self.context };
         let follow = |(): &mut (), path: &&[Params]| {

@@ -227,7 +227,7 @@ impl<'a, 'm> ActiveSet<'a, 'm> {
 
     /// What has changed since each of these samples had the coefficient beside it.
     pub(super) fn moves_since(&self, before: impl Iterator<Item = (u32, f64)>) -> Moves {
-        let most = before.size_hint().1.unwrap_or(0);
+        let most = before.size_hint().1.unwrap_or(self.rows.len());
         let (mut positions, mut weights, mut count) = (vec![0; most], vec![0.0; most], 0);
         // Written always and kept by count, since moves fall too irregularly for a branch.
         before.for_each(|(sample, old)| {
@@ -267,7 +267,7 @@ impl<'a, 'm> ActiveSet<'a, 'm> {
             }
         }
         // A start takes in all its support vectors at once, so symmetry saves work among them.
-        // A linear kernel's collapse, and need no cached rows.
+        // With a linear kernel they collapse, and need no cached rows.
         let (is_start, profile) = (std::mem::take(&mut self.is_blank), self.profile());
         let is_cheaper = profile.is_summed_by_pairs && !profile.is_worth_caching
             || T::is_single() && profile.collapsed_cost.is_some();
@@ -323,9 +323,8 @@ impl<'a, 'm> ActiveSet<'a, 'm> {
 
     /// Samples that stay fill the gaps that the others leave, so that few move.
     fn shrink<T: Real>(&mut self, levels: &Levels, context: Context<'_>) -> Result<()> {
-        if self.unsettled as f64
-            >= self.profile().at(T::is_single()).shrinking_share() * self.len as f64
-        {
+        let share = self.profile().at(T::is_single()).shrinking_share();
+        if self.unsettled as f64 >= share * self.len as f64 {
             return Ok(());
         }
         let reach = levels.reach();

@@ -80,7 +80,7 @@ impl<'a> Examination<'a> {
         execution.run(cycles, |context| {
             let gram = places.as_ref().map(|_| Gram::new(parts.kernel, self.among, &all, context));
             let gram = gram.transpose()?;
-            let is_cached = self.radius && gram.as_ref().is_some_and(Gram::is_worth_caching);
+            let is_cached = self.radius && gram.as_ref().is_some_and(Gram::may_be_cached);
             let megabytes = self.params.unwrap_or(&Params::default()).cache_size;
             let mut memory =
                 CacheMemory::reserve(megabytes, if is_cached { all.len() } else { 0 })?;

@@ -155,7 +155,7 @@ impl Roster {
 
     /// The rows that a cache may have to hold.
     pub fn cached_rows(&self, gram: &Gram<'_>) -> usize {
-        if gram.profile.at(true).is_worth_caching { self.samples.len() } else { 0 }
+        if gram.may_be_cached() { self.samples.len() } else { 0 }
     }
 
     /// The class pairs in LIBSVM's order; or one placeholder, when there are no classes.

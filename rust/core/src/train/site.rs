@@ -94,6 +94,6 @@ impl Site for Workshop<'_, '_> {
     }
 
     fn rewards_reuse(&self) -> bool {
-        self.gram.is_worth_caching()
+        self.gram.profile.is_worth_caching
     }
 }

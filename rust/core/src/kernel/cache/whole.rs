@@ -25,8 +25,7 @@ impl Pool<'_> {
     /// Computes the whole matrix, if it suits float32 and there is room. `order` lists every row,
     /// with those that will be read together side by side.
     pub fn hold_whole(&self, gram: &Gram<'_>, order: &[u32], context: Context<'_>) -> Result<()> {
-        let profile = gram.profile.at(true);
-        let suits = profile.is_worth_caching && profile.suits_float32;
+        let suits = gram.may_be_cached() && gram.profile.at(true).suits_float32;
         if !suits || self.is_claimed.swap(true, Relaxed) {
             return Ok(());
         }

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-TICKS = [1, 3, 10, 30, 100]
+TICKS = [0.3, 1, 3, 10, 30, 100]
 
 
 def draw_ratios(ratios: dict[str, dict[str, float]], path: Path) -> None:

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::sync::OnceLock;
 
-use pyo3::exceptions::{PyOSError, PyValueError};
+use pyo3::exceptions::{PyMemoryError, PyOSError, PyValueError};
 use pyo3::prelude::*;
 use svmrs::{Error, Execution, Progress};
 
@@ -18,6 +18,7 @@ pyo3::create_exception!(
 pub fn to_python(error: Error) -> PyErr {
     match error {
         Error::NotSeparable => NotSeparableError::new_err(error.to_string()),
+        Error::OutOfMemory { .. } => PyMemoryError::new_err(error.to_string()),
         Error::Resources(message) => PyOSError::new_err(message),
         Error::Kernel(cause) | Error::Cluster(cause) => match cause.downcast::<PyErr>() {
             Ok(raised) => *raised,

@@ -42,7 +42,8 @@ pub struct Shard(svmrs::cluster::Shard);
 impl Shard {
     #[new]
     fn new(rows: crate::samples::PyMatrix<'_>, threads: usize) -> PyResult<Self> {
-        let shard = svmrs::cluster::Shard::new(rows.borrow()?.into_owned(), Some(threads));
+        let rows = rows.borrow()?.try_to_owned();
+        let shard = rows.and_then(|rows| svmrs::cluster::Shard::new(rows, Some(threads)));
         shard.map(Self).map_err(crate::call::to_python)
     }
 

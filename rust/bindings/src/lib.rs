@@ -13,6 +13,9 @@ mod timers;
 
 use pyo3::prelude::*;
 
+#[global_allocator]
+static ALLOCATOR: svmrs::memory::ReserveAllocator = svmrs::memory::ReserveAllocator;
+
 /// The SIMD level in use, and the levels that this processor has.
 #[pyfunction]
 fn simd_levels() -> PyResult<(&'static str, Vec<&'static str>)> {

@@ -17,7 +17,7 @@ use crate::call::{run_detached, to_python};
 use crate::cluster::PyShards;
 use crate::files::value_error;
 use crate::params::{Entries, KERNELS, by_name, name_of};
-use crate::samples::{PyMatrix, PySamples, matrix_to_python};
+use crate::samples::{PyMatrix, PySamples, matrix_to_python, to_array};
 use crate::timers::Timers;
 
 const OUTPUTS: [(&str, Output); 4] = [
@@ -102,8 +102,9 @@ impl Model {
     /// The model with these `parts()` and `vectors()` that predicts by scikit-learn's rules.
     #[staticmethod]
     fn from_parts(parts: &Bound<'_, PyDict>, vectors: Option<PyMatrix<'_>>) -> PyResult<Self> {
-        let vectors =
-            vectors.map(|vectors| vectors.borrow().map(Matrix::into_owned)).transpose()?;
+        let vectors = vectors
+            .map(|vectors| vectors.borrow()?.try_to_owned().map_err(to_python))
+            .transpose()?;
         let conventions = Conventions { rules: Rules::ScikitLearn, ..Conventions::default() };
         let model = svmrs::Model::new(read_parts(&Entries(parts), vectors)?)
             .and_then(|model| model.with_conventions(conventions));
@@ -206,9 +207,9 @@ impl Model {
         dict.set_item("labels", labels)?;
         dict.set_item("counts", counts)?;
         dict.set_item("features", parts.features)?;
-        dict.set_item("support", PyArray1::from_slice(py, &parts.support))?;
-        dict.set_item("coefficients", PyArray1::from_slice(py, &parts.coefficients))?;
-        dict.set_item("intercepts", PyArray1::from_slice(py, &parts.intercepts))?;
+        dict.set_item("support", to_array(py, &parts.support)?)?;
+        dict.set_item("coefficients", to_array(py, &parts.coefficients)?)?;
+        dict.set_item("intercepts", to_array(py, &parts.intercepts)?)?;
         dict.set_item("calibration", calibration)?;
         Ok(dict)
     }
@@ -253,9 +254,10 @@ fn known<V: Copy>(table: &[(&str, V)], name: &str) -> PyResult<V> {
 
 fn read_parts(parts: &Entries<'_, '_>, vectors: Option<Matrix<'static>>) -> PyResult<ModelParts> {
     let floats = |name| {
-        parts
-            .required::<PyReadonlyArray1<'_, f64>>(name, "a float64 array")
-            .map(|array| array.as_array().to_vec())
+        let array = parts.required::<PyReadonlyArray1<'_, f64>>(name, "a float64 array")?;
+        let mut values = svmrs::memory::with_capacity(array.as_array().len()).map_err(to_python)?;
+        values.extend(array.as_array());
+        PyResult::Ok(values)
     };
     let purpose = match &*parts.required::<String>("purpose", "a name")? {
         "classify" => Purpose::Classify {

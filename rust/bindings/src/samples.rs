@@ -1,8 +1,8 @@
 //! Borrowing samples from Python, in the forms that `svmrs._samples` produces.
 
-use numpy::{PyArray1, PyReadonlyArray, PyReadonlyArray1, PyUntypedArrayMethods, ndarray};
+use numpy::{Element, PyArray1, PyReadonlyArray, PyReadonlyArray1, PyUntypedArrayMethods, ndarray};
 use pyo3::prelude::*;
-use svmrs::{Error, KernelCallback, Layout, Matrix, Samples, Values};
+use svmrs::{Error, KernelCallback, Layout, Matrix, Samples, Values, memory};
 
 use crate::call::to_python;
 
@@ -55,23 +55,26 @@ impl PyMatrix<'_> {
     }
 }
 
+/// A copy as a NumPy array. The numpy crate's own copy panics when there is no memory for it.
+pub fn to_array<'py, V: Element + Copy>(
+    py: Python<'py>,
+    values: &[V],
+) -> PyResult<Bound<'py, PyArray1<V>>> {
+    Ok(PyArray1::from_vec(py, memory::copied(values).map_err(to_python)?))
+}
+
 /// A matrix in the form that [`PyMatrix`] reads.
 pub fn matrix_to_python<'py>(py: Python<'py>, matrix: &Matrix<'_>) -> PyResult<Bound<'py, PyAny>> {
     let values = match matrix.values() {
-        Values::F32(values) => PyArray1::from_slice(py, values).into_any(),
-        Values::F64(values) => PyArray1::from_slice(py, values).into_any(),
+        Values::F32(values) => to_array(py, values)?.into_any(),
+        Values::F64(values) => to_array(py, values)?.into_any(),
     };
     let (rows, width) = (matrix.rows(), matrix.columns());
     match matrix.layout() {
         Layout::RowMajor => values.call_method1("reshape", (rows, width)),
         Layout::ColumnMajor => values.call_method1("reshape", (width, rows))?.getattr("T"),
         Layout::Csr { starts, columns } => {
-            let parts = (
-                values,
-                PyArray1::from_slice(py, columns),
-                PyArray1::from_slice(py, starts),
-                width,
-            );
+            let parts = (values, to_array(py, columns)?, to_array(py, starts)?, width);
             Ok(parts.into_pyobject(py)?.into_any())
         }
     }
@@ -91,7 +94,7 @@ impl KernelCallback for PyKernel {
 
     fn block(&self, references: &[u32], samples: &[u32]) -> svmrs::Result<Vec<f64>> {
         let block = Python::attach(|py| -> PyResult<_> {
-            let indices = (PyArray1::from_slice(py, references), PyArray1::from_slice(py, samples));
+            let indices = (to_array(py, references)?, to_array(py, samples)?);
             let block = self.block.bind(py).call1(indices)?;
             Ok(block.extract::<PyReadonlyArray1<'_, f64>>()?.as_array().to_vec())
         });

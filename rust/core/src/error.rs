@@ -77,7 +77,17 @@ pub enum Error {
     /// A shard has lost its state. A fit recovers from this by itself.
     #[error("a shard was replaced")]
     ShardLost,
-    /// The operating system refused threads or memory.
+    /// The operating system refused memory.
+    #[error(
+        "out of memory: cannot allocate {:.1} MB more; free some memory, work on fewer samples at \
+         a time, or lower cache_size",
+        *bytes as f64 / 1e6
+    )]
+    OutOfMemory {
+        /// The size of the request that failed.
+        bytes: usize,
+    },
+    /// The operating system refused a thread or a file.
     #[error("{0}")]
     Resources(String),
 }

@@ -44,7 +44,7 @@ pub use error::{Error, Result};
 pub use kernel::{Kernel, KernelKind};
 pub use model::{Calibration, Model, ModelParts, Output, Purpose, Sigmoid};
 pub use runtime::{
-    Execution, Observer, Phase, Progress, SimdLevel, Tally, Timers, default_threads,
+    Execution, Observer, Phase, Progress, SimdLevel, Tally, Timers, default_threads, memory,
 };
 pub use solver::Stop;
 pub use train::{Dataset, Fit, Formulation, Gamma, Params, Report};

@@ -10,7 +10,7 @@ use super::messages::{Measures, Opened, Opening, Request, decode_reply, encode, 
 use crate::data::{Matrix, Moments, SparseRow};
 use crate::error::{Error, Result};
 use crate::kernel::{FRAME_SAMPLE, Frame, Gram, Kernel, Profile, Rows};
-use crate::runtime::Context;
+use crate::runtime::{Context, memory};
 use crate::train::Params;
 use crate::train::dataset::Roster;
 
@@ -211,7 +211,7 @@ impl<'a> Link<'a> {
         if self.measures.is_sparse {
             return Matrix::of_rows(columns, rows);
         }
-        let mut values = vec![0.0; ids.len() * columns];
+        let mut values = memory::zeros(ids.len() * columns)?;
         rows.zip(values.chunks_mut(columns)).for_each(|(row, out)| row.spread(out));
         Matrix::dense(ids.len(), columns, values)
     }

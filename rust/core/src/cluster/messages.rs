@@ -96,6 +96,7 @@ pub(super) enum Failure {
     Unopened,
     Interrupted,
     Overflow,
+    OutOfMemory(usize),
     NonFinite(usize, usize, f64),
     Other(String),
 }
@@ -106,6 +107,7 @@ impl From<Error> for Failure {
             Error::ShardLost => Self::Unopened,
             Error::Interrupted => Self::Interrupted,
             Error::Overflow => Self::Overflow,
+            Error::OutOfMemory { bytes } => Self::OutOfMemory(bytes),
             Error::NonFinite { row, column, value } => Self::NonFinite(row, column, value),
             other => Self::Other(other.to_string()),
         }
@@ -118,6 +120,7 @@ impl From<Failure> for Error {
             Failure::Unopened => Self::ShardLost,
             Failure::Interrupted => Self::Interrupted,
             Failure::Overflow => Self::Overflow,
+            Failure::OutOfMemory(bytes) => Self::OutOfMemory { bytes },
             Failure::NonFinite(row, column, value) => Self::NonFinite { row, column, value },
             Failure::Other(message) => failed(format!("a shard failed: {message}")),
         }

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
-use crate::runtime::{Context, Execution};
+use crate::runtime::{Context, Execution, memory};
 
 /// Rows and columns are indexed in 32 bits, and regression has two variables a row.
 const MAX_EXTENT: usize = 1 << 31;
@@ -135,8 +135,10 @@ impl<'a> Matrix<'a> {
         rows: impl Iterator<Item = &'r SparseRow> + Clone,
     ) -> Result<Self> {
         let stored = rows.clone().map(|row| row.values.len()).sum();
-        let mut all =
-            SparseRow { columns: Vec::with_capacity(stored), values: Vec::with_capacity(stored) };
+        let mut all = SparseRow {
+            columns: memory::with_capacity(stored)?,
+            values: memory::with_capacity(stored)?,
+        };
         let mut starts = vec![0];
         for row in rows {
             all.columns.extend(&row.columns);
@@ -219,6 +221,30 @@ impl<'a> Matrix<'a> {
             Values::F64(values) => values.into_owned().into(),
         };
         Matrix { rows: self.rows, columns: self.columns, layout, values }
+    }
+
+    /// A copy that owns its storage, or [`Error::OutOfMemory`].
+    pub fn try_to_owned(&self) -> Result<Matrix<'static>> {
+        let layout = match &self.layout {
+            Layout::RowMajor => Layout::RowMajor,
+            Layout::ColumnMajor => Layout::ColumnMajor,
+            Layout::Csr { starts, columns } => Layout::Csr {
+                starts: memory::copied(starts)?.into(),
+                columns: memory::copied(columns)?.into(),
+            },
+        };
+        let values = match &self.values {
+            Values::F32(values) => memory::copied(values)?.into(),
+            Values::F64(values) => memory::copied(values)?.into(),
+        };
+        Ok(Matrix { rows: self.rows, columns: self.columns, layout, values })
+    }
+
+    /// A bound on the bytes of the buffers that hold a few dozen of its rows, or one value for each
+    /// column in use.
+    pub(crate) fn scratch_bytes(&self) -> usize {
+        let few_rows = self.stored() / self.rows.max(1) * self.rows.min(64);
+        32 * (few_rows + self.columns.min(self.stored()))
     }
 
     /// Reads the non-zeros of a row.
@@ -328,7 +354,7 @@ impl<'a> Matrix<'a> {
             return Matrix::of_rows(self.columns, copies.iter().flatten());
         }
         let width = self.columns.max(1);
-        let mut values = vec![0.0; rows.len() * self.columns];
+        let mut values = memory::zeros(rows.len() * self.columns)?;
         let context = context.for_work(values.len() as f64);
         let tasks = rows.chunks(ROWS_AT_ONCE).zip(values.chunks_mut(ROWS_AT_ONCE * width));
         let copy = |(): &mut (), (rows, out): (&[u32], &mut [f64])| {

@@ -2,6 +2,7 @@
 
 use super::{Matrix, all_finite};
 use crate::error::{Error, Result};
+use crate::runtime::memory::Reserve;
 
 /// A kernel that the caller computes, a block at a time.
 ///
@@ -40,6 +41,12 @@ impl<'a> Samples<'a> {
             Self::Matrix(matrix) => matrix.rows(),
             Self::Callback(callback) => callback.samples(),
         }
+    }
+
+    /// Sets memory aside for work that keeps up to `bytes_each` for each sample.
+    pub(crate) fn reserve(&self, bytes_each: usize) -> Result<Reserve> {
+        let scratch = self.features().map_or(0, Matrix::scratch_bytes);
+        Reserve::hold(self.count().saturating_mul(bytes_each).saturating_add(scratch))
     }
 
     /// The matrix that a built-in kernel needs.

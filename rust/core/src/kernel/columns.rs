@@ -2,7 +2,7 @@
 
 use crate::data::{Layout, Matrix, SparseRow};
 use crate::error::Result;
-use crate::runtime::Context;
+use crate::runtime::{Context, memory};
 
 const UNUSED: u32 = u32::MAX;
 /// Entries handled between checks for an interruption.
@@ -48,7 +48,7 @@ impl Places {
         width: usize,
         context: Context<'_>,
     ) -> Result<(Finder, usize)> {
-        let mut table = vec![0u32; width];
+        let mut table = memory::zeros::<u32>(width)?;
         for part in parts {
             context.check()?;
             part.iter().for_each(|&column| table[column as usize] += 1);
@@ -98,7 +98,8 @@ impl Places {
             Ok(())
         };
         context.for_each(ranges.iter_mut(), || (), tidy)?;
-        let used = ranges.concat();
+        let mut used = memory::with_capacity(ranges.iter().map(Vec::len).sum())?;
+        ranges.iter().for_each(|range| used.extend(range));
         let count = common.len() + used.len();
         Ok((Finder::Listed(common.to_vec(), used), count))
     }

@@ -3,6 +3,7 @@
 use super::ModelParts;
 use crate::data::{Layout, Matrix, SparseRow};
 use crate::error::{Error, Result};
+use crate::runtime::memory;
 
 /// Whose rules settle the cases in which SVM programs differ.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -63,6 +64,8 @@ pub(super) fn fold_beyond(matrix: &Matrix<'_>, width: usize) -> Result<Matrix<'s
         matrix.read_row(row, &mut one);
         one.check_finite(row)?;
         let inside = one.columns.partition_point(|&column| (column as usize) < width);
+        memory::reserve(&mut all.columns, inside + 1)?;
+        memory::reserve(&mut all.values, inside + 1)?;
         all.columns.extend(&one.columns[..inside]);
         all.values.extend(&one.values[..inside]);
         if inside < one.values.len() {

@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::kernel::{
     BATCH, Batch, Gram, KernelKind, Panel, RowBlock, Rows, Shape, TileSpace, add_weighted,
 };
-use crate::runtime::{Context, Real};
+use crate::runtime::{Context, Real, memory};
 
 /// The most decision values, or weights of a linear model, held at once.
 const MOST_VALUES: usize = 1 << 24;
@@ -91,7 +91,8 @@ impl Evaluator {
         let linear = rows.filter(|rows| {
             parts.kernel.kind == KernelKind::Linear && rows.encoder.width * functions <= MOST_VALUES
         });
-        let mut weights = linear.map(|rows| vec![0.0; rows.encoder.width * functions]);
+        let mut weights =
+            linear.map(|rows| memory::zeros(rows.encoder.width * functions)).transpose()?;
         let mut batches = vec![BatchTerms::default(); all.len().div_ceil(BATCH)];
         let mut reach = vec![0.0; functions];
         for (function, pair) in pairs(parts.classes()).enumerate() {
@@ -185,7 +186,7 @@ impl Evaluator {
                 listed.len()
             ))
         };
-        let mut out = vec![0.0; size.ok_or_else(too_large)?];
+        let mut out = memory::zeros(size.ok_or_else(too_large)?)?;
         if out.is_empty() {
             return Ok(out);
         }
@@ -244,6 +245,7 @@ impl Evaluator {
     ) -> Result<()> {
         let count = listed.len();
         sums.clear();
+        memory::reserve(sums, values.len() * count)?;
         sums.resize(values.len() * count, 0.0);
         let Some(rows) = &self.rows else {
             let places: Vec<u32> = (0..parts.support.len() as u32).collect();

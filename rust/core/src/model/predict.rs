@@ -8,6 +8,7 @@ use super::{Calibration, Model, Purpose, Rules, get_or_build, pairs};
 use crate::data::{Layout, Matrix, Samples};
 use crate::error::{Error, Result};
 use crate::runtime::Execution;
+use crate::runtime::memory::Reserve;
 
 /// What to compute for each sample.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,6 +46,9 @@ impl Model {
         execution: Execution<'_>,
     ) -> Result<Vec<f64>> {
         let (parts, conventions) = (self.parts(), self.conventions());
+        let vectors = parts.vectors.as_ref().map_or(0, Matrix::scratch_bytes);
+        let for_model = vectors + 64 * (parts.support.len() + parts.intercepts.len());
+        let _reserves = (samples.reserve(32)?, Reserve::hold(for_model)?);
         let narrowed = match samples {
             Samples::Matrix(matrix) => self.narrowed(matrix)?,
             Samples::Callback(_) => None,

@@ -1,7 +1,9 @@
 //! The same classifier with its classes in another order, or under other labels.
 
 use super::{Calibration, Conventions, Model, ModelParts, Purpose, Sigmoid, pair_index, pairs};
+use crate::data::Matrix;
 use crate::error::{Error, Result};
+use crate::runtime::memory::{self, Reserve};
 
 impl Model {
     /// The same model with a new label for each class.
@@ -9,7 +11,16 @@ impl Model {
         if labels == self.parts().labels() {
             return Ok(self.clone());
         }
-        let mut parts = self.parts().clone();
+        let old = self.parts();
+        let mut parts = ModelParts {
+            purpose: old.purpose.clone(),
+            support: memory::copied(&old.support)?,
+            vectors: old.vectors.as_ref().map(Matrix::try_to_owned).transpose()?,
+            coefficients: memory::copied(&old.coefficients)?,
+            intercepts: memory::copied(&old.intercepts)?,
+            calibration: old.calibration.clone(),
+            ..*old
+        };
         let Purpose::Classify { labels: old, .. } = &mut parts.purpose else {
             return Err(Error::InvalidModel("only a classifier has labels".into()));
         };
@@ -24,10 +35,11 @@ impl Model {
         if order.is_sorted() {
             return Ok(self.clone());
         }
+        let _reserve = Reserve::hold(64 * (parts.support.len() + parts.intercepts.len()))?;
         let members: Vec<_> = order.iter().map(|&class| parts.members(class)).collect();
         let vectors: Vec<u32> = members.iter().cloned().flatten().map(|v| v as u32).collect();
         let line_against = |own: usize, other: usize| other - usize::from(other > own);
-        let mut coefficients = Vec::with_capacity(parts.coefficients.len());
+        let mut coefficients = memory::with_capacity(parts.coefficients.len())?;
         for line in 0..order.len() - 1 {
             for (own, members) in members.iter().enumerate() {
                 let other = line + usize::from(line >= own);

@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 
+use super::memory::Reserve;
 use super::{Phase, SimdLevel, Timers};
 use crate::error::{Error, Result};
 
@@ -172,7 +173,7 @@ impl Context<'_> {
         self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
     }
 
-    /// Fails with [`Error::Interrupted`] once the work is cancelled or out of time.
+    /// Fails once the work is cancelled, out of time or out of memory.
     pub fn check(&self) -> Result<()> {
         if self.threads == 1 {
             self.watch.poll();
@@ -180,7 +181,7 @@ impl Context<'_> {
         if self.watch.cancelled.load(Relaxed) || self.is_out_of_time() {
             return Err(Error::Interrupted);
         }
-        Ok(())
+        Reserve::check()
     }
 
     /// Runs `work` as a part of `phase`.

@@ -1,6 +1,7 @@
 //! What the machine offers: vector instructions, threads, and a way to be interrupted.
 
 mod context;
+pub mod memory;
 mod real;
 mod simd;
 mod timers;

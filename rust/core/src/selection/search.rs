@@ -6,7 +6,7 @@ use super::{Fold, HeldOut};
 use crate::error::Result;
 use crate::kernel::{CacheMemory, Gram, Kernel};
 use crate::model::Output;
-use crate::runtime::{Context, Execution};
+use crate::runtime::{Context, Execution, memory};
 use crate::solver::{Expansion, Solver, Stop};
 use crate::train::assemble::{Outcome, assemble};
 use crate::train::dataset::Roster;
@@ -115,6 +115,7 @@ impl Search<'_> {
         let [own_weights, _] = folds[0].weights(data, everyone)?;
         let (kernel, features) = path[0].kernel_for_weights(data.samples, &own_weights, context)?;
         let weigh = |fold| {
+            context.check()?;
             let [_, weights] = Fold::weights(fold, data, everyone)?;
             Ok(Weighted { test: &fold.test, weights })
         };
@@ -138,6 +139,7 @@ impl Search<'_> {
             Ok(HeldOut { values, unconverged: short.count() })
         };
         for (&(_, step), part) in cells.iter().zip(context.map(&cells, || (), finish)?) {
+            memory::reserve(&mut held_out[step].values, part.values.len())?;
             held_out[step].values.extend(part.values);
             held_out[step].unconverged += part.unconverged;
         }

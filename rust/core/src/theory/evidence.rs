@@ -4,7 +4,7 @@ use super::Examination;
 use crate::data::{KernelCallback, Samples};
 use crate::error::{Error, Result};
 use crate::model::{Model, Output, Purpose};
-use crate::runtime::Execution;
+use crate::runtime::{Execution, memory};
 use crate::train::dataset::Roster;
 use crate::train::formulation::Task;
 use crate::train::{Dataset, Formulation};
@@ -118,7 +118,7 @@ impl OwnDecisions {
         let index =
             |first: usize, second: usize| first * (2 * count - first - 1) / 2 + second - first - 1;
         let all: Vec<u32> = (0..classes.len() as u32).collect();
-        let mut values = Vec::with_capacity(all.len() * (count - 1));
+        let mut values = memory::with_capacity(all.len() * (count - 1))?;
         for rows in all.chunks(MOST_VALUES.div_ceil(width)) {
             let apply = |samples: Samples<'_>| model.apply(samples, Output::Decisions, execution);
             let decisions = match samples {

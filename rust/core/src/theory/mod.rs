@@ -33,6 +33,7 @@ use crate::error::{Error, Result, require};
 use crate::kernel::{CacheMemory, Gram};
 use crate::model::{Purpose, pairs};
 use crate::runtime::Execution;
+use crate::train::dataset::STATE_BYTES;
 use crate::train::{Dataset, Fit, Formulation, Params};
 
 /// A model and the data to examine it on.
@@ -64,6 +65,8 @@ impl<'a> Examination<'a> {
     pub fn run(&self, execution: Execution<'_>) -> Result<Diagnosis> {
         self.validate()?;
         let parts = self.fit.model.parts();
+        // Each sample has findings in each decision function of its class.
+        let _reserve = self.data.samples.reserve(STATE_BYTES + 32 * parts.classes())?;
         let evidence = Evidence::gather(self, execution)?;
         let all: Vec<u32> = (0..self.data.samples.count() as u32).collect();
         let cycles = match self.among {

@@ -7,6 +7,7 @@ use crate::data::Matrix;
 use crate::error::{Error, Result};
 use crate::kernel::{Kernel, KernelKind};
 use crate::model::{Calibration, Model, ModelParts, Purpose};
+use crate::runtime::memory;
 use crate::solver::Stop;
 
 /// What a model keeps of one task.
@@ -42,7 +43,7 @@ pub(crate) fn assemble(
     select_rows: impl FnOnce(&[u32]) -> Result<Matrix<'static>>,
 ) -> Result<Fit> {
     let Table { support, counts, coefficients } =
-        Table::new(roster, outcomes.iter().map(|outcome| &outcome.terms[..]));
+        Table::new(roster, outcomes.iter().map(|outcome| &outcome.terms[..]))?;
     let intercepts: Vec<f64> = outcomes.iter().map(|outcome| outcome.intercept + 0.0).collect();
     if !coefficients.iter().chain(&intercepts).all(|value| value.is_finite()) {
         return Err(Error::Overflow);
@@ -86,7 +87,10 @@ struct Table {
 }
 
 impl Table {
-    pub fn new<'t>(roster: &Roster, tasks: impl Iterator<Item = &'t [(u32, f64)]> + Clone) -> Self {
+    pub fn new<'t>(
+        roster: &Roster,
+        tasks: impl Iterator<Item = &'t [(u32, f64)]> + Clone,
+    ) -> Result<Self> {
         let mut is_support = vec![false; roster.samples.len()];
         tasks.clone().flatten().for_each(|term| is_support[term.0 as usize] = true);
         let everything: Vec<u32> = (0..roster.samples.len() as u32).collect();
@@ -105,7 +109,7 @@ impl Table {
             }
             counts.push(support.len() - before);
         }
-        let mut coefficients = vec![0.0; (classes.len().max(2) - 1) * support.len()];
+        let mut coefficients = memory::zeros((classes.len().max(2) - 1) * support.len())?;
         for ((first, second), terms) in roster.pairs().into_iter().zip(tasks) {
             for &(row, coefficient) in terms {
                 let (class, place) = places[row as usize];
@@ -113,7 +117,7 @@ impl Table {
                 coefficients[line * support.len() + place] = coefficient;
             }
         }
-        Self { support, counts, coefficients }
+        Ok(Self { support, counts, coefficients })
     }
 }
 

@@ -5,11 +5,14 @@ use super::formulation::Task;
 use crate::data::Samples;
 use crate::error::{Error, Result};
 use crate::kernel::Gram;
+use crate::runtime::memory::Reserve;
 
 /// One-vs-one needs a problem for each pair of classes.
 const MAX_CLASSES: usize = 4096;
 /// It also needs a coefficient for each support vector and each other class: 16 GiB of them.
 const MAX_COEFFICIENTS: usize = 1 << 31;
+/// A bound on the bytes that training keeps for each sample, and for each pair of classes.
+pub(crate) const STATE_BYTES: usize = 512;
 
 /// Samples with their targets and weights.
 #[derive(Clone, Copy)]
@@ -40,6 +43,7 @@ pub(crate) struct Roster {
     targets: Vec<f64>,
     /// Empty unless classifying.
     pub classes: Vec<Class>,
+    _reserves: [Reserve; 2],
 }
 
 pub(crate) struct Class {
@@ -75,6 +79,7 @@ impl Roster {
         if count == 0 {
             return invalid("X has no samples; at least one is needed");
         }
+        let for_samples = data.samples.reserve(STATE_BYTES)?;
         let zeros;
         let targets = if let Formulation::OneClass { .. } = formulation {
             zeros = vec![0.0; count];
@@ -87,8 +92,14 @@ impl Roster {
             .map_or(Ok(()), |weights| check_column("sample_weight", weights, count, 0.0))?;
         let classes = if formulation.is_classifier() { classes(data)? } else { Vec::new() };
 
-        let mut roster =
-            Self { samples: Vec::new(), weights: Vec::new(), targets: Vec::new(), classes };
+        let _reserves = [for_samples, Reserve::hold(classes.len().pow(2) / 2 * STATE_BYTES)?];
+        let mut roster = Self {
+            samples: Vec::new(),
+            weights: Vec::new(),
+            targets: Vec::new(),
+            classes,
+            _reserves,
+        };
         for (sample, &target) in targets.iter().enumerate() {
             let weight = data.weights.map_or(1.0, |weights| weights[sample]);
             let place = roster.classes.partition_point(|class| class.label < target);

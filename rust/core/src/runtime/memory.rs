@@ -1,0 +1,146 @@
+//! Running out of memory as an error, where Rust's default is to abort the process.
+//!
+//! Large buffers come from the fallible functions here. The many small ones are covered by a
+//! [`Reserve`] of address space: [`ReserveAllocator`] gives it up when an allocation fails, which
+//! lets that allocation succeed, and the work ends with [`Error::OutOfMemory`] at its next check.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
+
+use memmap2::{MmapMut, MmapOptions};
+
+use crate::error::{Error, Result};
+
+/// The reserve changes in steps of this size, and always has one to spare for fixed-size buffers.
+const RESERVE_STEP: usize = 16 << 20;
+
+static RESERVE: Mutex<Option<MmapMut>> = Mutex::new(None);
+/// The bytes that the living [`Reserve`]s have asked for, and those that are mapped.
+static WANTED: AtomicUsize = AtomicUsize::new(0);
+static MAPPED: AtomicUsize = AtomicUsize::new(0);
+static IS_SPENT: AtomicBool = AtomicBool::new(false);
+
+fn out_of_memory<T>(len: usize) -> Error {
+    Error::OutOfMemory { bytes: len.saturating_mul(size_of::<T>()) }
+}
+
+/// Makes room in `list` for so many more items, growing it geometrically.
+pub fn reserve<T>(list: &mut Vec<T>, additional: usize) -> Result<()> {
+    list.try_reserve(additional)
+        .map_err(|_| out_of_memory::<T>(list.len().saturating_add(additional)))
+}
+
+/// An empty vector with room for `len` items.
+pub fn with_capacity<T>(len: usize) -> Result<Vec<T>> {
+    let mut list = Vec::new();
+    list.try_reserve_exact(len).map_err(|_| out_of_memory::<T>(len))?;
+    Ok(list)
+}
+
+/// `len` zeros, whose pages the system provides only as they are written.
+pub fn zeros<T: bytemuck::Zeroable>(len: usize) -> Result<Vec<T>> {
+    bytemuck::try_zeroed_vec(len).map_err(|()| out_of_memory::<T>(len))
+}
+
+/// A copy of `items`.
+pub fn copied<T: Copy>(items: &[T]) -> Result<Vec<T>> {
+    let mut list = with_capacity(items.len())?;
+    list.extend_from_slice(items);
+    Ok(list)
+}
+
+/// Anonymous pages, which the system provides only as they are written.
+pub(crate) fn map_pages(bytes: usize) -> Result<MmapMut> {
+    MmapOptions::new()
+        .len(bytes)
+        .no_reserve_swap()
+        .map_anon()
+        .map_err(|_| out_of_memory::<u8>(bytes))
+}
+
+/// Address space that is set aside, untouched, for allocations that cannot report a failure.
+#[derive(Debug)]
+pub struct Reserve(usize);
+
+impl Reserve {
+    /// Sets aside `bytes` until it is dropped: what the work may allocate between two checks.
+    pub fn hold(bytes: usize) -> Result<Self> {
+        let reserve = Self(bytes.min(isize::MAX as usize >> 16));
+        WANTED.fetch_add(reserve.0, Relaxed);
+        Self::resize().map(|()| reserve)
+    }
+
+    /// Fails if the reserve has been spent, and there is no room to set it aside again.
+    pub fn check() -> Result<()> {
+        if IS_SPENT.load(Relaxed) { Self::resize() } else { Ok(()) }
+    }
+
+    fn resize() -> Result<()> {
+        let size = || (WANTED.load(Relaxed) / RESERVE_STEP + 2) * RESERVE_STEP;
+        if size() == MAPPED.load(Relaxed) {
+            return Ok(());
+        }
+        // Nothing is allocated under this lock, which the allocator takes too.
+        let mut slot = RESERVE.lock().unwrap_or_else(PoisonError::into_inner);
+        let bytes = size();
+        *slot = None;
+        *slot = map_pages(bytes).ok();
+        MAPPED.store(if slot.is_some() { bytes } else { 0 }, Relaxed);
+        IS_SPENT.store(slot.is_none(), Relaxed);
+        slot.as_ref().map(drop).ok_or(Error::OutOfMemory { bytes })
+    }
+
+    /// Gives the reserve up, if that could make room for `bytes`. Returns whether to try again.
+    #[cold]
+    fn spend(bytes: usize) -> bool {
+        let mut slot = RESERVE.lock().unwrap_or_else(PoisonError::into_inner);
+        if slot.take_if(|map| bytes <= map.len()).is_some() {
+            MAPPED.store(0, Relaxed);
+            IS_SPENT.store(true, Relaxed);
+        }
+        slot.is_none()
+    }
+}
+
+impl Drop for Reserve {
+    fn drop(&mut self) {
+        WANTED.fetch_sub(self.0, Relaxed);
+        if !IS_SPENT.load(Relaxed) {
+            // If it fails, the next check does.
+            drop(Self::resize());
+        }
+    }
+}
+
+/// The system's allocator, with the [`Reserve`] behind it. The Python package installs it, and a
+/// Rust program can with `#[global_allocator]`.
+#[derive(Debug)]
+pub struct ReserveAllocator;
+
+#[inline]
+fn with_retry(bytes: usize, allocate: impl Fn() -> *mut u8) -> *mut u8 {
+    let block = allocate();
+    if block.is_null() && Reserve::spend(bytes) { allocate() } else { block }
+}
+
+// SAFETY: each method passes its arguments unchanged to the same method of `System`, so it has that
+// one's contract. A call that returned null has changed nothing, and so may be made again.
+#[expect(unsafe_code, reason = "an allocator cannot be written without it")]
+unsafe impl GlobalAlloc for ReserveAllocator {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        with_retry(layout.size(), || unsafe { System.alloc(layout) })
+    }
+
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        with_retry(layout.size(), || unsafe { System.alloc_zeroed(layout) })
+    }
+
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        with_retry(size, || unsafe { System.realloc(block, layout, size) })
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        unsafe { System.dealloc(block, layout) }
+    }
+}

@@ -103,7 +103,7 @@ impl Server<'_> {
             Gram::of_rows(Rows::around(frame, self.matrix, &listed, self.context)?, self.context);
         // Guests have rows in the cache too, so its own rows do not bound it.
         let cached_rows = if gram.profile.is_worth_caching { 1 << 24 } else { 0 };
-        Ok((gram, CacheMemory::reserve(opening.cache_size.min(1e6), cached_rows)?))
+        Ok((gram, CacheMemory::new(opening.cache_size, cached_rows)))
     }
 
     /// Answers until the next opening, which it returns, or until the shard is closed.

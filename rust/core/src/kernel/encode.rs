@@ -6,7 +6,7 @@
 use super::columns::Places;
 use super::{Frame, KernelKind};
 use crate::data::{Matrix, SparseRow};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::runtime::Context;
 
 /// Between two RBF rows with a bias beyond this, the dot product cancels too many digits.
@@ -98,11 +98,11 @@ impl Encoder {
             let centred = self.centred(matrix, row, scratch);
             centred.values.iter_mut().for_each(|value| *value *= stretch);
             let squared_norm = centred.squared_norm();
-            let bias = kernel.bias(squared_norm);
+            let mut bias = kernel.bias(squared_norm);
             let is_far = kernel.kind == KernelKind::Rbf && bias < FAR_BIAS;
             // Far pairs are computed directly, so the error stops growing at that distance.
             let capped = if is_far { squared_norm * (FAR_BIAS / bias) } else { squared_norm };
-            let sensitivity = kernel.sensitivity(capped);
+            let mut sensitivity = kernel.sensitivity(capped);
             let given = || {
                 let mut given = Box::<SparseRow>::default();
                 matrix.read_row(row, &mut given);
@@ -110,7 +110,12 @@ impl Encoder {
             };
             if !(4.0 * (squared_norm + bias.abs() + sensitivity * sensitivity)).is_finite() {
                 given().check_finite(row)?;
-                return Err(Error::Overflow);
+                // A new sample's kernel values may be finite though its norm is not. With RBF they
+                // are 0, unless the vector is far too.
+                let limit = if is_far { 0.0 } else { f64::MAX };
+                centred.values.iter_mut().for_each(|value| *value = value.clamp(-limit, limit));
+                (bias, sensitivity) =
+                    (if is_far { f64::NEG_INFINITY } else { bias }, f64::INFINITY);
             }
             let start = entries.values.len();
             let columns = self.append(centred, entries);

@@ -142,14 +142,16 @@ impl<'a> Gram<'a> {
         &self,
         indices: &'r [u32],
         context: Context<'_>,
-    ) -> References<'r, T> {
+    ) -> Result<References<'r, T>> {
         let batches = match &self.source {
             Source::Features(rows, shape) => context
                 .for_work(indices.len() as f64 * rows.density * 8.0)
-                .map_ranges(indices.len(), BATCH, |part| Batch::new(rows, &indices[part], *shape)),
+                .try_map_ranges(indices.len(), BATCH, |part| {
+                    Ok(Batch::new(rows, &indices[part], *shape))
+                })?,
             Source::Given { .. } => Vec::new(),
         };
-        References { indices, batches }
+        Ok(References { indices, batches })
     }
 
     /// Calls `take(first vector, first sample, stride, values)` for blocks of kernel values that
@@ -233,16 +235,20 @@ impl<'a> Gram<'a> {
     }
 
     /// Panels of `samples` to keep, if they are small and loading them is a good part of an update.
-    pub(super) fn panels<T: Real>(&self, samples: &[u32], context: Context<'_>) -> Vec<Panel<T>> {
-        let Source::Features(rows, shape) = &self.source else { return Vec::new() };
+    pub(super) fn panels<T: Real>(
+        &self,
+        samples: &[u32],
+        context: Context<'_>,
+    ) -> Result<Vec<Panel<T>>> {
+        let Source::Features(rows, shape) = &self.source else { return Ok(Vec::new()) };
         if self.linear_rows().is_some() || rows.encoder.width as f64 > 6.0 * rows.density + 16.0 {
-            return Vec::new();
+            return Ok(Vec::new());
         }
         let context = context.for_work(samples.len() as f64 * (20.0 + 3.0 * rows.density));
-        context.map_ranges(samples.len(), shape.lanes::<T>(context.simd), |part| {
+        context.try_map_ranges(samples.len(), shape.lanes::<T>(context.simd), |part| {
             let mut panel = Panel::new(rows, *shape, context.simd);
             panel.load(samples[part].iter().map(|&sample| rows.row(sample)));
-            panel
+            Ok(panel)
         })
     }
 
@@ -283,7 +289,7 @@ impl<'a> Gram<'a> {
                 },
             );
         }
-        let references = (&self.references::<T>(vectors, context), vectors.len());
+        let references = (&self.references::<T>(vectors, context)?, vectors.len());
         context.for_each(tasks.enumerate(), Scratch::default, |scratch, (task, (samples, sums))| {
             let panels =
                 panels.first().map_or(panels, |first| &panels[task * step / first.lanes..]);

@@ -17,7 +17,7 @@ pub(super) const WIDEST_PANEL: usize = 256;
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Shape {
     /// Reference vectors taken together. They share each load, but visit the union of their columns.
-    pub(super) group: usize,
+    pub group: usize,
     /// SIMD vectors across a strip of a panel.
     pub(super) across: usize,
     /// A panel has as many strips as make this up.
@@ -25,6 +25,8 @@ pub(crate) struct Shape {
 }
 
 impl Shape {
+    pub const LARGEST_GROUP: usize = 6;
+
     /// The sparser the rows, the fewer columns they share and the smaller the group.
     pub fn for_rows(rows: &Rows, simd: SimdLevel) -> Self {
         let (group, across) = match rows.filled() {

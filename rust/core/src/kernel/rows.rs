@@ -50,6 +50,9 @@ impl Rows {
         })?;
         let (extremes, blocks): (Vec<_>, Vec<RowBlock>) = blocks.into_iter().unzip();
         let extremes = extremes.iter().fold((0.0, 0.0), |a, b| (b.0.max(a.0), b.1.min(a.1)));
+        if extremes.0 == f64::INFINITY {
+            return Err(Error::Overflow);
+        }
         let entries: usize = blocks.iter().map(|block| block.non_zeros).sum();
         let density = entries as f64 / rows.len().max(1) as f64;
         Ok(Self { encoder, blocks, guests: boxcar::Vec::new(), len: rows.len(), density, extremes })

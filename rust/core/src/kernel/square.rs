@@ -18,7 +18,7 @@ impl Gram<'_> {
         context: Context<'_>,
     ) -> Result<()> {
         let context = context.for_work(samples.len().pow(2) as f64 * self.profile.value_cost);
-        let references = self.references(samples, context);
+        let references = self.references(samples, context)?;
         // A precomputed matrix may be a little asymmetric, and a block must agree with the updates.
         let is_mirrored = self.profile.value_cost > MIRRORED_COST && !self.profile.is_precomputed();
         let step = if samples.len() > 2048 { 256 } else { 128 };
@@ -71,7 +71,7 @@ impl Gram<'_> {
         if vectors.len() <= band {
             return self.add_sums::<T>((vectors, weights), vectors, sums, context);
         }
-        let references = self.references::<T>(vectors, context);
+        let references = self.references::<T>(vectors, context)?;
         let mut mirrored = vec![Vec::new(); vectors.len().div_ceil(band)];
         let tasks = sums.chunks_mut(band).zip(&mut mirrored).enumerate().rev();
         context.for_each(tasks, Scratch::default, |scratch, (index, (sums, mirrored))| {

@@ -136,7 +136,8 @@ impl<T: Real> Panel<T> {
             let terms = (vector.columns.len() + 4) as f64;
             let doubt = -4.0 * T::EPSILON * terms * batch.biases[*index].wide();
             for (lane, sample) in &self.far {
-                if out[*lane].wide() + doubt > NEGLIGIBLE_EXPONENT {
+                let exponent = out[*lane].wide();
+                if exponent + doubt > NEGLIGIBLE_EXPONENT || !exponent.is_finite() {
                     let mut squared_distance = 0.0;
                     for_each_difference(sample, vector, |_, step| {
                         squared_distance += (stretch * step).powi(2)

@@ -70,11 +70,8 @@ pub(super) fn fold_beyond(matrix: &Matrix<'_>, width: usize) -> Result<Matrix<'s
         all.values.extend(&one.values[..inside]);
         if inside < one.values.len() {
             let norm = one.values[inside..].iter().map(|value| value * value).sum::<f64>().sqrt();
-            if !norm.is_finite() {
-                return Err(Error::Overflow);
-            }
             all.columns.push(width as u32);
-            all.values.push(norm);
+            all.values.push(norm.min(f64::MAX));
         }
         starts.push(all.values.len());
     }

@@ -48,8 +48,9 @@ struct BatchTerms {
 pub(super) struct Evaluator {
     /// The support vectors, unless kernel values are given.
     rows: Option<Rows>,
-    /// Those as the tile takes them, in float32 and in float64.
-    packed: [OnceLock<Box<dyn Any + Send + Sync>>; 2],
+    /// Those as the tile takes them: in float32 and in float64, for each size of group. The SIMD
+    /// level chooses the size, and may differ from one call to the next.
+    packed: [[OnceLock<Box<dyn Any + Send + Sync>>; Shape::LARGEST_GROUP]; 2],
     /// With a linear kernel, for each column the weight in each decision function.
     weights: Option<Vec<f64>>,
     batches: Vec<BatchTerms>,
@@ -160,13 +161,12 @@ impl Evaluator {
         shape: Shape,
         context: Context<'_>,
     ) -> Result<&[Batch<T>]> {
-        let packed = get_or_build(&self.packed[usize::from(!T::is_single())], || {
-            let all: Vec<u32> = (0..rows.len as u32).collect();
-            let batches = context.map_ranges(rows.len, BATCH, |part| {
-                context.check().map(|()| Batch::<T>::new(rows, &all[part], shape))
-            });
-            Ok(Box::new(batches.into_iter().collect::<Result<Vec<_>>>()?))
-        })?;
+        let packed =
+            get_or_build(&self.packed[usize::from(!T::is_single())][shape.group - 1], || {
+                let all: Vec<u32> = (0..rows.len as u32).collect();
+                let pack = |part| Ok(Batch::<T>::new(rows, &all[part], shape));
+                Ok(Box::new(context.try_map_ranges(rows.len, BATCH, pack)?))
+            })?;
         Ok(packed.downcast_ref::<Vec<Batch<T>>>().map_or(&[], Vec::as_slice))
     }
 

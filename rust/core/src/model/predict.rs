@@ -175,3 +175,27 @@ fn class_scores(values: &[f64], out: &mut [f64]) {
         *score += sum / (3.0 * (sum.abs() + 1.0));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::{Dataset, Execution, Matrix, Output, Params, SimdLevel};
+
+    #[test]
+    fn a_model_predicts_alike_at_one_simd_level_after_another() {
+        let mut random = fastrand::Rng::with_seed(0);
+        let values: Vec<f64> = (0..600 * 5).map(|_| random.f64() - 0.5).collect();
+        let labels: Vec<f64> = values.chunks(5).map(|x| x.iter().sum::<f64>().signum()).collect();
+        let matrix = Matrix::dense(600, 5, &values[..]).unwrap();
+        let model = Params::default().fit(&Dataset::new(&matrix, &labels)).unwrap().model;
+        for output in [Output::Decisions, Output::Prediction] {
+            let apply = |simd| {
+                let execution = Execution { simd: Some(simd), ..Execution::default() };
+                model.apply((&matrix).into(), output, execution).unwrap()
+            };
+            let results: Vec<_> = SimdLevel::with_every_shape().into_iter().map(apply).collect();
+            for [first, next] in results.array_windows() {
+                assert!(first.iter().zip(next).all(|(a, b)| (a - b).abs() < 1e-10));
+            }
+        }
+    }
+}

@@ -6,12 +6,12 @@
 
 use std::ops::{ControlFlow, Range};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError, mpsc};
+use std::sync::{LazyLock, Mutex, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 
-use super::memory::Reserve;
+use super::memory::{Reserve, map_pages};
 use super::{Phase, SimdLevel, Timers};
 use crate::error::{Error, Result};
 
@@ -19,6 +19,8 @@ const POLL_INTERVAL: Duration = Duration::from_millis(40);
 /// A thread is worth starting for about this many processor cycles of work.
 const CYCLES_PER_THREAD: f64 = 1e6;
 const MAX_THREADS: usize = 1024;
+/// The address space that a new thread needs, with its stack.
+const THREAD_BYTES: usize = 4 << 20;
 
 /// How far a fit has come.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -38,13 +40,16 @@ pub struct Progress {
 /// Called on the caller's thread 25 to 50 times a second; `Break` cancels the work.
 pub type Observer<'a> = &'a (dyn Fn(&Progress) -> ControlFlow<()> + Sync);
 
-/// Every core that the process may use, or fewer if `OMP_NUM_THREADS` says so.
+/// Every core that the process may use, or fewer if `OMP_NUM_THREADS` said so at the first call.
+///
+/// OpenMP reads the variable once too. Libraries change it later for the processes that they start.
 pub fn default_threads() -> usize {
+    static CAP: LazyLock<Option<usize>> = LazyLock::new(|| {
+        // OpenMP allows a list, with one count for each level of nesting.
+        std::env::var("OMP_NUM_THREADS").ok()?.split(',').next()?.trim().parse().ok()
+    });
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    // OpenMP allows a list, with one count for each level of nesting.
-    let cap = std::env::var("OMP_NUM_THREADS").ok();
-    let cap = cap.and_then(|list| list.split(',').next()?.trim().parse::<usize>().ok());
-    cap.filter(|&cap| cap > 0).map_or(cores, |cap| cap.min(cores))
+    CAP.filter(|&cap| cap > 0).map_or(cores, |cap| cap.min(cores))
 }
 
 struct Watch<'a> {
@@ -131,12 +136,32 @@ impl Execution<'_> {
 }
 
 impl Context<'_> {
-    /// Hands `work` to a new pool, which leaves this thread free to call the observer.
+    /// Hands `work` to a new pool, which leaves this thread free to call the observer. The pool's
+    /// threads have ended when it returns, so the caller may fork.
     fn in_pool<R: Send>(self, work: impl FnOnce(Self) -> Result<R> + Send) -> Result<R> {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads).build();
-        let pool = pool.map_err(|error| {
-            Error::Resources(format!("cannot start {} threads ({error}); use fewer", self.threads))
-        })?;
+        let mut handles = Vec::new();
+        let spawn = |worker: rayon::ThreadBuilder| {
+            handles.push(std::thread::Builder::new().spawn(|| worker.run())?);
+            Ok(())
+        };
+        // A thread that gets its stack, but not its thread-local storage, aborts the process.
+        let has_room = map_pages(self.threads * THREAD_BYTES).is_ok();
+        let builder =
+            rayon::ThreadPoolBuilder::new().num_threads(self.threads).spawn_handler(spawn);
+        let result = match has_room.then(|| builder.build()) {
+            Some(Ok(pool)) => self.observe(&pool, work),
+            // Threads change only the time, so the work goes on without them.
+            _ => work(Self { threads: 1, ..self }),
+        };
+        handles.into_iter().for_each(|handle| drop(handle.join()));
+        result
+    }
+
+    fn observe<R: Send>(
+        self,
+        pool: &rayon::ThreadPool,
+        work: impl FnOnce(Self) -> Result<R> + Send,
+    ) -> Result<R> {
         let (sender, receiver) = mpsc::channel();
         pool.in_place_scope(|scope| {
             scope.spawn(move |_| drop(sender.send(work(self))));
@@ -221,6 +246,18 @@ impl Context<'_> {
             1 => parts.map(part).collect(),
             _ => parts.into_par_iter().map(part).collect(),
         })
+    }
+
+    /// The same, with a [`check`](Self::check) before each range.
+    pub fn try_map_ranges<R: Send>(
+        &self,
+        len: usize,
+        step: usize,
+        map: impl Fn(Range<usize>) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
+        self.map_ranges(len, step, |range| self.check().and_then(|()| map(range)))
+            .into_iter()
+            .collect()
     }
 
     /// Maps jobs as [`for_each`](Self::for_each) runs them, and keeps the order of the results.

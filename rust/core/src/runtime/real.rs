@@ -4,6 +4,11 @@ use std::ops::{Deref, DerefMut};
 
 use fearless_simd::SimdFloatElement;
 
+use super::memory;
+use crate::error::Result;
+
+const CACHE_LINE: usize = 64;
+
 /// The widest vector of `T` at level `S`.
 pub(crate) type Vector<T, S> = <T as SimdFloatElement>::Native<S>;
 
@@ -81,12 +86,23 @@ pub(crate) struct Aligned<T> {
 }
 
 impl<T: Real> Aligned<T> {
+    const SLACK: usize = CACHE_LINE / size_of::<T>();
+
     pub fn zeros(len: usize) -> Self {
-        const LINE: usize = 64;
-        let slack = LINE / size_of::<T>();
-        let storage = vec![T::of(0.0); len + slack];
-        let start = storage.as_ptr().align_offset(LINE).min(slack);
-        Self { storage, start, len }
+        Self::within(vec![T::of(0.0); len + Self::SLACK])
+    }
+
+    fn within(storage: Vec<T>) -> Self {
+        let start = storage.as_ptr().align_offset(CACHE_LINE).min(Self::SLACK);
+        Self { len: storage.len() - Self::SLACK, storage, start }
+    }
+
+    /// As [`at_least`](Self::at_least), for a buffer that may be large.
+    pub fn try_at_least(&mut self, len: usize) -> Result<&mut [T]> {
+        if self.len < len {
+            *self = Self::within(memory::zeros(len + self.len / 2 + Self::SLACK)?);
+        }
+        Ok(&mut self[..len])
     }
 
     /// The first `len` values, which are lost if the buffer has to grow.

@@ -53,6 +53,16 @@ impl SimdLevel {
         self.name
     }
 
+    /// The levels that this processor can run, and then its best again with the tile shapes of one
+    /// that has the other number of registers.
+    #[cfg(test)]
+    pub(crate) fn with_every_shape() -> Vec<Self> {
+        let mut levels = Self::available();
+        let best = levels[levels.len() - 1];
+        levels.push(Self { name: if best.has_32_registers() { "avx2" } else { "avx512" }, ..best });
+        levels
+    }
+
     /// Whether there are 32 vector registers rather than 16.
     pub(crate) fn has_32_registers(&self) -> bool {
         matches!(self.name, "avx512" | "neon")

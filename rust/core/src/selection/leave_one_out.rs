@@ -43,7 +43,7 @@ pub fn leave_one_out(
             return Ok(search.run(&fixed, &folds)?.pop().unwrap_or_default());
         }
         let gram = Gram::new(kernel, data.samples, &everyone.samples, context)?;
-        let mut memory = CacheMemory::reserve(params.cache_size, everyone.cached_rows(&gram))?;
+        let mut memory = CacheMemory::new(params.cache_size, everyone.cached_rows(&gram));
         let workshop = Workshop { gram: &gram, pool: &memory.pool(), context };
         let job = Job { params, kernel, everyone: &everyone, weights: &weights, workshop };
         let solve = |(): &mut (), pair: &_| job.solve_pair(*pair);

@@ -31,6 +31,10 @@ pub fn cross_validate(
     execution: Execution<'_>,
 ) -> Result<Vec<HeldOut>> {
     let Some(first) = candidates.first() else { return Ok(Vec::new()) };
+    // One-class training ignores the targets, which any other candidate needs.
+    let reads_targets =
+        |params: &&Params| !matches!(params.formulation, Formulation::OneClass { .. });
+    let first = candidates.iter().find(reads_targets).unwrap_or(first);
     let everyone = Roster::of_everyone(data, first.formulation)?;
     for candidate in candidates {
         candidate.validate()?;
@@ -121,7 +125,7 @@ impl Search<'_> {
         };
         let folds = folds.iter().map(weigh).collect::<Result<Vec<_>>>()?;
         let gram = Gram::new(kernel, data.samples, &everyone.samples, context)?;
-        let mut memory = CacheMemory::reserve(path[0].cache_size, everyone.cached_rows(&gram))?;
+        let mut memory = CacheMemory::new(path[0].cache_size, everyone.cached_rows(&gram));
         let workshop = Workshop { gram: &gram, pool: &memory.pool(), context };
         if path[0].max_time.is_none() {
             workshop.share_among_tasks(everyone)?;

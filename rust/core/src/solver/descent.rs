@@ -333,7 +333,7 @@ impl<'s> Descent<'s> {
         let (seating, context) =
             (Seating::new(&self.selector.working_set, self.problem), self.context);
         let size = seating.samples.len();
-        let matrix = matrix.at_least(size * size);
+        let matrix = matrix.try_at_least(size * size)?;
         let fitted = context.timed(Phase::Block, || {
             self.keeper.block(&seating.samples, bytemuck::cast_slice_mut(matrix), context)
         })?;

@@ -85,8 +85,7 @@ impl<'a> Examination<'a> {
             let gram = gram.transpose()?;
             let is_cached = self.radius && gram.as_ref().is_some_and(Gram::may_be_cached);
             let megabytes = self.params.unwrap_or(&Params::default()).cache_size;
-            let mut memory =
-                CacheMemory::reserve(megabytes, if is_cached { all.len() } else { 0 })?;
+            let mut memory = CacheMemory::new(megabytes, if is_cached { all.len() } else { 0 });
             let pool = memory.pool();
             let space = gram.as_ref().map(|gram| geometry::Space::new(gram, &pool, &all, context));
             let space = space.transpose()?;

@@ -78,7 +78,7 @@ impl Params {
                 let space = self.resolve_kernel(data, &roster, context)?;
                 Ok((space, Gram::new(space.0, data.samples, &roster.samples, context)?))
             })?;
-            let mut memory = CacheMemory::reserve(self.cache_size, roster.cached_rows(&gram))?;
+            let mut memory = CacheMemory::new(self.cache_size, roster.cached_rows(&gram));
             let site = &Workshop { gram: &gram, pool: &memory.pool(), context };
             if earlier.is_none() && settings.deadline.is_none() {
                 site.share_among_tasks(&roster)?;

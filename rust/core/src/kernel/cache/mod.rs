@@ -142,7 +142,7 @@ impl<'a, 'm> Cache<'a, 'm> {
         }
         if !gram.profile.at(T::is_single()).is_worth_caching {
             let panels = if span.start == 0 && !vectors.is_empty() {
-                self.panels(samples, context)
+                self.panels(samples, context)?
             } else {
                 &[]
             };
@@ -196,14 +196,13 @@ impl<'a, 'm> Cache<'a, 'm> {
         short
     }
 
-    fn panels<T: Real>(&mut self, samples: &[u32], context: Context<'_>) -> &[Panel<T>] {
+    fn panels<T: Real>(&mut self, samples: &[u32], context: Context<'_>) -> Result<&[Panel<T>]> {
         self.panels.take_if(|(len, _)| *len < samples.len());
-        let load = || (samples.len(), Box::new(self.gram.panels::<T>(samples, context)) as _);
-        self.panels
-            .get_or_insert_with(load)
-            .1
-            .downcast_ref::<Vec<Panel<T>>>()
-            .map_or(&[], Vec::as_slice)
+        if self.panels.is_none() {
+            self.panels = Some((samples.len(), Box::new(self.gram.panels::<T>(samples, context)?)));
+        }
+        let panels = self.panels.as_ref().and_then(|kept| kept.1.downcast_ref::<Vec<Panel<T>>>());
+        Ok(panels.map_or(&[], Vec::as_slice))
     }
 
     /// The whole matrix, if it is held in `T` and has rows for these vectors.

@@ -47,7 +47,7 @@ impl Sweep<'_, '_> {
             span.len() as f64
                 * (gram.profile.at(T::is_single()).sum_cost(short.len()) + whole.len() as f64),
         );
-        let references = gram.references::<T>(&missing, context);
+        let references = gram.references::<T>(&missing, context)?;
 
         let first_page = span.start / page_len;
         let mut tasks: Vec<_> = (first_page..)

@@ -1,7 +1,7 @@
 //! One line of a data file: `label index:value ...`.
 
 use super::Rows;
-use super::text::{Parsed, content, index, number, quoted};
+use super::text::{Parsed, content, index, number, or_invisible, quoted};
 
 /// The index of the first column. It is never guessed: a test file that happens to lack index 0
 /// would otherwise be shifted against its training file.
@@ -23,7 +23,21 @@ impl Indexing {
 /// Adds the line's sample to `rows`, if it has one. After an error `rows` is not usable.
 pub(super) fn parse(line: &[u8], place: u64, indexing: Indexing, rows: &mut Rows) -> Parsed<()> {
     let line = content(line)?;
-    let mut tokens = line.split_ascii_whitespace();
+    // Splitting at Unicode's spaces, such as the no-break space, is slower.
+    let outcome = match line.is_ascii() {
+        true => parse_tokens(line, line.split_ascii_whitespace(), place, indexing, rows),
+        false => parse_tokens(line, line.split_whitespace(), place, indexing, rows),
+    };
+    outcome.map_err(|cause| or_invisible(line, cause))
+}
+
+fn parse_tokens<'a>(
+    line: &str,
+    mut tokens: impl Iterator<Item = &'a str> + Clone,
+    place: u64,
+    indexing: Indexing,
+    rows: &mut Rows,
+) -> Parsed<()> {
     let Some(label) = tokens.next() else { return Ok(()) };
     let label = number(label, "label").map_err(|cause| explain_label(label, line, cause))?;
     let start = rows.columns.len();
@@ -64,8 +78,8 @@ pub(super) fn parse(line: &[u8], place: u64, indexing: Indexing, rows: &mut Rows
 fn sort(columns: &mut [u32], values: &mut [f64], indexing: Indexing) -> Parsed<()> {
     let mut entries: Vec<_> = columns.iter().copied().zip(values.iter().copied()).collect();
     entries.sort_unstable_by_key(|entry| entry.0);
-    if let Some(pair) = entries.windows(2).find(|pair| pair[0].0 == pair[1].0) {
-        let index = pair[0].0 + indexing.first();
+    if let Some([(column, _), _]) = entries.array_windows().find(|[a, b]| a.0 == b.0) {
+        let index = column + indexing.first();
         return Err(format!("index {index} is repeated; give each feature one value"));
     }
     for (i, entry) in entries.into_iter().enumerate() {

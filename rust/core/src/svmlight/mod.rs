@@ -9,11 +9,12 @@
 //! # Ok::<(), svmrs::Error>(())
 //! ```
 
+mod digits;
 mod line;
 mod range_file;
 mod reader;
 mod scale;
-mod text;
+pub(crate) mod text;
 mod writer;
 
 pub use line::Indexing;

@@ -6,9 +6,8 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use gpoint::GPoint;
-
-use super::text::{Parsed, content, error_at, index, lines, number, quoted};
+use super::digits::general;
+use super::text::{Parsed, content, error_at, index, lines, number, or_invisible, quoted};
 use super::{Interval, Scaling};
 use crate::error::{Error, Result};
 
@@ -18,7 +17,7 @@ impl Scaling {
         let mut file = RangeFile::default();
         for (line, place) in lines(text).zip(1..) {
             content(line)
-                .and_then(|line| file.add(line))
+                .and_then(|line| file.add(line).map_err(|cause| or_invisible(line, cause)))
                 .map_err(|cause| error_at(place, &cause))?;
         }
         let Next::Feature(limits) = file.next else {
@@ -33,7 +32,7 @@ impl Scaling {
 impl fmt::Display for Scaling {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let ends =
-            |range: Interval| format!("{:.17} {:.17}", GPoint(range.low), GPoint(range.high));
+            |range: Interval| format!("{} {}", general(range.low, 17), general(range.high, 17));
         if let Some((limits, range)) = self.labels {
             writeln!(out, "y\n{}\n{}", ends(limits), ends(range))?;
         }
@@ -77,7 +76,7 @@ struct RangeFile {
 
 impl RangeFile {
     fn add(&mut self, line: &str) -> Parsed<()> {
-        let tokens: Vec<&str> = line.split_ascii_whitespace().take(4).collect();
+        let tokens: Vec<&str> = line.split_whitespace().take(4).collect();
         self.next = match (self.next, &tokens[..]) {
             (next, []) => next,
             (Next::Heading, ["y"]) => Next::LabelLimits,

@@ -3,8 +3,7 @@
 use std::collections::HashMap;
 use std::fmt::Write;
 
-use gpoint::GPoint;
-
+use super::digits::{general, push_index};
 use super::writer::{Sink, write_lines};
 use crate::data::{Matrix, SparseRow};
 use crate::error::{Error, Result, require};
@@ -135,7 +134,7 @@ impl Scaling {
                 None => labels[row],
             };
             // Writing to a string cannot fail.
-            let _ = write!(text, "{:.17} ", GPoint(label));
+            let _ = write!(text, "{} ", general(label, 17));
             let mut zeros = moved_zeros.iter().peekable();
             for (&index, &value) in entries.columns.iter().zip(&entries.values) {
                 while let Some(zero) = zeros.next_if(|zero| zero.0 < index) {
@@ -154,7 +153,8 @@ impl Scaling {
     fn push_entry(&self, index: u32, range: Interval, value: f64, text: &mut String) -> Result<()> {
         let scaled = range.map(value, self.limits)?;
         if scaled != 0.0 {
-            let _ = write!(text, "{index}:{} ", GPoint(scaled));
+            push_index(index, text);
+            let _ = write!(text, "{} ", general(scaled, 6));
         }
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! What data files and range files share: lines, comments, numbers and indices.
+//! What data files, range files and LIBSVM's models share: lines, comments, numbers and indices.
 
 use memchr::{memchr, memchr2};
 
@@ -10,7 +10,7 @@ const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 const QUOTED_CHARACTERS: usize = 40;
 
 /// A value, or what is wrong with the text that should have held it.
-pub(super) type Parsed<T> = Result<T, String>;
+pub(crate) type Parsed<T> = Result<T, String>;
 
 pub(super) fn error_at(line: u64, cause: &str) -> Error {
     Error::InvalidData(format!("line {line}: {cause}"))
@@ -26,27 +26,40 @@ pub(super) fn line_length(text: &[u8]) -> usize {
 }
 
 /// Each line with its ending.
-pub(super) fn lines(mut text: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub(crate) fn lines(mut text: &[u8]) -> impl Iterator<Item = &[u8]> {
     std::iter::from_fn(move || text.split_off(..line_length(text)).filter(|line| !line.is_empty()))
 }
 
 /// A line without its comment, which may be in any encoding, or the space around it.
-pub(super) fn content(line: &[u8]) -> Parsed<&str> {
+pub(crate) fn content(line: &[u8]) -> Parsed<&str> {
     // On any line, since files are joined with `cat`.
     let line = line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line);
     let line = &line[..memchr(b'#', line).unwrap_or(line.len())];
     match std::str::from_utf8(line) {
         Ok(line) if memchr(0, line.as_bytes()).is_none() => Ok(line.trim()),
-        _ => Err("this is not UTF-8 text; save UTF-16 again as UTF-8, and decompress a \
-                  compressed file or end its name with .gz, .bz2 or .xz"
+        _ => Err("this is not UTF-8 text; save UTF-16 or another encoding again as UTF-8, and \
+                  decompress a compressed file or end its name with .gz, .bz2, .xz or .zst"
             .into()),
     }
 }
 
 /// The start of a token, safe to print.
-pub(super) fn quoted(token: &str) -> String {
+pub(crate) fn quoted(token: &str) -> String {
     let start: String = token.chars().take(QUOTED_CHARACTERS).collect();
     format!("{start:?}{}", if start.len() < token.len() { "..." } else { "" })
+}
+
+/// `cause`, unless the line has a character that an editor would not show.
+#[cold]
+pub(crate) fn or_invisible(line: &str, cause: String) -> String {
+    let is_invisible = |c: char| !c.is_whitespace() && c.escape_debug().nth(1) == Some('u');
+    match line.chars().zip(1..).find(|&(character, _)| is_invisible(character)) {
+        Some((character, place)) => format!(
+            "character {place} is U+{:04X}, which is invisible; remove it, or put a space there",
+            u32::from(character)
+        ),
+        None => cause,
+    }
 }
 
 /// A finite number, which an error calls `name`.

@@ -1,7 +1,6 @@
 //! Writing a data file a block at a time, with each block's lines shared among threads.
 
-use std::fmt::Write;
-
+use super::digits::{push_exact, push_index};
 use super::line::Indexing;
 use super::text::MAX_INDEX;
 use crate::data::{Matrix, SparseRow};
@@ -38,18 +37,12 @@ pub fn write(
         }
         push_exact(labels[row], text);
         for (&column, &value) in entries.columns.iter().zip(&entries.values) {
-            // Writing to a string cannot fail.
-            let _ = write!(text, " {}:", column + indexing.first());
+            text.push(' ');
+            push_index(column + indexing.first(), text);
             push_exact(value, text);
         }
         Ok(())
     })
-}
-
-fn push_exact(value: f64, text: &mut String) {
-    let mut buffer = ryu::Buffer::new();
-    let digits = buffer.format_finite(value);
-    text.push_str(digits.strip_suffix(".0").unwrap_or(digits));
 }
 
 /// Fails unless there is one finite label for each sample.

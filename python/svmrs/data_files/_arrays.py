@@ -24,7 +24,7 @@ def read_svmlight(
     Parameters
     ----------
     path : str, path or binary file
-        A name that ends in ``.gz``, ``.bz2`` or ``.xz`` is decompressed.
+        A name that ends in ``.gz``, ``.bz2``, ``.xz`` or ``.zst`` is decompressed.
     n_features : int, default=None
         The width of X; by default, just enough for the largest index. Pass the training
         set's width when reading a test set.
@@ -71,7 +71,8 @@ def write_svmlight(
     Parameters
     ----------
     path : str, path or binary file
-        A name that ends in ``.gz``, ``.bz2`` or ``.xz`` is compressed.
+        A name that ends in ``.gz``, ``.bz2``, ``.xz`` or ``.zst`` is compressed. The ending of
+        any other compression, such as ``.zip``, is refused.
     X : array-like or sparse matrix of shape (n_samples, n_features)
         The samples.
     y : array-like of shape (n_samples,)

@@ -1,7 +1,5 @@
 """A data file's samples in the core's form, whole or a block at a time. Needs no SciPy."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 

@@ -251,7 +251,8 @@ class BaseSVM(BaseEstimator):
         Parameters
         ----------
         path : str or path-like
-            The file to write.
+            The file to write. A name that ends in ``.gz``, ``.bz2``, ``.xz`` or ``.zst`` is
+            compressed.
         format : {"svmrs", "libsvm"}, default="svmrs"
             "svmrs" holds everything but a callable kernel, which is passed again to `svmrs.load`.
             "libsvm" is LIBSVM's text at full precision. It has no training parameters, and refuses

@@ -12,6 +12,7 @@ import numpy as np
 
 from svmrs import _core
 from svmrs._state import STATE_VERSION, FittedState, learned_attributes
+from svmrs.data_files._models import load_model, save_model
 from svmrs.estimators._base import BaseSVM
 from svmrs.exchange._kinds import KINDS
 from svmrs.exchange._metadata import formulation_parameters, read_metadata, write_metadata
@@ -25,7 +26,7 @@ def save(estimator: BaseSVM, path: Path, format: Literal["svmrs", "libsvm"]) -> 
     model, labels = state["model"], _numeric_labels(estimator)
     if format == "libsvm":
         _check_fits_libsvm(estimator, has_labels=labels is not None)
-    _core.files.save(
+    save_model(
         model if labels is None else model.with_labels(labels),
         path,
         format=format,
@@ -80,7 +81,7 @@ def load(
     Parameters
     ----------
     path : str or path-like
-        The file.
+        The file. It may be compressed, if its name ends in ``.gz``, ``.bz2``, ``.xz`` or ``.zst``.
     kernel : callable, default=None
         The kernel of an estimator that was fitted with a callable one.
     zero_based : bool, default=False
@@ -99,7 +100,7 @@ def load(
     ValueError
         If the file is truncated, altered, inconsistent, newer than this release, or no model.
     """
-    model, text = _core.files.load(path, zero_based=zero_based)
+    model, text = load_model(path, zero_based=zero_based)
     if saved := read_metadata(model, text, os.fspath(path)):
         _check_parameters_exist(model, saved.parameters, os.fspath(path))
         parameters, attributes = saved.parameters, learned_attributes(saved.attributes)

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use pyo3::exceptions::{PyOSError, PyValueError};
 use pyo3::prelude::*;
+use pyo3::types::PyBytes;
 use svmrs::Fit;
 use svmrs::files::{FileError, ModelFile};
 
@@ -25,6 +26,14 @@ pub fn value_error(error: FileError) -> PyErr {
     PyValueError::new_err(error.to_string())
 }
 
+/// A copy as `bytes`. `PyBytes::new` panics when there is no memory for it.
+pub fn to_bytes<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, PyBytes>> {
+    PyBytes::new_with(py, bytes.len(), |copy| {
+        copy.copy_from_slice(bytes);
+        Ok(())
+    })
+}
+
 /// The exception that `open` would raise, or a `ValueError` that names the file.
 fn error_at(path: &Path, error: FileError) -> PyErr {
     if let FileError::Io(error) = &error {
@@ -37,13 +46,15 @@ fn error_at(path: &Path, error: FileError) -> PyErr {
 
 #[pymodule]
 pub mod files {
-    use std::path::{Path, PathBuf};
+    use std::ffi::CString;
+    use std::path::PathBuf;
 
-    use pyo3::exceptions::PyValueError;
+    use pyo3::IntoPyObjectExt;
+    use pyo3::exceptions::{PyUserWarning, PyValueError};
     use pyo3::prelude::*;
     use svmrs::files::{Conventions, Format, ModelFile, SvmType};
 
-    use super::error_at;
+    use super::{error_at, to_bytes};
     use crate::model::Model;
     use crate::params::by_name;
 
@@ -62,10 +73,13 @@ pub mod files {
             Ok(Self { pending: Some(begun.map_err(|error| error_at(&name, error.into()))?), name })
         }
 
-        /// The path to write to.
-        fn __enter__(&self) -> PyResult<&Path> {
-            let path = self.pending.as_ref().map(svmrs::files::Replacement::path);
-            path.ok_or_else(|| PyValueError::new_err("the replacement is closed"))
+        /// The path to append to, or the descriptor to write to.
+        fn __enter__(&self, py: Python<'_>) -> PyResult<Py<PyAny>> {
+            match &self.pending {
+                Some(pending) if let Some(number) = pending.descriptor() => number.into_py_any(py),
+                Some(pending) => pending.path().into_py_any(py),
+                None => Err(PyValueError::new_err("the replacement is closed")),
+            }
         }
 
         /// Replaces the file, unless the block raised.
@@ -88,19 +102,37 @@ pub mod files {
         }
     }
 
-    /// The model and the metadata in a file of either format.
+    /// Fails if the name is that of a compressed file.
     #[pyfunction]
-    #[pyo3(signature = (path, *, zero_based=false))]
-    fn load(py: Python<'_>, path: PathBuf, zero_based: bool) -> PyResult<(Model, Option<String>)> {
-        let read = || ModelFile::from_bytes(&std::fs::read(&path)?, zero_based);
-        let mut file = py.detach(read).map_err(|error| error_at(&path, error))?;
+    fn check_plain_name(path: PathBuf) -> PyResult<()> {
+        svmrs::files::check_plain_name(&path).map_err(|error| error_at(&path, error))
+    }
+
+    /// The model and the metadata in a file of either format, or in its decompressed `contents`.
+    #[pyfunction]
+    #[pyo3(signature = (path, *, zero_based=false, contents=None))]
+    fn load(
+        py: Python<'_>,
+        path: PathBuf,
+        zero_based: bool,
+        contents: Option<&[u8]>,
+    ) -> PyResult<(Model, Option<String>)> {
+        let parse = |bytes: &[u8]| ModelFile::from_bytes_with_warning(bytes, zero_based);
+        let read = || contents.map_or_else(|| parse(&std::fs::read(&path)?), parse);
+        let (mut file, warning) = py.detach(read).map_err(|error| error_at(&path, error))?;
+        if let Some(warning) = warning {
+            let message = CString::new(format!("{}: {warning}", path.display()))?;
+            // The caller of `svmrs.load`, which comes here through `load_model`.
+            PyErr::warn(py, &py.get_type::<PyUserWarning>(), &message, 3)?;
+        }
         let metadata = file.metadata.take();
         Ok((file.into(), metadata))
     }
 
-    /// Writes a model atomically.
+    /// Writes a model atomically, or passes the file's bytes to `take`.
     #[pyfunction]
-    #[pyo3(signature = (model, path, *, format, formulation, metadata=None, zero_based=None))]
+    #[pyo3(signature = (model, path, *, format, formulation, metadata=None, zero_based=None, take=None))]
+    #[expect(clippy::too_many_arguments, reason = "they are keywords in Python")]
     fn save(
         py: Python<'_>,
         model: &Model,
@@ -109,6 +141,7 @@ pub mod files {
         formulation: &str,
         metadata: Option<String>,
         zero_based: Option<bool>,
+        take: Option<Py<PyAny>>,
     ) -> PyResult<()> {
         let formats = [("svmrs", Format::Svmrs), ("libsvm", Format::Libsvm)];
         let format = by_name(&formats, format).ok_or_else(|| {
@@ -120,8 +153,13 @@ pub mod files {
             let zero_based = zero_based.unwrap_or(old.zero_based);
             let model = file.model.with_conventions(Conventions { zero_based, ..old })?;
             let model = SvmType::from_name(formulation)?.assign(&model)?;
-            ModelFile { model, ..file }.save(&path, format)
+            let file = ModelFile { model, ..file };
+            match take {
+                Some(_) => file.to_bytes(format),
+                None => file.save(&path, format).map(|()| Vec::new()),
+            }
         };
-        py.detach(write).map_err(|error| error_at(&path, error))
+        let bytes = py.detach(write).map_err(|error| error_at(&path, error))?;
+        take.map_or(Ok(()), |take| take.call1(py, (to_bytes(py, &bytes)?,)).map(drop))
     }
 }

@@ -39,6 +39,24 @@ pub enum FileError {
     /// LIBSVM's format has no place for this.
     #[error("a LIBSVM model file cannot hold {0}; save in the svmrs format instead")]
     Unrepresentable(String),
+    /// The file's name promises a compression that would not be applied.
+    #[error(
+        "a name that ends in .{0} stands for a compressed file, but this one would not be; choose \
+         another ending (the Python package and the commands write .gz, .bz2, .xz and .zst)"
+    )]
+    CompressedName(&'static str),
+}
+
+/// A doubt about a model file that could be read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Warning {
+    /// A LIBSVM model's last line may have lost its end.
+    #[error(
+        "its last line has no line feed, so it may have been cut short; copy the file again, or \
+         add a line feed if that line is whole"
+    )]
+    MayBeTruncated,
 }
 
 impl From<Error> for FileError {

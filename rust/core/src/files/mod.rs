@@ -20,11 +20,12 @@ mod error;
 mod libsvm;
 mod names;
 mod native;
+mod system;
 
 use std::path::Path;
 
 pub use atomic::Replacement;
-pub use error::FileError;
+pub use error::{FileError, Warning};
 pub use names::SvmType;
 pub use native::{VERSION, seal};
 
@@ -33,6 +34,18 @@ pub use crate::model::{Conventions, Rules};
 use crate::{Fit, Formulation, Model, Report};
 
 type Result<T> = std::result::Result<T, FileError>;
+
+const COMPRESSED_ENDINGS: [&str; 17] = [
+    "7z", "br", "bz2", "bzip2", "gz", "gzip", "lz", "lz4", "lzma", "lzo", "rar", "tgz", "txz",
+    "xz", "zip", "zst", "zstd",
+];
+
+/// Fails if the name is that of a compressed file, for a caller that is about to write a plain one.
+pub fn check_plain_name(path: &Path) -> Result<()> {
+    let ending = path.extension().unwrap_or_default();
+    let known = COMPRESSED_ENDINGS.into_iter().find(|known| ending.eq_ignore_ascii_case(known));
+    known.map_or(Ok(()), |known| Err(FileError::CompressedName(known)))
+}
 
 /// A kind of model file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,18 +88,29 @@ impl ModelFile {
         Self::from_bytes(&std::fs::read(path)?, false)
     }
 
-    /// Writes a file. If that fails or the process dies, an earlier file stays whole.
+    /// Writes a file. If that fails or the process dies, an earlier file stays whole, as
+    /// [`Replacement`] describes. It is not compressed, so a name such as `model.gz` is refused.
     pub fn save(&self, path: impl AsRef<Path>, format: Format) -> Result<()> {
+        check_plain_name(path.as_ref())?;
         Ok(atomic::write(path.as_ref(), &self.to_bytes(format)?)?)
     }
 
     /// Reads either format. A LIBSVM model's first column is index 1, unless it uses index 0 or
     /// `zero_based` is set.
     pub fn from_bytes(bytes: &[u8], zero_based: bool) -> Result<Self> {
+        Ok(Self::from_bytes_with_warning(bytes, zero_based)?.0)
+    }
+
+    /// As [`from_bytes`](Self::from_bytes), with any doubt about the file.
+    pub fn from_bytes_with_warning(
+        bytes: &[u8],
+        zero_based: bool,
+    ) -> Result<(Self, Option<Warning>)> {
         if native::is_native(bytes) {
-            return native::read(bytes);
+            return Ok((native::read(bytes)?, None));
         }
-        Ok(Self { model: libsvm::read(bytes, zero_based)?, reports: Vec::new(), metadata: None })
+        let (model, warning) = libsvm::read(bytes, zero_based)?;
+        Ok((Self { model, reports: Vec::new(), metadata: None }, warning))
     }
 
     /// The bytes of a file. The same contents always give the same bytes.

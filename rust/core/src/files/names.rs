@@ -1,6 +1,7 @@
 //! The words that files use. They are part of the formats, and never change.
 
 use super::{Conventions, FileError, Result, Rules};
+use crate::svmlight::text::quoted;
 use crate::{Formulation, KernelKind, Model, Purpose, Stop};
 
 /// A formulation without its parameters: LIBSVM's `svm_type`.
@@ -56,11 +57,6 @@ named!(KernelKind, "kernel_type": Linear = "linear", Polynomial = "polynomial", 
 named!(Rules, "set of rules": Svmrs = "svmrs", Libsvm = "libsvm", ScikitLearn = "scikit-learn");
 named!(Stop, "reason to stop": Converged = "converged", MaxIter = "max_iter", MaxTime = "max_time",
     Stalled = "stalled", Rounding = "rounding", ZeroMargin = "zero_margin");
-
-/// A file's text for a message: escaped, and cut short.
-pub(super) fn quoted(text: &str) -> String {
-    format!("{:?}", text.chars().take(40).collect::<String>())
-}
 
 impl SvmType {
     /// A model's type.

@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 use std::str::{FromStr, SplitWhitespace};
 
-use crate::files::names::{Named, quoted};
+use crate::files::names::Named;
 use crate::files::{FileError, Result};
+use crate::svmlight::text::{self, content, or_invisible, quoted};
 
 const KEYWORDS: [&str; 13] = [
     "svm_type",
@@ -21,6 +22,9 @@ const KEYWORDS: [&str; 13] = [
     "prob_density_marks",
     "nr_sv",
 ];
+
+/// More of a word than this matches no choice, and is not shown in an error.
+const LONGEST_WORD: usize = 64;
 
 /// A kind of number in a model file.
 pub(super) trait Number: FromStr {
@@ -55,12 +59,13 @@ impl Number for u32 {
 #[derive(Clone)]
 pub(super) struct Line<'a> {
     pub number: usize,
+    text: &'a str,
     pub words: SplitWhitespace<'a>,
 }
 
 impl Line<'_> {
     pub fn error(&self, cause: String) -> FileError {
-        FileError::Malformed { line: self.number, cause }
+        FileError::Malformed { line: self.number, cause: or_invisible(self.text, cause) }
     }
 
     pub fn parse<N: Number>(&self, word: &str, what: &str) -> Result<N> {
@@ -70,12 +75,13 @@ impl Line<'_> {
     }
 }
 
-/// The lines that are not blank.
-pub(super) fn lines(text: &str) -> impl Iterator<Item = Line<'_>> {
-    // A line ends in LF, CRLF or CR.
-    let all = text.lines().flat_map(|line| line.split('\r'));
-    let filled = all.zip(1..).filter(|(line, _)| !line.trim_start().is_empty());
-    filled.map(|(line, number)| Line { number, words: line.split_whitespace() })
+/// The lines that are neither blank nor comments.
+pub(super) fn lines(bytes: &[u8]) -> impl Iterator<Item = Result<Line<'_>>> {
+    text::lines(bytes).zip(1..).filter_map(|(line, number)| match content(line) {
+        Ok("") => None,
+        Ok(text) => Some(Ok(Line { number, text, words: text.split_whitespace() })),
+        Err(cause) => Some(Err(FileError::Malformed { line: number, cause })),
+    })
 }
 
 /// Each keyword's values.
@@ -83,18 +89,21 @@ pub(super) struct Header<'a>(HashMap<&'a str, Line<'a>>);
 
 impl<'a> Header<'a> {
     /// Takes lines up to and including `SV`.
-    pub fn read(lines: &mut impl Iterator<Item = Line<'a>>) -> Result<Self> {
+    pub fn read(lines: &mut impl Iterator<Item = Result<Line<'a>>>) -> Result<Self> {
         let mut entries = HashMap::new();
-        for mut line in lines {
-            let keyword = line.words.next().unwrap_or_default();
-            let cause = match keyword {
-                "SV" => return Ok(Self(entries)),
-                _ if entries.contains_key(keyword) => format!("{keyword} is given twice"),
-                _ if KEYWORDS.contains(&keyword) => {
+        for line in lines {
+            let mut line = line?;
+            let word = line.words.next().unwrap_or_default();
+            let cause = match KEYWORDS.into_iter().find(|known| known.eq_ignore_ascii_case(word)) {
+                Some(keyword) if entries.contains_key(keyword) => {
+                    format!("{keyword} is given twice")
+                }
+                Some(keyword) => {
                     entries.insert(keyword, line);
                     continue;
                 }
-                _ => format!("{} is not a keyword of LIBSVM's models", quoted(keyword)),
+                None if word.eq_ignore_ascii_case("SV") => return Ok(Self(entries)),
+                None => format!("{} is not a keyword of LIBSVM's models", quoted(word)),
             };
             return Err(line.error(cause));
         }
@@ -128,6 +137,9 @@ impl<'a> Header<'a> {
     }
 
     pub fn choice<C: Named>(&self) -> Result<C> {
-        C::from_word(self.line(C::WHAT, 1)?.words.next().unwrap_or_default())
+        let word = self.line(C::WHAT, 1)?.words.next().unwrap_or_default();
+        let word = word.chars().take(LONGEST_WORD).collect::<String>().to_ascii_lowercase();
+        // SVM.NET writes the names of LIBSVM's constants.
+        C::from_word(if word == "poly" { "polynomial" } else { &word })
     }
 }

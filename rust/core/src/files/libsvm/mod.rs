@@ -1,5 +1,6 @@
 //! LIBSVM's model files: a header of keywords, the line `SV`, and a line for each support vector.
 
+mod ending;
 mod header;
 mod read;
 mod write;

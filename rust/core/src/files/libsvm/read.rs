@@ -1,39 +1,41 @@
 //! Reading a LIBSVM model. Memory follows the text, never the counts that it claims.
 
+use super::ending::{self, Ending};
 use super::header::{Header, Line, lines};
 use super::kernel_keywords;
-use crate::files::names::quoted;
-use crate::files::{Conventions, FileError, Result, Rules, SvmType};
+use crate::files::{Conventions, FileError, Result, Rules, SvmType, Warning};
 use crate::model::DENSITY_MARKS;
+use crate::svmlight::text::{self, content, quoted};
 use crate::{Calibration, Kernel, KernelKind, Layout, Matrix, Model, ModelParts, Purpose};
 
-pub(in crate::files) fn read(bytes: &[u8], zero_based: bool) -> Result<Model> {
-    let text = model_text(bytes)?;
-    let model = parse(text, zero_based);
-    if text.trim_end_matches([' ', '\t']).ends_with(['\n', '\r']) {
-        return model;
+pub(in crate::files) fn read(bytes: &[u8], zero_based: bool) -> Result<(Model, Option<Warning>)> {
+    check_is_model(bytes)?;
+    let model = parse(bytes, zero_based);
+    let is_ending = |byte: &u8| matches!(byte, b'\n' | b'\r');
+    let (before, last) = bytes.split_at(bytes.iter().rposition(is_ending).map_or(0, |at| at + 1));
+    if last.contains(&b'#') || content(last) == Ok("") {
+        return Ok((model?, None));
     }
-    // The format has no checksum, and a line that has lost its end is still a valid line. LIBSVM
-    // puts a space after each entry, which shows that the last number is whole.
-    model.ok().filter(|model| text.ends_with(' ') && last_vector_is_full(model)).ok_or_else(|| {
+    let cut = || {
         FileError::Truncated(
-            "its last line has no line feed; if that line is whole, add one".into(),
+            "its last line has no line feed, and looks cut short; copy the file again, or add a \
+             line feed if that line is whole"
+                .into(),
         )
-    })
-}
-
-/// Whether the last support vector ends in the last column, as some earlier one does.
-fn last_vector_is_full(model: &Model) -> bool {
-    let parts = model.parts();
-    let Some(Layout::Csr { starts, columns }) = parts.vectors.as_ref().map(Matrix::layout) else {
-        return true;
     };
-    let (earlier, last) = columns.split_at(starts[starts.len().saturating_sub(2)]);
-    last.last().is_some_and(|end| earlier.iter().max() == Some(end))
+    let model = model.map_err(|error| match error {
+        FileError::Malformed { line, .. } if line > text::lines(before).count() => cut(),
+        other => other,
+    })?;
+    match ending::judge(&model, before, last) {
+        Ending::Whole => Ok((model, None)),
+        Ending::Doubtful => Ok((model, Some(Warning::MayBeTruncated))),
+        Ending::Cut => Err(cut()),
+    }
 }
 
-fn parse(text: &str, zero_based: bool) -> Result<Model> {
-    let mut lines = lines(text);
+fn parse(bytes: &[u8], zero_based: bool) -> Result<Model> {
+    let mut lines = lines(bytes);
     let header = Header::read(&mut lines)?;
     let (svm_type, kernel): (SvmType, _) = (header.choice()?, kernel(&header)?);
     let classes = header.number::<u32>("nr_class")? as usize;
@@ -52,7 +54,7 @@ fn parse(text: &str, zero_based: bool) -> Result<Model> {
     let calibration = calibration(&header, &purpose, functions)?;
 
     let mut table = Table { starts: vec![0], ..Table::default() };
-    lines.try_for_each(|line| table.push(line, classes - 1, kernel.kind))?;
+    lines.try_for_each(|line| table.push(line?, classes - 1, kernel.kind))?;
     let rows = table.starts.len() - 1;
     if rows != total {
         let flaw = format!("total_sv is {total}, but {rows} support vectors follow");
@@ -92,22 +94,26 @@ fn parse(text: &str, zero_based: bool) -> Result<Model> {
     svm_type.assign(&Model::new(parts)?.with_conventions(conventions)?)
 }
 
-/// The text, if it looks like a model.
-fn model_text(bytes: &[u8]) -> Result<&str> {
-    let text = str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
-    let not_text =
-        || FileError::NotAModel("it is a pickle or other binary, compressed, or not UTF-8".into());
-    let text = text.ok_or_else(not_text)?.trim_start_matches('\u{feff}');
-    let Some(first) = text.split_whitespace().next() else {
-        return Err(FileError::Truncated("it is empty".into()));
-    };
-    if !text.contains("svm_type") {
-        return Err(FileError::NotAModel(format!(
-            "it starts with {}, and has no svm_type",
-            quoted(first)
-        )));
+/// Tells other kinds of file from a faulty model.
+fn check_is_model(bytes: &[u8]) -> Result<()> {
+    let mut first = None;
+    for line in lines(bytes) {
+        let binary = "it is a pickle or other binary, compressed, or not UTF-8";
+        let word = line.map_err(|_| FileError::NotAModel(binary.into()))?.words.next();
+        if word.is_some_and(|word| word.eq_ignore_ascii_case("svm_type")) {
+            return Ok(());
+        }
+        first = first.or(word);
     }
-    Ok(text)
+    Err(match first {
+        None => FileError::Truncated("it is empty".into()),
+        Some("solver_type") => {
+            FileError::NotAModel("it is a LIBLINEAR model; train it again with -t 0".into())
+        }
+        Some(word) => {
+            FileError::NotAModel(format!("it starts with {}, and has no svm_type", quoted(word)))
+        }
+    })
 }
 
 fn kernel(header: &Header<'_>) -> Result<Kernel> {

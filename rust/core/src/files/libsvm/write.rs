@@ -97,10 +97,19 @@ impl Display for Text<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.header(out)?;
         let (parts, first, mut row) = (self.0.parts(), first_index(self.0), SparseRow::default());
+        // A reader can tell that the indices start at 0 only if some vector has that index.
+        let needs_index_zero = parts.vectors.as_ref().is_some_and(|vectors| {
+            first == 0
+                && vectors.columns() > 0
+                && (0..vectors.rows()).all(|row| vectors.get(row, 0) == 0.0)
+        });
         for (vector, sample) in parts.support.iter().enumerate() {
             for &coefficient in parts.coefficients.iter().skip(vector).step_by(parts.support.len())
             {
                 write!(out, "{} ", Real(coefficient))?;
+            }
+            if vector == 0 && needs_index_zero {
+                out.write_str("0:0 ")?;
             }
             match &parts.vectors {
                 Some(vectors) => vectors.read_row(vector, &mut row),

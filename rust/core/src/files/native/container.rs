@@ -42,7 +42,8 @@ pub(super) fn inconsistent(flaw: impl ToString) -> FileError {
 /// Whether the bytes start as a safetensors file does: with a 64-bit length, and then JSON.
 pub(in crate::files) fn is_native(bytes: &[u8]) -> bool {
     matches!(bytes, [_, _, _, _, 0, 0, 0, 0] | [_, _, _, _, 0, 0, 0, 0, b'{', ..])
-        || bytes.get(8..10) == Some(b"{\"")
+        // A LIBSVM model may start with a comment, and a header's length is a multiple of 8.
+        || (bytes.get(8..10) == Some(b"{\"") && !bytes.starts_with(b"#"))
 }
 
 /// Sets the checksum of a file in the svmrs format, after a deliberate change to it.

@@ -1,12 +1,12 @@
 from collections.abc import Callable
-from typing import TypeAlias, final
+from typing import final
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _Csr, _Floats, _Matrix
 
-_Take: TypeAlias = Callable[[bytes], object]
+type _Take = Callable[[bytes], object]
 
 @final
 class Reader:
@@ -22,7 +22,7 @@ class Scaling:
     def from_range_file(text: bytes) -> Scaling: ...
     def to_range_file(self) -> str: ...
     def or_labels(self, labels: _Floats, low: float, high: float) -> Scaling: ...
-    def indices(self) -> list[int]: ...
+    def indices(self) -> NDArray[np.uint32]: ...
     def write_scaled(
         self, samples: _Matrix, labels: _Floats, take: _Take, threads: int | None
     ) -> None: ...

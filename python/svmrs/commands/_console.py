@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import TextIO
 
 from svmrs._progress import OnProgress, progress_bar
 from svmrs.data_files._streams import File, check_writable
@@ -30,10 +31,15 @@ def is_standard_output(name: str) -> bool:
         return False
 
 
+def console_beside(model: str | None) -> TextIO:
+    """Where to print results, so that they do not end up inside the model."""
+    return sys.stderr if model and is_standard_output(model) else sys.stdout
+
+
 def check_output(name: str, *inputs: str) -> None:
     """Fails at once if the file cannot be written, or if writing it would destroy an input."""
     if name == "-":
-        raise ValueError("only predictions can go to standard output; name a file instead of -")
+        raise ValueError("- stands for standard output only for predictions; name a file instead")
     for given in inputs:
         if os.path.isfile(name) and os.path.isfile(given) and os.path.samefile(name, given):
             raise ValueError(f"{name} is also an input, which would be lost; name another output")

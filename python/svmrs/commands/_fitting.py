@@ -1,7 +1,5 @@
 """Training a model, reporting on it and saving it, as svm-train does."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import accumulate, combinations
 from typing import TYPE_CHECKING
@@ -9,8 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from svmrs import _core
-from svmrs.commands._console import solver_progress, warn
+from svmrs.commands._console import console_beside, solver_progress, warn
 from svmrs.commands._problem import Problem
+from svmrs.data_files._models import save_model
 
 if TYPE_CHECKING:
     from svmrs._core import _Parts
@@ -41,7 +40,7 @@ def train_and_save(problem: Problem, path: str, *, probability: bool, quiet: boo
     if probability and model.parts()["calibration"] is None:
         warn("too few samples lie on each side to fit probabilities, so the model has none")
     if not quiet:
-        print("\n".join(_summary(model, problem)))
+        print("\n".join(_summary(model, problem)), file=console_beside(path))
 
 
 def warn_if_unconverged(problems: int) -> None:
@@ -50,7 +49,7 @@ def warn_if_unconverged(problems: int) -> None:
 
 
 def _save(model: _core.Model, problem: Problem, path: str) -> None:
-    _core.files.save(
+    save_model(
         model, path, format="libsvm", formulation=problem.formulation, zero_based=problem.zero_based
     )
 

@@ -1,8 +1,6 @@
 """Describe a model. Given data too, report its margins, outliers, optimality and bounds.
 A LIBSVM file does not record -c, -n, -p, -w or -e: repeat the training's for a full report."""
 
-from __future__ import annotations
-
 from argparse import Namespace
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -44,7 +42,7 @@ def declare(parser: Parser) -> None:
 def run(options: Namespace) -> None:
     rows = read_data(options.data, options.threads) if options.data else None
     has_zero = rows is not None and uses_index_zero(rows)
-    stored = StoredModel(options.model, may_use_index_zero=has_zero, zero_based=options.zero_based)
+    stored = StoredModel(options.model, options.numbering, may_use_index_zero=has_zero)
     if rows is None:
         print("\n".join(f"{name:17}{value}" for name, value in _description(stored)))
         return
@@ -86,6 +84,7 @@ def _diagnose(stored: StoredModel, rows: Rows, options: Namespace) -> Diagnosis:
     if options.weight:
         class_weights = class_factors(labels, options.weight, params["formulation"]) or None
     model, samples = _line_up(stored, rows)
+    stored.numbering_check().check(rows)
     return diagnose_model(
         model,
         params,

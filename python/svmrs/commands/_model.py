@@ -1,15 +1,15 @@
 """A model file, lined up with the indices of data files."""
 
-from __future__ import annotations
-
+import warnings
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from svmrs import _core
 from svmrs.commands._console import warn
+from svmrs.commands._numbering import Numbering, NumberingCheck, declare_numbering
 from svmrs.commands._parser import Parser
 from svmrs.commands._samples import features, kernel_table
+from svmrs.data_files._models import load_model
 from svmrs.data_files._rows import Rows
 from svmrs.exchange._metadata import formulation_parameters, read_metadata
 
@@ -19,20 +19,22 @@ if TYPE_CHECKING:
 
 def declare_model(parser: Parser) -> None:
     parser.add_argument("model", help="a LIBSVM model, or one that Python's save() wrote")
-    parser.add_argument(
-        "--zero-based",
-        action="store_true",
-        help="for a model in svmrs's own format: its first feature is index 0, not 1",
-    )
+    declare_numbering(parser, "model")
 
 
 class StoredModel:
     """A model of either format that takes samples of any width."""
 
-    def __init__(self, path: str, *, may_use_index_zero: bool, zero_based: bool) -> None:
-        # A LIBSVM model names its features' indices, so it can be laid out to suit the data.
-        model, text = _core.files.load(path, zero_based=may_use_index_zero)
-        self.zero_based = model.zero_based or (zero_based and not model.any_width)
+    def __init__(self, path: str, numbering: Numbering, *, may_use_index_zero: bool) -> None:
+        is_told = numbering in (0, 1)
+        with warnings.catch_warnings(record=True, action="always", category=UserWarning) as doubts:
+            # A LIBSVM model names its features' indices, so it can be laid out to suit the data.
+            model, text = load_model(path, zero_based=may_use_index_zero and not is_told)
+        for doubt in doubts:
+            warn(str(doubt.message))
+        #: Whether the data's index 0 is the model's first column.
+        self.zero_based = numbering == 0 if is_told else model.zero_based
+        self._numbering, self._knows_width = numbering, not model.any_width
         self.model = model.with_any_width()
         self.parts = model.parts()
         saved = read_metadata(model, text, path)
@@ -70,6 +72,19 @@ class StoredModel:
             "break_ties": self.breaks_ties,
             "probability": False,
         }
+
+    def numbering_check(self) -> NumberingCheck:
+        """A check of data files against the indices that the model has."""
+        vectors = self.model.vectors()
+        if vectors is None:
+            columns = np.empty(0, np.uint32)
+        elif isinstance(vectors, tuple):
+            columns = vectors[1]
+        else:
+            columns = np.flatnonzero(vectors.any(axis=0)).astype(np.uint32)
+        if self._knows_width and len(columns):
+            columns = np.append(columns, np.uint32(self.parts["features"] - 1))
+        return NumberingCheck(columns + (not self.zero_based), "model", self._numbering)
 
     def samples(self, rows: Rows) -> _Matrix:
         """What the model is applied to."""

@@ -5,8 +5,6 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NoReturn
 
-# argparse takes -1e-3 and -5,15,2 for options, unless they start with a space.
-_NEGATIVE = re.compile(r"-\.?\d[\d.,eE+-]*")
 _WEIGHT = re.compile(r"-w([+-]?[\d.]+)")
 
 
@@ -48,12 +46,12 @@ class Parser(argparse.ArgumentParser):
 def _respell(arguments: Sequence[str]) -> Iterator[str]:
     for argument, following in zip(arguments, [*arguments[1:], ""], strict=True):
         if weight := _WEIGHT.fullmatch(argument):
-            yield from ("-w", f" {weight[1]}")
+            yield from ("-w", weight[1])
         elif argument == "-h" and not following.isdigit():
             # With a number it is LIBSVM's flag for shrinking.
             yield "--help"
         else:
-            yield f" {argument}" if _NEGATIVE.fullmatch(argument) else argument
+            yield argument
 
 
 def number(text: str) -> float:
@@ -61,7 +59,7 @@ def number(text: str) -> float:
         return float(text)
     except ValueError:
         raise argparse.ArgumentTypeError(
-            f"expected a number such as 0.5 or 1e-3, not {text.strip()!r}"
+            f"expected a number such as 0.5 or 1e-3, not {text!r}"
         ) from None
 
 
@@ -70,7 +68,7 @@ def whole_number(least: int) -> Callable[[str], int]:
         value = number(text)
         if not (value.is_integer() and least <= value < 2**32):
             raise argparse.ArgumentTypeError(
-                f"expected a whole number from {least} to 2^32 - 1, not {text.strip()}"
+                f"expected a whole number from {least} to 2^32 - 1, not {text}"
             )
         return int(value)
 
@@ -84,7 +82,7 @@ def one_of(names: Sequence[str]) -> Callable[[str], str]:
         for place, name in enumerate(names):
             if text.replace("-", "_") in (str(place), name):
                 return name
-        raise argparse.ArgumentTypeError(f"expected one of {numbered(names)}; not {text.strip()!r}")
+        raise argparse.ArgumentTypeError(f"expected one of {numbered(names)}; not {text!r}")
 
     return convert
 

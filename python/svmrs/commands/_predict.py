@@ -30,27 +30,32 @@ def run(options: Namespace) -> None:
     if not to_stdout:
         check_output(options.output, options.data, options.model)
     # Any batch may be the first to use index 0.
-    stored = StoredModel(options.model, may_use_index_zero=True, zero_based=options.zero_based)
+    stored = StoredModel(options.model, options.numbering, may_use_index_zero=True)
     notes = list(_probability_notes(stored, options))
     with_probabilities = options.probability and stored.parts["purpose"] != "regress"
-    scores = Scores()
+    scores, numbering = Scores(), stored.numbering_check()
     target = sys.stdout.buffer if to_stdout else options.output
+    unwritten = [_heading(stored)] if with_probabilities else []
     with writing(target) as output, closing(_batches(options, to_stdout)) as batches:
-        if with_probabilities:
-            output.write(_heading(stored))
         for rows in batches:
             table = _predict(stored, rows, with_probabilities, options.threads)
             scores.add(table[:, 0], rows.labels)
             line = "%.17g" + " %g" * (table.shape[1] - 1) + "\n"
-            output.write((line * len(table) % tuple(table.ravel().tolist())).encode())
+            unwritten.append((line * len(table) % tuple(table.ravel().tolist())).encode())
+            numbering.add(rows)
+            # A later batch may clear the file, and a stream cannot take predictions back.
+            if not numbering.is_mismatch:
+                output.writelines(unwritten)
+                unwritten.clear()
         if not scores.count:
             raise ValueError(f"{name_of(source(options.data))}: it has no samples")
+        numbering.conclude()
     if not options.quiet:
         console = sys.stderr if options.output == "-" else sys.stdout
         print(*notes, *_results(stored, scores), sep="\n", file=console)
 
 
-def _batches(options: Namespace, to_stdout: bool) -> Generator[Rows, None, None]:
+def _batches(options: Namespace, to_stdout: bool) -> Generator[Rows]:
     """The samples, counted on a terminal that the predictions are not going to."""
     batches = stream_rows(source(options.data), zero_based=True, threads=options.threads)
     if options.quiet or not sys.stderr.isatty() or (to_stdout and sys.stdout.isatty()):

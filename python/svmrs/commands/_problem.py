@@ -1,7 +1,5 @@
 """svm-train's options and a data file, as a problem for the core."""
 
-from __future__ import annotations
-
 from argparse import Namespace
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any

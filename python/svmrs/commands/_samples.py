@@ -3,8 +3,6 @@
 The commands read every file from index 0, so that a column is an index, as it is to LIBSVM.
 """
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -35,8 +33,8 @@ def features(rows: Rows, *, zero_based: bool) -> _Csr:
     if zero_based:
         return rows.samples
     if uses_index_zero(rows):
-        cause = "index 0 is used, but the model's first feature is index 1; pass --zero-based"
-        raise rows.error(rows.first_row_with(indices == 0), f"{cause} if it is index 0")
+        cause = "index 0 is used, but the first feature is index 1; pass --zero-based"
+        raise rows.error(rows.first_row_with(indices == 0), f"{cause} if the file counts from 0")
     return values, indices - np.uint32(1), starts, max(width - 1, 0)
 
 

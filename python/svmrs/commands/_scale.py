@@ -7,8 +7,9 @@ import numpy as np
 
 from svmrs import _core
 from svmrs.commands._console import check_output, source, warn
+from svmrs.commands._numbering import Numbering, NumberingCheck, declare_numbering
 from svmrs.commands._parser import Parser, number
-from svmrs.commands._samples import read_data
+from svmrs.commands._samples import features, read_data, uses_index_zero
 from svmrs.data_files._rows import Rows
 from svmrs.data_files._streams import reading, writing
 
@@ -36,9 +37,12 @@ def declare(parser: Parser) -> None:
     ranges = parser.add_mutually_exclusive_group()
     ranges.add_argument("-s", "--save", metavar="FILE", help="save the ranges, for the test data")
     ranges.add_argument("-r", "--restore", metavar="FILE", help="use saved ranges and limits")
+    declare_numbering(parser, "range file")
 
 
 def run(options: Namespace) -> None:
+    if options.numbering is not None and not options.restore:
+        raise ValueError("--zero-based, --one-based and --same-indices apply only with -r")
     if options.save:
         check_output(options.save, options.data)
     restored = _restore(options.restore) if options.restore else None
@@ -47,7 +51,7 @@ def run(options: Namespace) -> None:
     if options.labels:
         scaling = scaling.or_labels(rows.labels, *options.labels)
     if restored:
-        _warn_of_dropped_features(rows, restored, options.restore)
+        rows = _line_up(rows, restored, options.restore, options.numbering)
     if options.save:
         with writing(options.save) as stream:
             stream.write(scaling.to_range_file().encode())
@@ -74,9 +78,23 @@ def _restore(name: str) -> Scaling:
         return Scaling.from_range_file(text)
 
 
-def _warn_of_dropped_features(rows: Rows, scaling: Scaling, name: str) -> None:
-    varying = Scaling.measure(rows.samples, 0.0, 1.0).indices()
-    if dropped := np.setdiff1d(varying, scaling.indices()).tolist():
+def _line_up(rows: Rows, scaling: Scaling, name: str, numbering: Numbering) -> Rows:
+    """The samples, numbered as the range file is."""
+    known = scaling.indices().astype(np.int64)
+    varying = Scaling.measure(rows.samples, 0.0, 1.0).indices().astype(np.int64)
+    shift = int(known.all()) - numbering if numbering in (0, 1) else 0
+    # A constant at index 0, such as a bias term, has no range in any case.
+    if not (len(rows.labels) > 1 and uses_index_zero(rows) and varying.all()):
+        NumberingCheck(known - shift, "range file", numbering).check(rows)
+    values, indices, starts, width = features(rows, zero_based=shift >= 0)
+    if shift > 0:
+        indices, width = indices + np.uint32(1), width + 1
+    _warn_of_dropped_features(np.setdiff1d(varying, known - shift).tolist(), name)
+    return rows._replace(samples=(values, indices, starts, width))
+
+
+def _warn_of_dropped_features(dropped: list[int], name: str) -> None:
+    if dropped:
         listed = ", ".join(map(str, dropped[:_LISTED_INDICES]))
         more = f" and {len(dropped) - _LISTED_INDICES} more" if dropped[_LISTED_INDICES:] else ""
         warn(f"features that {name} has no range for are dropped: {listed}{more}")

@@ -34,6 +34,8 @@ def run(options: Namespace) -> None:
         if options.data == "-" and not options.model:
             raise ValueError("the data is standard input, so name the model file after the -")
         check_output(path, options.data)
+    elif options.model:
+        warn(f"-v writes no model, so {options.model} is ignored; train again without -v for one")
     problem = Problem(options)
     problem.choose({name: getattr(options, name) for name in TUNABLE})
     if options.folds:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from svmrs.commands._console import check_output, solver_progress, warn
+from svmrs.commands._console import check_output, console_beside, solver_progress, warn
 from svmrs.commands._fitting import train_and_save, warn_if_unconverged
 from svmrs.commands._parser import Parser, number, whole_number
 from svmrs.commands._problem import TUNABLE, Problem, declare_training
@@ -78,9 +78,9 @@ def run(options: Namespace) -> None:
     if options.model:
         problem.choose(best)
         train_and_save(problem, options.model, probability=bool(options.probability), quiet=True)
-    if not options.quiet:
-        print("\n".join(_table(grid)))
-    print(" ".join(f"{TUNABLE[name][0][0]} {_exact(value)}" for name, value in best.items()))
+    chosen = " ".join(f"{TUNABLE[name][0][0]} {_exact(value)}" for name, value in best.items())
+    table = () if options.quiet else _table(grid)
+    print(*table, chosen, sep="\n", file=console_beside(options.model))
 
 
 def _exact(value: float) -> str:

@@ -118,8 +118,8 @@ impl Scaling {
     }
 
     /// The features that it scales.
-    fn indices(&self) -> Vec<u32> {
-        self.0.indices().collect()
+    fn indices<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<u32>> {
+        PyArray1::from_vec(py, self.0.indices().collect())
     }
 
     /// Passes the text of the scaled data file to `take`, a block at a time.

@@ -54,7 +54,7 @@ def run(options: Namespace) -> None:
         rows = _line_up(rows, restored, options.restore, options.numbering)
     if options.save:
         with writing(options.save) as stream:
-            stream.write(scaling.to_range_file().encode())
+            stream.write(scaling.to_range_file())
     written = 0
 
     def write(text: bytes) -> None:

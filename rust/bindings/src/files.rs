@@ -1,18 +1,21 @@
 //! Model files.
 
+use std::io::ErrorKind;
 use std::path::Path;
 
-use pyo3::exceptions::{PyOSError, PyValueError};
+use pyo3::exceptions::{PyMemoryError, PyOSError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
-use svmrs::Fit;
 use svmrs::files::{FileError, ModelFile};
+use svmrs::{Fit, memory};
 
+use crate::call::to_python;
 use crate::model::Model;
 
 impl Model {
-    pub fn to_file(&self, metadata: Option<String>) -> ModelFile {
-        ModelFile { model: self.0.model.clone(), reports: self.0.reports.clone(), metadata }
+    pub fn to_file(&self, metadata: Option<String>) -> PyResult<ModelFile> {
+        let reports = memory::copied(&self.0.reports).map_err(to_python)?;
+        Ok(ModelFile { model: self.0.model.clone(), reports, metadata })
     }
 }
 
@@ -23,7 +26,10 @@ impl From<ModelFile> for Model {
 }
 
 pub fn value_error(error: FileError) -> PyErr {
-    PyValueError::new_err(error.to_string())
+    match error {
+        FileError::OutOfMemory(error) => to_python(error),
+        other => PyValueError::new_err(other.to_string()),
+    }
 }
 
 /// A copy as `bytes`. `PyBytes::new` panics when there is no memory for it.
@@ -36,12 +42,18 @@ pub fn to_bytes<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, PyByt
 
 /// The exception that `open` would raise, or a `ValueError` that names the file.
 fn error_at(path: &Path, error: FileError) -> PyErr {
-    if let FileError::Io(error) = &error {
-        let text = error.to_string();
-        let reason = text.split(" (os error").next().unwrap_or_default().to_owned();
-        return PyOSError::new_err((error.raw_os_error(), reason, path.as_os_str().to_owned()));
+    match error {
+        FileError::OutOfMemory(error) => to_python(error),
+        FileError::Io(error) if error.kind() == ErrorKind::OutOfMemory => PyMemoryError::new_err(
+            format!("{}: the file does not fit in memory; free some", path.display()),
+        ),
+        FileError::Io(error) => {
+            let text = error.to_string();
+            let reason = text.split(" (os error").next().unwrap_or_default().to_owned();
+            PyOSError::new_err((error.raw_os_error(), reason, path.as_os_str().to_owned()))
+        }
+        other => PyValueError::new_err(format!("{}: {other}", path.display())),
     }
-    PyValueError::new_err(format!("{}: {error}", path.display()))
 }
 
 #[pymodule]
@@ -52,9 +64,12 @@ pub mod files {
     use pyo3::IntoPyObjectExt;
     use pyo3::exceptions::{PyUserWarning, PyValueError};
     use pyo3::prelude::*;
+    use pyo3::types::PyString;
     use svmrs::files::{Conventions, Format, ModelFile, SvmType};
+    use svmrs::memory;
 
     use super::{error_at, to_bytes};
+    use crate::call::to_python;
     use crate::model::Model;
     use crate::params::by_name;
 
@@ -111,12 +126,12 @@ pub mod files {
     /// The model and the metadata in a file of either format, or in its decompressed `contents`.
     #[pyfunction]
     #[pyo3(signature = (path, *, zero_based=false, contents=None))]
-    fn load(
-        py: Python<'_>,
+    fn load<'py>(
+        py: Python<'py>,
         path: PathBuf,
         zero_based: bool,
         contents: Option<&[u8]>,
-    ) -> PyResult<(Model, Option<String>)> {
+    ) -> PyResult<(Model, Option<Bound<'py, PyString>>)> {
         let parse = |bytes: &[u8]| ModelFile::from_bytes_with_warning(bytes, zero_based);
         let read = || contents.map_or_else(|| parse(&std::fs::read(&path)?), parse);
         let (mut file, warning) = py.detach(read).map_err(|error| error_at(&path, error))?;
@@ -126,6 +141,8 @@ pub mod files {
             PyErr::warn(py, &py.get_type::<PyUserWarning>(), &message, 3)?;
         }
         let metadata = file.metadata.take();
+        let metadata =
+            metadata.map(|text| PyString::from_bytes(py, text.as_bytes())).transpose()?;
         Ok((file.into(), metadata))
     }
 
@@ -139,7 +156,7 @@ pub mod files {
         path: PathBuf,
         format: &str,
         formulation: &str,
-        metadata: Option<String>,
+        metadata: Option<&str>,
         zero_based: Option<bool>,
         take: Option<Py<PyAny>>,
     ) -> PyResult<()> {
@@ -147,8 +164,10 @@ pub mod files {
         let format = by_name(&formats, format).ok_or_else(|| {
             PyValueError::new_err(format!("format must be 'svmrs' or 'libsvm'; got {format:?}"))
         })?;
+        let metadata = metadata.map(|text| memory::copied(text.as_bytes())).transpose();
+        let metadata = metadata.map_err(to_python)?.map(String::from_utf8).transpose()?;
+        let file = model.to_file(metadata)?;
         let write = || {
-            let file = model.to_file(metadata);
             let old = file.model.conventions().clone();
             let zero_based = zero_based.unwrap_or(old.zero_based);
             let model = file.model.with_conventions(Conventions { zero_based, ..old })?;

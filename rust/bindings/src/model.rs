@@ -5,7 +5,7 @@ use std::time::Duration;
 use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyDict};
+use pyo3::types::PyDict;
 use svmrs::cluster::Cluster;
 use svmrs::files::{Conventions, Format, ModelFile, Rules, SvmType};
 use svmrs::{
@@ -15,7 +15,7 @@ use svmrs::{
 
 use crate::call::{run_detached, to_python};
 use crate::cluster::PyShards;
-use crate::files::value_error;
+use crate::files::{to_bytes, value_error};
 use crate::params::{Entries, KERNELS, by_name, name_of};
 use crate::samples::{PyMatrix, PySamples, matrix_to_python, to_array};
 use crate::timers::Timers;
@@ -94,9 +94,9 @@ impl Model {
     }
 
     fn __reduce__<'py>(this: &Bound<'py, Self>) -> PyResult<impl IntoPyObject<'py>> {
-        let file = this.get().to_file(None);
+        let file = this.get().to_file(None)?;
         let bytes = this.py().detach(|| file.to_bytes(Format::Svmrs)).map_err(value_error)?;
-        Ok((this.get_type(), (PyBytes::new(this.py(), &bytes),)))
+        Ok((this.get_type(), (to_bytes(this.py(), &bytes)?,)))
     }
 
     /// The model with these `parts()` and `vectors()` that predicts by scikit-learn's rules.
@@ -169,7 +169,7 @@ impl Model {
 
     /// The same model with its classes by increasing label. Ties go the way they did.
     fn with_sorted_classes(&self) -> PyResult<Self> {
-        self.to_file(None).with_sorted_classes().map(Self::from).map_err(value_error)
+        self.to_file(None)?.with_sorted_classes().map(Self::from).map_err(value_error)
     }
 
     /// One row of `output` for each sample.

@@ -4,9 +4,10 @@ use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use svmrs::svmlight::{self as core, Indexing, Interval, Sink};
-use svmrs::{Error, Execution, Matrix};
+use svmrs::{Error, Execution, Matrix, memory};
 
 use crate::call::{run_detached, to_python};
+use crate::files::to_bytes;
 use crate::samples::PyMatrix;
 
 #[pymodule]
@@ -63,7 +64,7 @@ fn run_writer(
     let mut raised = None;
     let mut sink = |text: &[u8]| {
         raised = Python::attach(|py| {
-            py.check_signals().and_then(|()| take.call1(py, (PyBytes::new(py, text),))).err()
+            py.check_signals().and_then(|()| take.call1(py, (to_bytes(py, text)?,))).err()
         });
         if raised.is_some() { Err(Error::Interrupted) } else { Ok(()) }
     };
@@ -107,8 +108,8 @@ impl Scaling {
         core::Scaling::from_range_file(text).map(Self).map_err(to_python)
     }
 
-    fn to_range_file(&self) -> String {
-        self.0.to_string()
+    fn to_range_file<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
+        to_bytes(py, &memory::display(&self.0).map_err(to_python)?)
     }
 
     /// A copy that also scales these labels, unless it scales labels already.
@@ -118,8 +119,8 @@ impl Scaling {
     }
 
     /// The features that it scales.
-    fn indices<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<u32>> {
-        PyArray1::from_vec(py, self.0.indices().collect())
+    fn indices<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray1<u32>>> {
+        Ok(PyArray1::from_vec(py, memory::collect(self.0.indices()).map_err(to_python)?))
     }
 
     /// Passes the text of the scaled data file to `take`, a block at a time.

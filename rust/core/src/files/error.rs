@@ -10,6 +10,9 @@ pub enum FileError {
     /// The operating system refused.
     #[error(transparent)]
     Io(#[from] std::io::Error),
+    /// The operating system refused memory. It holds an [`Error::OutOfMemory`].
+    #[error(transparent)]
+    OutOfMemory(Error),
     /// It is some other kind of file.
     #[error("not an svmrs or LIBSVM model file, or altered beyond recognition: {0}")]
     NotAModel(String),
@@ -61,9 +64,10 @@ pub enum Warning {
 
 impl From<Error> for FileError {
     fn from(error: Error) -> Self {
-        Self::Inconsistent(match error {
-            Error::InvalidModel(flaw) => flaw,
-            other => other.to_string(),
-        })
+        match error {
+            Error::OutOfMemory { .. } => Self::OutOfMemory(error),
+            Error::InvalidModel(flaw) => Self::Inconsistent(flaw),
+            other => Self::Inconsistent(other.to_string()),
+        }
     }
 }

@@ -29,9 +29,10 @@ pub use error::{FileError, Warning};
 pub use names::SvmType;
 pub use native::{VERSION, seal};
 
+use crate::memory::{self, Reserve};
 use crate::model::reordered_pairs;
 pub use crate::model::{Conventions, Rules};
-use crate::{Fit, Formulation, Model, Report};
+use crate::{Calibration, Fit, Formulation, Model, Purpose, Report};
 
 type Result<T> = std::result::Result<T, FileError>;
 
@@ -45,6 +46,11 @@ pub fn check_plain_name(path: &Path) -> Result<()> {
     let ending = path.extension().unwrap_or_default();
     let known = COMPRESSED_ENDINGS.into_iter().find(|known| ending.eq_ignore_ascii_case(known));
     known.map_or(Ok(()), |known| Err(FileError::CompressedName(known)))
+}
+
+fn calibration_from(values: &[f64], purpose: &Purpose) -> Result<Calibration> {
+    let _reserve = Reserve::hold(size_of_val(values))?;
+    Ok(Calibration::from_values(values, purpose)?)
 }
 
 /// A kind of model file.
@@ -120,7 +126,7 @@ impl ModelFile {
             Format::Libsvm if self.metadata.is_some() => {
                 Err(FileError::Unrepresentable("metadata".into()))
             }
-            Format::Libsvm => libsvm::write(&self.model).map(String::into_bytes),
+            Format::Libsvm => libsvm::write(&self.model),
         }
     }
 
@@ -133,10 +139,8 @@ impl ModelFile {
         if order.is_sorted() {
             return Ok(self);
         }
-        let reports = reordered_pairs(&order)
-            .filter_map(|(pair, _)| self.reports.get(pair))
-            .copied()
-            .collect();
+        let mut reports = memory::with_capacity(self.reports.len())?;
+        reports.extend(reordered_pairs(&order).filter_map(|(pair, _)| self.reports.get(pair)));
         Ok(Self { model: self.model.with_class_order(&order)?, reports, ..self })
     }
 

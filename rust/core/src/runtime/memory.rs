@@ -5,6 +5,7 @@
 //! lets that allocation succeed, and the work ends with [`Error::OutOfMemory`] at its next check.
 
 use std::alloc::{GlobalAlloc, Layout, System};
+use std::fmt::{self, Display};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
@@ -29,6 +30,39 @@ fn out_of_memory<T>(len: usize) -> Error {
 pub fn reserve<T>(list: &mut Vec<T>, additional: usize) -> Result<()> {
     list.try_reserve(additional)
         .map_err(|_| out_of_memory::<T>(list.len().saturating_add(additional)))
+}
+
+/// Appends an item, growing `list` geometrically.
+#[inline]
+pub(crate) fn push<T>(list: &mut Vec<T>, item: T) -> Result<()> {
+    reserve(list, 1)?;
+    list.push(item);
+    Ok(())
+}
+
+/// The items in a vector.
+pub fn collect<T>(items: impl ExactSizeIterator<Item = T>) -> Result<Vec<T>> {
+    let mut list = with_capacity(items.len())?;
+    list.extend(items);
+    Ok(list)
+}
+
+/// The text of `value`, whose formatting must not fail by itself.
+pub fn display(value: impl Display) -> Result<Vec<u8>> {
+    struct Growing(Vec<u8>);
+
+    impl fmt::Write for Growing {
+        fn write_str(&mut self, text: &str) -> fmt::Result {
+            reserve(&mut self.0, text.len()).map_err(|_| fmt::Error)?;
+            self.0.extend_from_slice(text.as_bytes());
+            Ok(())
+        }
+    }
+
+    let mut text = Growing(Vec::new());
+    fmt::write(&mut text, format_args!("{value}"))
+        .map_err(|_| out_of_memory::<u8>(text.0.len()))?;
+    Ok(text.0)
 }
 
 /// An empty vector with room for `len` items.

@@ -4,16 +4,16 @@ use std::fmt::{self, Display, NumBuffer};
 use std::io::Write;
 
 /// Appends `index:`.
-pub(super) fn push_index(index: u32, text: &mut String) {
-    text.push_str(index.format_into(&mut NumBuffer::new()));
-    text.push(':');
+pub(super) fn push_index(index: u32, text: &mut Vec<u8>) {
+    text.extend(index.format_into(&mut NumBuffer::new()).as_bytes());
+    text.push(b':');
 }
 
 /// Appends a finite number in the fewest digits that read back exactly.
-pub(super) fn push_exact(value: f64, text: &mut String) {
+pub(super) fn push_exact(value: f64, text: &mut Vec<u8>) {
     let mut buffer = ryu::Buffer::new();
     let digits = buffer.format_finite(value);
-    text.push_str(digits.strip_suffix(".0").unwrap_or(digits));
+    text.extend(digits.strip_suffix(".0").unwrap_or(digits).as_bytes());
 }
 
 /// A finite number as C's `%g` prints it, with 2 to 17 significant digits.

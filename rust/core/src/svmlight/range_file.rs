@@ -3,10 +3,11 @@
 //! Optionally the lines `y`, `lower upper` and `min max` for the labels. Then `x`, `lower upper`,
 //! and `index min max` for each feature.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::fmt;
 
 use super::digits::general;
+use super::scale::make_room;
 use super::text::{Parsed, content, error_at, index, lines, number, or_invisible, quoted};
 use super::{Interval, Scaling};
 use crate::error::{Error, Result};
@@ -16,6 +17,7 @@ impl Scaling {
     pub fn from_range_file(text: &[u8]) -> Result<Self> {
         let mut file = RangeFile::default();
         for (line, place) in lines(text).zip(1..) {
+            make_room(&mut file.features)?;
             content(line)
                 .and_then(|line| file.add(line).map_err(|cause| or_invisible(line, cause)))
                 .map_err(|cause| error_at(place, &cause))?;
@@ -24,8 +26,7 @@ impl Scaling {
             let expected = file.next.description();
             return Err(Error::InvalidData(format!("the range file ends before {expected}")));
         };
-        let varying = file.features.into_iter().filter(|(_, range)| range.low < range.high);
-        Ok(Self { limits, features: varying.collect(), labels: file.labels })
+        Self::of_varying(limits, file.features.into_iter(), file.labels)
     }
 }
 
@@ -71,7 +72,7 @@ impl Next {
 struct RangeFile {
     next: Next,
     labels: Option<(Interval, Interval)>,
-    features: BTreeMap<u32, Interval>,
+    features: HashMap<u32, Interval>,
 }
 
 impl RangeFile {

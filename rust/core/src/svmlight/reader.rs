@@ -2,15 +2,16 @@
 
 use std::io::Read;
 
-use memchr::{memchr_iter, memrchr2};
+use memchr::{memchr_iter, memchr2_iter, memrchr2};
 
 use super::line::{self, Indexing};
 use super::text::{Parsed, error_at, line_length, lines};
 use crate::data::{Layout, Matrix};
 use crate::error::{Error, Result};
 use crate::runtime::Execution;
+use crate::runtime::memory::{self, Reserve};
 
-const BLOCK_BYTES: u64 = 1 << 22;
+const BLOCK_BYTES: usize = 1 << 22;
 const PIECE_BYTES: usize = 1 << 16;
 const CYCLES_PER_BYTE: f64 = 10.0;
 /// Room for ten million features on a line.
@@ -48,7 +49,16 @@ impl Rows {
         Matrix::new(self.labels.len(), self.width, layout, &self.values[..])
     }
 
-    fn append(&mut self, other: &Self, lines_before: u64) {
+    fn reserve(&mut self, samples: usize, entries: usize) -> Result<()> {
+        memory::reserve(&mut self.labels, samples)?;
+        memory::reserve(&mut self.lines, samples)?;
+        memory::reserve(&mut self.starts, samples)?;
+        memory::reserve(&mut self.columns, entries)?;
+        memory::reserve(&mut self.values, entries)
+    }
+
+    fn append(&mut self, other: &Self, lines_before: u64) -> Result<()> {
+        self.reserve(other.labels.len(), other.values.len())?;
         let stored = self.values.len();
         self.labels.extend(&other.labels);
         self.lines.extend(other.lines.iter().map(|line| lines_before + line));
@@ -56,15 +66,16 @@ impl Rows {
         self.columns.extend(&other.columns);
         self.values.extend(&other.values);
         self.width = self.width.max(other.width);
+        Ok(())
     }
 }
 
 /// Reads a whole data file, on every core.
 pub fn read(mut source: impl Read, indexing: Indexing) -> Result<Rows> {
-    let (mut reader, mut block) = (Reader::new(indexing), Vec::new());
+    let (mut reader, mut block) = (Reader::new(indexing), memory::with_capacity(BLOCK_BYTES)?);
     loop {
         block.clear();
-        let outcome = source.by_ref().take(BLOCK_BYTES).read_to_end(&mut block);
+        let outcome = source.by_ref().take(BLOCK_BYTES as u64).read_to_end(&mut block);
         if outcome.map_err(|error| Error::Resources(error.to_string()))? == 0 {
             reader.finish(Execution::default())?;
             return Ok(reader.take());
@@ -92,6 +103,7 @@ impl Reader {
     /// Parses the lines that the file's next bytes complete.
     pub fn feed(&mut self, block: &[u8], execution: Execution<'_>) -> Result<()> {
         let held = self.pending.len();
+        memory::reserve(&mut self.pending, block.len())?;
         self.pending.extend(block);
         // A final CR may be half of a CRLF.
         let settled = block.strip_suffix(b"\r").unwrap_or(block);
@@ -123,13 +135,17 @@ impl Reader {
             pieces.push(piece);
             rest = after;
         }
+        // Sorting a line's entries takes 16 bytes for each, and an entry has at least 4.
+        let _reserve =
+            Reserve::hold(4 * pieces.iter().map(|piece| piece.len()).max().unwrap_or(0))?;
         let parsed = execution.run(length as f64 * CYCLES_PER_BYTE, |context| {
             Ok(context
                 .map_ranges(pieces.len(), 1, |at| parse_piece(pieces[at.start], self.indexing)))
         })?;
-        for (count, outcome) in parsed {
+        for piece in parsed {
+            let (count, outcome) = piece?;
             let rows = outcome.map_err(|cause| error_at(self.lines_read + count, &cause))?;
-            self.rows.append(&rows, self.lines_read);
+            self.rows.append(&rows, self.lines_read)?;
             self.lines_read += count;
         }
         self.pending.drain(..length);
@@ -138,14 +154,14 @@ impl Reader {
 }
 
 /// The number of lines read, and their samples or what is wrong with the last.
-fn parse_piece(piece: &[u8], indexing: Indexing) -> (u64, Parsed<Rows>) {
+fn parse_piece(piece: &[u8], indexing: Indexing) -> Result<(u64, Parsed<Rows>)> {
     let (mut rows, mut count) = (Rows::default(), 0);
-    let entries = memchr_iter(b':', piece).count();
-    rows.columns.reserve(entries);
-    rows.values.reserve(entries);
+    let most_lines = 1 + memchr2_iter(b'\n', b'\r', piece).count();
+    rows.reserve(most_lines, memchr_iter(b':', piece).count())?;
+    Reserve::check()?;
     let outcome = lines(piece).try_for_each(|text| {
         count += 1;
         line::parse(text, count, indexing, &mut rows)
     });
-    (count, outcome.map(|()| rows))
+    Ok((count, outcome.map(|()| rows)))
 }

@@ -1,13 +1,15 @@
 //! Linear scaling of features and labels, with the arithmetic and the output of `svm-scale`.
 
 use std::collections::HashMap;
-use std::fmt::Write;
+use std::io::Write;
+use std::sync::Arc;
 
 use super::digits::{general, push_index};
-use super::writer::{Sink, write_lines};
+use super::writer::{MOST_BYTES_PER_ENTRY, Sink, write_lines};
 use crate::data::{Matrix, SparseRow};
 use crate::error::{Error, Result, require};
 use crate::runtime::Execution;
+use crate::runtime::memory::{self, Reserve};
 
 /// The numbers from `low` to `high`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -49,6 +51,12 @@ impl Interval {
     }
 }
 
+/// Makes room for one more feature.
+pub(super) fn make_room<V>(features: &mut HashMap<u32, V>) -> Result<()> {
+    let bytes = 2 * features.len() * size_of::<(u32, V)>();
+    features.try_reserve(1).map_err(|_| Error::OutOfMemory { bytes })
+}
+
 /// A linear map for each feature that varies, and perhaps for the labels: what a range file holds.
 ///
 /// A feature's column is its index in the files, so read them with
@@ -57,7 +65,7 @@ impl Interval {
 pub struct Scaling {
     pub(super) limits: Interval,
     /// The range of each feature, by increasing index.
-    pub(super) features: Vec<(u32, Interval)>,
+    pub(super) features: Arc<Vec<(u32, Interval)>>,
     /// The limits for the labels, and their range.
     pub(super) labels: Option<(Interval, Interval)>,
 }
@@ -72,6 +80,7 @@ impl Scaling {
         limits.check_as_limits()?;
         // A map, so that a large index costs nothing.
         let mut seen: HashMap<u32, (Interval, usize)> = HashMap::new();
+        let _reserve = Reserve::hold(samples.scratch_bytes())?;
         execution.run(0.0, |context| {
             let mut entries = SparseRow::default();
             for row in 0..samples.rows() {
@@ -81,6 +90,7 @@ impl Scaling {
                 samples.read_row(row, &mut entries);
                 entries.check_finite(row)?;
                 for (&column, &value) in entries.columns.iter().zip(&entries.values) {
+                    make_room(&mut seen)?;
                     let (range, count) = seen.entry(column).or_insert((Interval::EMPTY, 0));
                     (*range, *count) = (range.including(value), *count + 1);
                 }
@@ -90,9 +100,19 @@ impl Scaling {
         let ranges = seen.into_iter().map(|(column, (range, count))| {
             (column, if count < samples.rows() { range.including(0.0) } else { range })
         });
-        let mut features: Vec<_> = ranges.filter(|(_, range)| range.low < range.high).collect();
+        Self::of_varying(limits, ranges, None)
+    }
+
+    /// The scaling of those `features` that are not constant.
+    pub(super) fn of_varying(
+        limits: Interval,
+        features: impl ExactSizeIterator<Item = (u32, Interval)>,
+        labels: Option<(Interval, Interval)>,
+    ) -> Result<Self> {
+        let mut features = memory::collect(features)?;
+        features.retain(|(_, range)| range.low < range.high);
         features.sort_unstable_by_key(|feature| feature.0);
-        Ok(Self { limits, features, labels: None })
+        Ok(Self { limits, features: Arc::new(features), labels })
     }
 
     /// This scaling, also taking `labels` onto `limits` unless it scales labels already.
@@ -107,7 +127,7 @@ impl Scaling {
     }
 
     /// The indices of the features that it scales. It drops any other.
-    pub fn indices(&self) -> impl Iterator<Item = u32> {
+    pub fn indices(&self) -> impl ExactSizeIterator<Item = u32> {
         self.features.iter().map(|feature| feature.0)
     }
 
@@ -120,12 +140,13 @@ impl Scaling {
         execution: Execution<'_>,
     ) -> Result<()> {
         // The text of the features whose zero moves, which most lines of sparse data repeat.
-        let mut moved_zeros = Vec::new();
-        for &(index, range) in &self.features {
-            let mut text = String::new();
-            self.push_entry(index, range, 0.0, &mut text)?;
-            if !text.is_empty() {
-                moved_zeros.push((index, text));
+        let (mut moved_zeros, mut zeros_text) = (Vec::new(), Vec::new());
+        for &(index, range) in self.features.iter() {
+            let start = zeros_text.len();
+            memory::reserve(&mut zeros_text, MOST_BYTES_PER_ENTRY)?;
+            self.push_entry(index, range, 0.0, &mut zeros_text)?;
+            if zeros_text.len() > start {
+                memory::push(&mut moved_zeros, (index, start..zeros_text.len()))?;
             }
         }
         write_lines((samples, labels), moved_zeros.len(), sink, execution, |row, entries, text| {
@@ -133,24 +154,30 @@ impl Scaling {
                 Some((limits, range)) => range.map(labels[row], limits)?,
                 None => labels[row],
             };
-            // Writing to a string cannot fail.
+            // Writing to a vector cannot fail.
             let _ = write!(text, "{} ", general(label, 17));
             let mut zeros = moved_zeros.iter().peekable();
             for (&index, &value) in entries.columns.iter().zip(&entries.values) {
                 while let Some(zero) = zeros.next_if(|zero| zero.0 < index) {
-                    text.push_str(&zero.1);
+                    text.extend(&zeros_text[zero.1.clone()]);
                 }
                 zeros.next_if(|zero| zero.0 == index);
                 if let Ok(at) = self.features.binary_search_by_key(&index, |feature| feature.0) {
                     self.push_entry(index, self.features[at].1, value, text)?;
                 }
             }
-            zeros.for_each(|zero| text.push_str(&zero.1));
+            zeros.for_each(|zero| text.extend(&zeros_text[zero.1.clone()]));
             Ok(())
         })
     }
 
-    fn push_entry(&self, index: u32, range: Interval, value: f64, text: &mut String) -> Result<()> {
+    fn push_entry(
+        &self,
+        index: u32,
+        range: Interval,
+        value: f64,
+        text: &mut Vec<u8>,
+    ) -> Result<()> {
         let scaled = range.map(value, self.limits)?;
         if scaled != 0.0 {
             push_index(index, text);

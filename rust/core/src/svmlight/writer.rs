@@ -6,9 +6,12 @@ use super::text::MAX_INDEX;
 use crate::data::{Matrix, SparseRow};
 use crate::error::{Error, Result};
 use crate::runtime::Execution;
+use crate::runtime::memory::{self, Reserve};
 
 const BLOCK_ENTRIES: usize = 1 << 19;
 const PIECE_ENTRIES: usize = 1 << 13;
+/// A space, an index of 10 digits, a colon and a number of 24 characters.
+pub(super) const MOST_BYTES_PER_ENTRY: usize = 36;
 const CYCLES_PER_ENTRY: f64 = 200.0;
 
 /// Takes the text of a file in order, on the calling thread. An error stops the writing.
@@ -37,7 +40,7 @@ pub fn write(
         }
         push_exact(labels[row], text);
         for (&column, &value) in entries.columns.iter().zip(&entries.values) {
-            text.push(' ');
+            text.push(b' ');
             push_index(column + indexing.first(), text);
             push_exact(value, text);
         }
@@ -64,7 +67,7 @@ pub(super) fn write_lines(
     added: usize,
     sink: Sink<'_>,
     execution: Execution<'_>,
-    format: impl Fn(usize, &mut SparseRow, &mut String) -> Result<()> + Sync,
+    format: impl Fn(usize, &mut SparseRow, &mut Vec<u8>) -> Result<()> + Sync,
 ) -> Result<()> {
     check_labels(samples, labels)?;
     let per_row = 1 + added + samples.stored() / samples.rows().max(1);
@@ -72,21 +75,29 @@ pub(super) fn write_lines(
         (BLOCK_ENTRIES.div_ceil(per_row), PIECE_ENTRIES.div_ceil(per_row));
     for first in (0..samples.rows()).step_by(block_rows) {
         let count = block_rows.min(samples.rows() - first);
+        let _reserve = Reserve::hold(0)?;
         let block = execution.run((count * per_row) as f64 * CYCLES_PER_ENTRY, |context| {
             let pieces = context.map_ranges(count, piece_rows, |rows| {
                 context.check()?;
-                let (mut text, mut entries) = (String::new(), SparseRow::default());
+                let (mut text, mut entries) = (Vec::new(), SparseRow::default());
                 for row in first + rows.start..first + rows.end {
+                    // With the label, and the zero that may record the width.
+                    let most = 2 + samples.stored_in(row);
+                    memory::reserve(&mut text, (most + added) * MOST_BYTES_PER_ENTRY)?;
+                    entries.columns.clear();
+                    entries.values.clear();
+                    memory::reserve(&mut entries.columns, most)?;
+                    memory::reserve(&mut entries.values, most)?;
                     samples.read_row(row, &mut entries);
                     entries.check_finite(row)?;
                     format(row, &mut entries, &mut text)?;
-                    text.push('\n');
+                    text.push(b'\n');
                 }
                 Ok(text)
             });
-            pieces.into_iter().collect::<Result<String>>()
+            pieces.into_iter().collect::<Result<Vec<_>>>()
         })?;
-        sink(block.as_bytes())?;
+        block.iter().try_for_each(|piece| sink(piece))?;
     }
     Ok(())
 }

@@ -5,6 +5,7 @@ use std::str::{FromStr, SplitWhitespace};
 
 use crate::files::names::Named;
 use crate::files::{FileError, Result};
+use crate::memory;
 use crate::svmlight::text::{self, content, or_invisible, quoted};
 
 const KEYWORDS: [&str; 13] = [
@@ -129,7 +130,11 @@ impl<'a> Header<'a> {
 
     pub fn numbers<N: Number>(&self, keyword: &str, count: usize) -> Result<Vec<N>> {
         let line = self.line(keyword, count)?;
-        line.words.clone().map(|word| line.parse(word, keyword)).collect()
+        let mut numbers = memory::with_capacity(count)?;
+        for word in line.words.clone() {
+            numbers.push(line.parse(word, keyword)?);
+        }
+        Ok(numbers)
     }
 
     pub fn number<N: Number + Copy>(&self, keyword: &str) -> Result<N> {

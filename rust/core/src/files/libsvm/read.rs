@@ -3,7 +3,8 @@
 use super::ending::{self, Ending};
 use super::header::{Header, Line, lines};
 use super::kernel_keywords;
-use crate::files::{Conventions, FileError, Result, Rules, SvmType, Warning};
+use crate::files::{Conventions, FileError, Result, Rules, SvmType, Warning, calibration_from};
+use crate::memory;
 use crate::model::DENSITY_MARKS;
 use crate::svmlight::text::{self, content, quoted};
 use crate::{Calibration, Kernel, KernelKind, Layout, Matrix, Model, ModelParts, Purpose};
@@ -43,14 +44,15 @@ fn parse(bytes: &[u8], zero_based: bool) -> Result<Model> {
     let purpose = svm_type.purpose(|| {
         let labels = header.numbers::<i32>("label", classes)?.into_iter().map(f64::from);
         let counts = header.numbers::<u32>("nr_sv", classes)?.into_iter().map(|n| n as usize);
-        Ok((labels.collect(), counts.collect()))
+        Ok((memory::collect(labels)?, memory::collect(counts)?))
     })?;
     if classes == 0 || (classes != 2 && !matches!(purpose, Purpose::Classify { .. })) {
         let name = svm_type.name();
         return Err(FileError::Inconsistent(format!("nr_class cannot be {classes} for {name}")));
     }
     let functions = classes.saturating_mul(classes - 1) / 2;
-    let intercepts = header.numbers::<f64>("rho", functions)?.iter().map(|rho| 0.0 - rho).collect();
+    let mut intercepts = header.numbers::<f64>("rho", functions)?;
+    intercepts.iter_mut().for_each(|rho| *rho = 0.0 - *rho);
     let calibration = calibration(&header, &purpose, functions)?;
 
     let mut table = Table { starts: vec![0], ..Table::default() };
@@ -65,8 +67,10 @@ fn parse(bytes: &[u8], zero_based: bool) -> Result<Model> {
         });
     }
     let Table { coefficients, starts, mut indices, values } = table;
-    let by_line =
-        (0..classes - 1).flat_map(|line| coefficients.iter().skip(line).step_by(classes - 1));
+    let mut by_line = memory::with_capacity(coefficients.len())?;
+    for line in 0..classes - 1 {
+        by_line.extend(coefficients.iter().skip(line).step_by(classes - 1));
+    }
 
     let is_precomputed = kernel.kind == KernelKind::Precomputed;
     let zero_based = !is_precomputed && (zero_based || indices.contains(&0));
@@ -76,16 +80,15 @@ fn parse(bytes: &[u8], zero_based: bool) -> Result<Model> {
         (indices, None)
     } else {
         let layout = Layout::Csr { starts: starts.into(), columns: indices.into() };
-        ((0..rows as u32).collect(), Some(Matrix::new(rows, features, layout, values)?))
+        (memory::collect(0..rows as u32)?, Some(Matrix::new(rows, features, layout, values)?))
     };
-    let coefficients = by_line.copied().collect();
     let parts = ModelParts {
         kernel,
         purpose,
         features,
         support,
         vectors,
-        coefficients,
+        coefficients: by_line,
         intercepts,
         calibration,
     };
@@ -135,7 +138,7 @@ fn calibration(
     let values = match purpose {
         Purpose::Classify { .. } if header.has("probA") || header.has("probB") => {
             let (a, b) = (header.numbers("probA", functions)?, header.numbers("probB", functions)?);
-            a.into_iter().zip(b).flat_map(|(a, b)| [a, b]).collect()
+            memory::collect(a.into_iter().zip(b).map(<[f64; 2]>::from))?.into_flattened()
         }
         Purpose::Regress if header.has("probA") => header.numbers("probA", 1)?,
         Purpose::DetectNovelty if header.has("prob_density_marks") => {
@@ -143,7 +146,7 @@ fn calibration(
         }
         _ => return Ok(None),
     };
-    Ok(Some(Calibration::from_values(&values, purpose)?))
+    calibration_from(&values, purpose).map(Some)
 }
 
 /// The lines after `SV`.
@@ -161,12 +164,15 @@ impl Table {
     fn push(&mut self, line: Line<'_>, coefficients: usize, kind: KernelKind) -> Result<()> {
         let mut words = line.words.clone();
         for _ in 0..coefficients {
-            self.coefficients.push(line.parse(words.next().unwrap_or_default(), "a coefficient")?);
+            let coefficient = line.parse(words.next().unwrap_or_default(), "a coefficient")?;
+            memory::push(&mut self.coefficients, coefficient)?;
         }
         if kind == KernelKind::Precomputed {
             let serial = words.next().and_then(|word| word.strip_prefix("0:"));
             match serial.map(|serial| line.parse(serial, "a serial number")).transpose()? {
-                Some(serial @ 1..) if words.next().is_none() => self.indices.push(serial),
+                Some(serial @ 1..) if words.next().is_none() => {
+                    memory::push(&mut self.indices, serial)?
+                }
                 _ => {
                     return Err(
                         line.error("expected only 0:n, with n a sample's number from 1".into())
@@ -185,10 +191,9 @@ impl Table {
                     line.error(format!("indices must increase, but {index} follows {last}"))
                 );
             }
-            self.indices.push(index);
-            self.values.push(line.parse(value, "a feature")?);
+            memory::push(&mut self.indices, index)?;
+            memory::push(&mut self.values, line.parse(value, "a feature")?)?;
         }
-        self.starts.push(self.indices.len());
-        Ok(())
+        Ok(memory::push(&mut self.starts, self.indices.len())?)
     }
 }

@@ -1,18 +1,25 @@
 //! Writing a LIBSVM model, with each real in the fewest digits that read back as itself.
 
+use std::cell::RefCell;
 use std::fmt::{self, Display, Write};
 
 use super::kernel_keywords;
 use crate::data::SparseRow;
 use crate::files::names::Named;
 use crate::files::{FileError, Result, SvmType};
-use crate::{Calibration, Model, Purpose};
+use crate::{Calibration, Model, Purpose, memory};
 
-pub(in crate::files) fn write(model: &Model) -> Result<String> {
+pub(in crate::files) fn write(model: &Model) -> Result<Vec<u8>> {
     check_integers(model)?;
     // LIBSVM gives a tie to the class that it lists first.
     let order = model.conventions().class_order(model.parts().labels().len());
-    Ok(Text(&model.with_class_order(&order)?).to_string())
+    let model = model.with_class_order(&order)?;
+    // `Display` cannot report a failure of its own, so the row that it reads is allocated here.
+    let lengths =
+        model.parts().vectors.iter().flat_map(|all| (0..all.rows()).map(|v| all.stored_in(v)));
+    let longest = lengths.max().unwrap_or(0);
+    let (columns, values) = (memory::with_capacity(longest)?, memory::with_capacity(longest)?);
+    Ok(memory::display(Text(&model, RefCell::new(SparseRow { columns, values })))?)
 }
 
 /// LIBSVM reads these into a C `int`.
@@ -54,7 +61,7 @@ fn entry<V: Display>(
     writeln!(out)
 }
 
-struct Text<'a>(&'a Model);
+struct Text<'a>(&'a Model, RefCell<SparseRow>);
 
 impl Text<'_> {
     fn header(&self, out: &mut impl Write) -> fmt::Result {
@@ -96,7 +103,7 @@ impl Text<'_> {
 impl Display for Text<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.header(out)?;
-        let (parts, first, mut row) = (self.0.parts(), first_index(self.0), SparseRow::default());
+        let (parts, first, mut row) = (self.0.parts(), first_index(self.0), self.1.borrow_mut());
         // A reader can tell that the indices start at 0 only if some vector has that index.
         let needs_index_zero = parts.vectors.as_ref().is_some_and(|vectors| {
             first == 0

@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 
 use crate::files::{FileError, Result};
+use crate::memory::{self, Reserve};
 
 /// The version of the format that this release writes, and the newest that it reads.
 pub const VERSION: u64 = 1;
@@ -18,6 +19,8 @@ const KEY: &str = "svmrs";
 /// Tensors are laid out by falling alignment and then by name, which puts this one last.
 const CHECKSUM: &str = "sha256";
 const CHECKSUM_BYTES: usize = 32;
+/// A bound on what serde allocates for each byte of a header, which lists a word for each report.
+const BYTES_PER_HEADER_BYTE: usize = 12;
 
 const _: () = assert!(cfg!(target_endian = "little"), "tensors are copied as they lie in memory");
 
@@ -82,6 +85,9 @@ impl<'a> Writer<'a> {
     pub fn finish(mut self, description: &impl Serialize) -> Result<Vec<u8>> {
         self.list(CHECKSUM, &[0u8; CHECKSUM_BYTES])?;
         let description = serde_json::to_string(description).map_err(inconsistent)?;
+        // The library cannot report a failed allocation.
+        let data: usize = self.0.iter().map(|(_, tensor)| tensor.data().len()).sum();
+        let _reserve = Reserve::hold(data + BYTES_PER_HEADER_BYTE * description.len())?;
         let entries = HashMap::from([(KEY.into(), description)]);
         let mut bytes = safetensors::serialize(self.0, Some(entries)).map_err(inconsistent)?;
         seal(&mut bytes);
@@ -93,6 +99,7 @@ impl<'a> Writer<'a> {
 pub(super) struct Reader<'a> {
     header: Metadata,
     data: &'a [u8],
+    _reserve: Reserve,
 }
 
 impl<'a> Reader<'a> {
@@ -134,12 +141,13 @@ impl<'a> Reader<'a> {
                 _ => in_header(),
             });
         };
+        let _reserve = Reserve::hold(BYTES_PER_HEADER_BYTE.saturating_mul(header.len()))?;
         let header: Metadata = serde_json::from_slice(header).map_err(|error| {
             let flaw = format!("its header cannot be read ({error})");
             if is_sealed(bytes) { inconsistent(flaw) } else { FileError::Altered(flaw) }
         })?;
         match (header.data_len(), data.len()) {
-            (listed, held) if listed == held => Ok(Self { header, data }),
+            (listed, held) if listed == held => Ok(Self { header, data, _reserve }),
             _ if is_sealed(bytes) => Err(inconsistent("its header does not match its length")),
             (listed, held) if listed > held => {
                 Err(cut(format!("it has {held} of its {listed} bytes of data")))
@@ -172,15 +180,14 @@ impl<'a> Reader<'a> {
 
     fn tensor<E: Element>(&self, name: &str, fits: impl Fn(&[usize]) -> bool) -> Result<Vec<E>> {
         let info = self.header.info(name);
-        info.filter(|info| info.dtype == E::DTYPE && fits(&info.shape))
+        let bytes = info
+            .filter(|info| info.dtype == E::DTYPE && fits(&info.shape))
             .and_then(|info| self.data.get(info.data_offsets.0..info.data_offsets.1))
-            .map(|bytes| {
-                bytes.chunks_exact(size_of::<E>()).map(bytemuck::pod_read_unaligned).collect()
-            })
             .ok_or_else(|| {
                 inconsistent(format!(
                     "the tensor {name} is missing, or has the wrong type or shape"
                 ))
-            })
+            })?;
+        Ok(memory::collect(bytes.chunks_exact(size_of::<E>()).map(bytemuck::pod_read_unaligned))?)
     }
 }

@@ -8,11 +8,15 @@ pub use container::{VERSION, seal};
 use serde::{Deserialize, Serialize};
 
 use super::names::Named;
-use super::{Conventions, ModelFile, Result, Rules, SvmType};
+use super::{Conventions, ModelFile, Result, Rules, SvmType, calibration_from};
+use crate::memory::{self, Reserve};
 use crate::{
     Calibration, Kernel, KernelKind, Layout, Matrix, Model, ModelParts, Purpose, Report, Stop,
     Values,
 };
+
+/// A bound on what is allocated for one decision function's calibration and report.
+const BYTES_PER_FUNCTION: usize = 192;
 
 /// What is not a tensor.
 #[derive(Serialize, Deserialize)]
@@ -32,18 +36,21 @@ struct Description {
     stops: Vec<String>,
 }
 
-fn widened(values: &[usize]) -> Vec<u64> {
-    values.iter().map(|&value| value as u64).collect()
+fn widened(values: &[usize]) -> Result<Vec<u64>> {
+    Ok(memory::collect(values.iter().map(|&value| value as u64))?)
 }
 
 fn sizes(file: &Reader<'_>, name: &str) -> Result<Vec<usize>> {
-    file.list::<u64>(name)?.into_iter().map(|size| size.try_into().map_err(inconsistent)).collect()
+    // A size past `usize` fails the model's own checks.
+    let sizes = file.list::<u64>(name)?.into_iter();
+    Ok(memory::collect(sizes.map(|size| size.try_into().unwrap_or(usize::MAX)))?)
 }
 
 pub(super) fn write(file: &ModelFile) -> Result<Vec<u8>> {
     file.check_reports()?;
     let (parts, conventions) = (file.model.parts(), file.model.conventions());
     let (counts, precedence, starts, by_rows);
+    let _reserve = Reserve::hold(BYTES_PER_FUNCTION * parts.intercepts.len())?;
     let calibration = parts.calibration.as_ref().map(Calibration::values);
     let steps: Vec<u64> = file.reports.iter().map(|report| report.steps).collect();
     let figures: Vec<_> =
@@ -56,7 +63,7 @@ pub(super) fn write(file: &ModelFile) -> Result<Vec<u8>> {
     out.list("report.steps", &steps)?;
     out.table("report.figures", &[figures.len(), 4], figures.as_flattened())?;
     if let Purpose::Classify { labels, counts: sizes } = &parts.purpose {
-        (counts, precedence) = (widened(sizes), widened(&conventions.class_order(labels.len())));
+        (counts, precedence) = (widened(sizes)?, widened(&conventions.class_order(labels.len()))?);
         out.list("labels", labels)?;
         out.list("counts", &counts)?;
         out.list("precedence", &precedence)?;
@@ -66,11 +73,11 @@ pub(super) fn write(file: &ModelFile) -> Result<Vec<u8>> {
         match matrix.layout() {
             Layout::RowMajor => {}
             Layout::ColumnMajor => {
-                by_rows = matrix.select_rows(&(0..matrix.rows() as u32).collect::<Vec<_>>())?;
+                by_rows = matrix.select_rows(&memory::collect(0..matrix.rows() as u32)?)?;
                 matrix = &by_rows;
             }
             Layout::Csr { starts: offsets, columns } => {
-                (starts, shape) = (widened(offsets), vec![columns.len()]);
+                (starts, shape) = (widened(offsets)?, vec![columns.len()]);
                 out.list("vectors.starts", &starts)?;
                 out.list("vectors.columns", columns)?;
             }
@@ -86,6 +93,7 @@ pub(super) fn write(file: &ModelFile) -> Result<Vec<u8>> {
     if let Some(text) = &file.metadata {
         out.list("metadata", text.as_bytes())?;
     }
+    Reserve::check()?;
     out.finish(&Description {
         version: VERSION,
         svm_type: SvmType::of(&file.model).word().into(),
@@ -126,7 +134,7 @@ pub(super) fn read(bytes: &[u8]) -> Result<ModelFile> {
     };
     let support = file.list("support")?;
     let calibration = match file.has("calibration") {
-        true => Some(Calibration::from_values(&file.list("calibration")?, &purpose)?),
+        true => Some(calibration_from(&file.list("calibration")?, &purpose)?),
         false => None,
     };
     let model = Model::new(ModelParts {
@@ -180,9 +188,10 @@ fn vectors(file: &Reader<'_>, rows: usize, features: usize) -> Result<Matrix<'st
 fn reports(file: &Reader<'_>, stops: &[String]) -> Result<Vec<Report>> {
     let steps = file.table("report.steps", &[stops.len()])?;
     let figures = file.table("report.figures", &[stops.len(), 4])?;
+    let mut reports = memory::with_capacity(stops.len())?;
     let rows = stops.iter().zip(steps).zip(figures.as_chunks().0);
-    rows.map(|((stop, steps), &[gap, objective, c, epsilon])| {
-        Ok(Report { stop: Stop::from_word(stop)?, steps, gap, objective, c, epsilon })
-    })
-    .collect()
+    for ((stop, steps), &[gap, objective, c, epsilon]) in rows {
+        reports.push(Report { stop: Stop::from_word(stop)?, steps, gap, objective, c, epsilon });
+    }
+    Ok(reports)
 }

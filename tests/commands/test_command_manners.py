@@ -86,6 +86,7 @@ def test_help(command):
         ("predict empty model out", "empty: it has no samples"),
         ("scale -l 1 -u 1 -s out train", "lower below the upper"),
         ("scale -s out -r out train", "not allowed"),
+        ("scale --zero-based train", "only with -r"),
         ("scale -s train train", "also an input"),
         ("tune -s 2 train model", "one-class"),
         ("tune --log2c 1,5,-1 train", "BEGIN,END,STEP"),
@@ -111,6 +112,20 @@ def test_a_mistake_gets_one_line_and_changes_no_file(line, cause):
 
 def test_a_weight_for_no_class_warns():
     assert "class label 9 specified in weight is not found" in attempt("train -w9 2 train").err
+
+
+def test_a_model_named_beside_folds_warns():
+    assert "-v writes no model, so other is ignored" in attempt("train -v 2 train other").err
+    assert not Path("other").exists()
+    assert attempt("train -v 2 train").err == ""
+
+
+def test_a_doubt_about_the_model_is_one_line():
+    Path("bare").write_text(Path("model").read_text().replace(" \n", "\n").rstrip())
+    outcome = attempt("inspect bare")
+    assert outcome.out == run("inspect model")
+    assert outcome.err.startswith("WARNING: bare: its last line has no line feed")
+    assert outcome.err.count("\n") == 1
 
 
 def test_batches_give_what_one_pass_does(monkeypatch):
@@ -160,10 +175,12 @@ def test_a_closed_pipe_ends_quietly(line):
 
 @posix_only
 def test_a_terminal_shows_progress_and_ctrl_c_keeps_the_earlier_model():
+    import termios
+
     rng, earlier = np.random.default_rng(0), Path("model").read_text()
     write_rows("noise", rng.integers(2, size=20_000), rng.integers(99, size=(20_000, 6)) / 10)
     screen, terminal = os.openpty()
-    pytest.importorskip("termios").tcsetwinsize(terminal, (24, 100))
+    termios.tcsetwinsize(terminal, (24, 100))
     with start("train -c 1e6 -g 0.05 --threads 1 noise model", stderr=terminal) as process:
         os.close(terminal)
         shown = b""

@@ -1,11 +1,9 @@
 """read_svmlight and write_svmlight, against scikit-learn's reader and hand-written files."""
 
-import bz2
-import gzip
 import io
-import lzma
 import os
 import re
+from compression import bz2, gzip, lzma, zstd
 
 import numpy as np
 import pytest
@@ -20,7 +18,7 @@ from svmrs import read_svmlight, write_svmlight
 CLEAN = b"1 1:0.5 3:-2\n-1\n2.5 2:1e-3\n"
 X = np.array([[0.5, 0, -2], [0, 0, 0], [0, 1e-3, 0]])
 Y = [1, -1, 2.5]
-COMPRESSORS = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
+COMPRESSORS = {".gz": gzip, ".bz2": bz2, ".xz": lzma, ".zst": zstd}
 
 
 def assert_is_clean(result):
@@ -37,6 +35,7 @@ def assert_is_clean(result):
         CLEAN.replace(b"\n", b"\r\n"),
         CLEAN.replace(b"\n", b"\r"),
         CLEAN.replace(b" ", b"\t"),
+        *(CLEAN.replace(b" ", space.encode()) for space in "\xa0\u2009\u202f\u3000"),
         CLEAN.replace(b"\n", b" \n\n \t\n  "),
         CLEAN.replace(b":", b": "),
         CLEAN.replace(b"\n", b" # caf\xe9 4:1\n#\n"),
@@ -68,6 +67,9 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(text):
         (b"1 0:1", "zero_based=True"),
         ("1 1:\N{MINUS SIGN}1".encode(), "outside ASCII"),
         ("1 1:1".encode("utf-16"), "UTF-16"),
+        ("1\u200b1:1".encode(), r"character 2 is U\+200B"),
+        ("1 1:1\u202f000".encode(), "expected index:value"),
+        (b"1\xa01:1", "another encoding"),
     ],
 )
 def test_an_error_names_the_file_the_line_and_the_cause(tmp_path, line, cause):

@@ -43,6 +43,24 @@ def test_restored_ranges_do_not_clip_and_drop_unknown_features():
     assert outcome.err == "WARNING: features that ranges has no range for are dropped: 3\n"
 
 
+def test_a_range_file_may_have_unicode_spaces():
+    Path("ranges").write_text("x\n0\xa01\n1\u20090\u30002\n", encoding="utf-8")
+    Path("data").write_text("1 1:1\n")
+    assert run("scale -r ranges data") == "1 1:0.5 \n"
+
+
+def test_numbers_are_printed_as_c_prints_them():
+    rng = np.random.default_rng(0)
+    edges = np.outer(10.0 ** np.arange(-20, 20), [1, 1 - 1e-16, 1 - 4e-7, 1 - 6e-7, 1.5, -1.25])
+    anywhere = rng.normal(size=500) * 10.0 ** rng.integers(-300, 300, 500)
+    values = [*edges.ravel().tolist(), *anywhere.tolist(), 5e-324, 123456.5, 100000.5]
+    Path("data").write_text("".join(f"{value!r} 1:{value!r}\n" for value in values))
+    Path("ranges").write_text("x\n0 1\n1 0 1\n")
+    # Python's g follows C's rules.
+    expected = [f"{value:.17g} 1:{value:g} " for value in values]
+    assert run("scale -r ranges data").splitlines() == expected
+
+
 def test_filling_in_sparse_data_warns():
     Path("data").write_text("1 1:1\n1 2147483647:1\n")
     outcome = attempt("scale data")
@@ -59,12 +77,13 @@ def test_filling_in_sparse_data_warns():
         ("x\n1 1\n", "line 2: the limits"),
         ("x\n0 1\n1 0\n", "line 3: expected"),
         ("x\n0 1\n1 0 0,5\n", "line 3: the upper end"),
+        ("x\n0\u20601\n", "line 2: character 2 is U+2060"),
         ("x\n0 1\n1 2 1\n", "line 3: the lower end"),
         ("x\n0 1\n1 0 1\n1 0 2\n", "line 4: index 1 is repeated"),
     ],
 )
 def test_a_bad_range_file_is_refused(text, cause):
-    Path("ranges").write_text(text)
+    Path("ranges").write_text(text, encoding="utf-8")
     Path("data").write_text(DATA)
     outcome = attempt("scale -r ranges data")
     assert outcome[:2] == (1, "")

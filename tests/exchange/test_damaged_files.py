@@ -59,6 +59,11 @@ def test_other_files_are_not_models(contents, tmp_path):
         load(tmp_path / "other", contents)
 
 
+def test_a_liblinear_model_is_named(tmp_path):
+    with pytest.raises(ValueError, match="LIBLINEAR model"):
+        load(tmp_path / "other", b"solver_type L2R_LR\nnr_class 2\n")
+
+
 def in_description(**entries):
     return lambda description, _: description.update(entries)
 
@@ -147,6 +152,7 @@ def test_a_header_that_claims_a_petabyte(tmp_path):
         (b"gamma 0.", b"gamma 0,", "line 3: gamma must be a finite number"),
         (b"gamma", b"coef0", "no gamma"),
         (b"gamma", b"sigma", 'line 3: "sigma" is not a keyword'),
+        (b"gamma ", "gamma\u200b".encode(), r"line 3: character 6 is U\+200B"),
         (b"probB", b"probA", "probA is given twice"),
         (b"rbf", b"laplace", "laplace"),
         (b"1:2 2:2", b"2:2 1:2", "indices must increase"),
@@ -156,8 +162,10 @@ def test_a_header_that_claims_a_petabyte(tmp_path):
 )
 def test_a_faulty_libsvm_model(old, new, message, saved):
     path, whole = saved[0], saved[1]["libsvm"]
-    with pytest.raises(ValueError, match=message):
-        load(path, whole.replace(old, new, 1))
+    # A missing last line feed does not hide the fault.
+    for contents in (whole, whole.removesuffix(b"\n")):
+        with pytest.raises(ValueError, match=message):
+            load(path, contents.replace(old, new, 1))
 
 
 @settings(max_examples=200)

@@ -2,6 +2,7 @@
 
 import ctypes
 import pickle
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
@@ -176,15 +177,63 @@ def test_a_large_offset_keeps_its_digits(path):
         lambda text: text.replace(" \n", "\n").replace(" ", "\t"),
         lambda text: "\n" + text.replace("\n", "\n\n  "),
         lambda text: text.removesuffix("\n"),
+        lambda text: text.replace(" ", "\xa0"),
+        lambda text: '# meta: {"a": 1}\n' + text.replace("SV\n", "SV # rows\n") + "# the end",
+        str.upper,
+        str.lower,
     ],
-    ids=["CRLF", "CR", "byte-order mark", "tabs", "blank lines", "no last line feed"],
+    ids=[
+        *("CRLF", "CR", "byte-order mark", "tabs", "blank lines", "no last line feed"),
+        *("no-break spaces", "comments", "capitals", "lower case"),
+    ],
 )
+@pytest.mark.filterwarnings("error")
 def test_a_model_that_went_through_an_editor(resave, path):
     estimator, X = fitted("SVC", probability=True)
     estimator.save(path, format="libsvm")
     clean = svmrs.load(path)
     path.write_bytes(resave(path.read_text()).encode())
     assert_identical(svmrs.load(path), clean, X)
+
+
+def test_a_kernel_named_by_libsvms_constant_under_a_comment_in_latin_1(path):
+    header = b"svm_type NU_SVR\nkernel_type POLY\ndegree 2\ngamma 1\ncoef0 0\nnr_class 2\n"
+    path.write_bytes(b"# f\xe9vrier\n" + header + b"total_sv 1\nrho 0\nSV\n1 1:2\n")
+    assert svmrs.load(path).predict([[3]]) == 36
+
+
+DENSE = ["1 1:0.5 3:2", "1 1:1 2:4 3:2"] * 3
+SPARSE = ["1 1:2", "1 2:3", "1 1:1 3:1"] * 2
+ONE_HOT = ["1 1:1 3:1", "1 2:1 4:1"] * 3
+
+
+@pytest.mark.parametrize(
+    ("earlier", "separator", "last", "verdict"),
+    [
+        (DENSE, " \n", "1 1:1 3:25 ", "whole"),
+        (DENSE, " \n", "1 1:1 3:2", "cut"),
+        (DENSE, " \n", "1 1:1 ", "cut"),
+        (DENSE, "\n", "1 1:1 3:2", "doubtful"),
+        (DENSE, "\n", "1 1:1", "cut"),
+        (DENSE, "\n", "1 1:1 3:", "cut"),
+        (DENSE[:1], "\n", "1 1:1", "doubtful"),
+        (SPARSE, " \n", "1 1:1 ", "doubtful"),
+        (SPARSE, "\n", "1 1:1", "doubtful"),
+        (ONE_HOT, "\n", "1 2:1 3:1", "whole"),
+        (ONE_HOT, "\n", "1 2:1", "cut"),
+    ],
+)
+@pytest.mark.filterwarnings("error")
+def test_a_last_line_without_a_line_feed(earlier, separator, last, verdict, path):
+    header = f"svm_type nu_svr\nkernel_type linear\nnr_class 2\ntotal_sv {len(earlier) + 1}\n"
+    text = f"{header}rho 0\nSV\n{separator.join([*earlier, last])}"
+    path.write_text(text)
+    with {
+        "whole": nullcontext(),
+        "doubtful": pytest.warns(UserWarning, match="may have been cut short"),
+        "cut": pytest.raises(ValueError, match="is truncated"),
+    }[verdict]:
+        assert len(svmrs.load(path).support_) == len(earlier) + 1
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 //! Model files, as a Rust program uses them.
 
+use std::assert_matches;
 use std::path::Path;
 
 use svmrs::files::{FileError, Format, ModelFile, SvmType, seal};
@@ -52,7 +53,14 @@ fn metadata_and_reports_need_the_native_format() {
     let file = ModelFile { metadata: Some("größe".into()), ..trained(FORMULATIONS[0]) };
     let loaded = ModelFile::from_bytes(&file.to_bytes(Format::Svmrs).unwrap(), false).unwrap();
     assert_eq!((&loaded.metadata, &loaded.reports), (&file.metadata, &file.reports));
-    assert!(matches!(file.to_bytes(Format::Libsvm), Err(FileError::Unrepresentable(_))));
+    assert_matches!(file.to_bytes(Format::Libsvm), Err(FileError::Unrepresentable(_)));
+}
+
+#[test]
+fn a_plain_file_does_not_get_a_compressions_name() {
+    let folder = tempfile::tempdir().unwrap();
+    let saved = trained(FORMULATIONS[0]).save(folder.path().join("model.gz"), Format::Svmrs);
+    assert_matches!(saved, Err(FileError::CompressedName("gz")));
 }
 
 #[test]

@@ -35,6 +35,10 @@ const STOPS: [(&str, Stop); 6] = [
     ("zero_margin", Stop::ZeroMargin),
 ];
 
+/// Bounds on their sizes as Python objects.
+const BYTES_PER_SIGMOID: usize = 128;
+const BYTES_PER_REPORT: usize = 1024;
+
 /// A trained model with the reports of its training. It never changes.
 #[pyclass(frozen, module = "svmrs._core")]
 pub struct Model(pub Fit);
@@ -198,6 +202,9 @@ impl Model {
             Purpose::Regress => ("regress", Vec::new(), vec![parts.support.len()]),
             Purpose::DetectNovelty => ("detect_novelty", Vec::new(), vec![parts.support.len()]),
         };
+        if parts.calibration.is_some() {
+            check_room(BYTES_PER_SIGMOID * parts.intercepts.len())?;
+        }
         let calibration = parts.calibration.as_ref().map(Calibration::values);
         dict.set_item("kernel", name_of(&KERNELS, parts.kernel.kind))?;
         dict.set_item("gamma", parts.kernel.gamma)?;
@@ -227,6 +234,7 @@ impl Model {
 
     /// How each decision function's training ended.
     fn reports<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyDict>>> {
+        check_room(BYTES_PER_REPORT * self.0.reports.len())?;
         let describe = |report: &Report| {
             let dict = PyDict::new(py);
             dict.set_item("stop", name_of(&STOPS, report.stop))?;
@@ -246,6 +254,12 @@ impl Model {
     fn with(&self, model: svmrs::Result<svmrs::Model>) -> PyResult<Self> {
         Ok(Self(Fit { model: model.map_err(to_python)?, reports: self.0.reports.clone() }))
     }
+}
+
+/// Fails unless so many bytes are free. PyO3 panics when it cannot create a float, list or dict.
+fn check_room(bytes: usize) -> PyResult<()> {
+    drop(std::hint::black_box(svmrs::memory::with_capacity::<u8>(bytes).map_err(to_python)?));
+    Ok(())
 }
 
 fn known<V: Copy>(table: &[(&str, V)], name: &str) -> PyResult<V> {

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
+use crate::runtime::memory::Reserve;
 use crate::runtime::{Context, Execution, memory};
 
 /// Rows and columns are indexed in 32 bits, and regression has two variables a row.
@@ -139,7 +140,8 @@ impl<'a> Matrix<'a> {
             columns: memory::with_capacity(stored)?,
             values: memory::with_capacity(stored)?,
         };
-        let mut starts = vec![0];
+        let mut starts = memory::with_capacity(rows.clone().count() + 1)?;
+        starts.push(0);
         for row in rows {
             all.columns.extend(&row.columns);
             all.values.extend(&row.values);
@@ -344,6 +346,13 @@ impl<'a> Matrix<'a> {
     ) -> Result<Matrix<'static>> {
         if let Layout::Csr { .. } = self.layout {
             let parts: Vec<&[u32]> = rows.chunks(ROWS_AT_ONCE).collect();
+            // Each row is copied by itself, through a buffer of up to twice its part's longest.
+            let bytes = parts.iter().map(|part| {
+                let lengths = part.iter().map(|&row| self.stored_in(row as usize));
+                24 * lengths.clone().max().unwrap_or(0)
+                    + lengths.map(|n| 128 + 12 * n).sum::<usize>()
+            });
+            let _reserve = Reserve::hold(bytes.sum())?;
             let copies = context.map(&parts, SparseRow::default, |entries, part| {
                 let copy = |&row: &u32| {
                     self.read_row(row as usize, entries);

@@ -12,13 +12,14 @@ impl Model {
             return Ok(self.clone());
         }
         let old = self.parts();
+        let _reserve = Reserve::hold(size_of::<Sigmoid>() * old.intercepts.len())?;
         let mut parts = ModelParts {
+            calibration: old.calibration.clone(),
             purpose: old.purpose.clone(),
             support: memory::copied(&old.support)?,
             vectors: old.vectors.as_ref().map(Matrix::try_to_owned).transpose()?,
             coefficients: memory::copied(&old.coefficients)?,
             intercepts: memory::copied(&old.intercepts)?,
-            calibration: old.calibration.clone(),
             ..*old
         };
         let Purpose::Classify { labels: old, .. } = &mut parts.purpose else {
@@ -40,6 +41,7 @@ impl Model {
         let vectors: Vec<u32> = members.iter().cloned().flatten().map(|v| v as u32).collect();
         let line_against = |own: usize, other: usize| other - usize::from(other > own);
         let mut coefficients = memory::with_capacity(parts.coefficients.len())?;
+        Reserve::check()?;
         for line in 0..order.len() - 1 {
             for (own, members) in members.iter().enumerate() {
                 let other = line + usize::from(line >= own);
@@ -57,6 +59,8 @@ impl Model {
             )),
             other => other.clone(),
         };
+        let intercepts =
+            reordered_pairs(order).map(|(pair, sign)| sign * parts.intercepts[pair]).collect();
         let reordered = ModelParts {
             purpose: Purpose::Classify {
                 labels: order.iter().map(|&class| labels[class]).collect(),
@@ -69,9 +73,7 @@ impl Model {
                 .map(|matrix| matrix.select_rows(&vectors))
                 .transpose()?,
             coefficients,
-            intercepts: reordered_pairs(order)
-                .map(|(pair, sign)| sign * parts.intercepts[pair])
-                .collect(),
+            intercepts,
             calibration,
             ..*parts
         };

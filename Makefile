@@ -1,5 +1,5 @@
 # Every target sets up what it needs in .venv. It takes only Python and Rust.
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 MATURIN := VIRTUAL_ENV=$(CURDIR)/.venv $(BIN)/maturin
 CHECK_INSTALL := $(BIN)/python scripts/check_install.py
@@ -61,8 +61,7 @@ check-sdist: sdist
 check-git: .venv/ready
 	$(CHECK_INSTALL) git+file://$(CURDIR)
 
-.venv/ready: pyproject.toml
+.venv/ready: pyproject.toml .python-version
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet "pip>=25.1"
 	$(BIN)/pip install --quiet --no-compile --group dev
 	touch $@

@@ -53,7 +53,7 @@ def fit_on_cluster(model: svmrs.SVC, X: object, y: object, client: Client) -> Tr
             return replies
 
     start = time.perf_counter()
-    with patch("svmrs.distributed._shards.Shards", Counted):
+    with patch("svmrs.distributed._fit.Shards", Counted):
         svmrs.distributed.fit(model, X, y, client=client)
     traffic.seconds = time.perf_counter() - start
     return traffic

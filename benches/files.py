@@ -18,7 +18,7 @@ import numpy as np
 import svmrs
 from sklearn.datasets import load_svmlight_file
 
-Job = Callable[[], object]
+type Job = Callable[[], object]
 LARGE_BYTES = 200_000_000
 
 

@@ -19,7 +19,7 @@ class Dual(NamedTuple):
     coefficients: Any
 
     @classmethod
-    def of(cls, model: Any) -> "Dual":
+    def of(cls, model: Any) -> Dual:
         coefficients = sp.coo_array(model.dual_coef_).toarray().astype(float)
         return cls(np.asarray(model.support_, dtype=int), coefficients)
 

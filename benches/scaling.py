@@ -66,7 +66,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="the data sets; see workloads.py")
     parser.add_argument("names", nargs="*", default=["core"], help="groups or workloads")
-    args, cores = parser.parse_args(), len(os.sched_getaffinity(0))
+    args, cores = parser.parse_args(), os.process_cpu_count() or 1
     chosen = {name: w for name, w in WORKLOADS.items() if {name, w.group} & set(args.names)}
     by_threads(chosen, args.folder, cores)
     print()

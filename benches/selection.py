@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from sklearn.model_selection import GridSearchCV
 from workloads import Workload
 
-Array = NDArray[Any]
+type Array = NDArray[Any]
 
 
 def load(folder: Path, name: str, rows: int | None) -> tuple[Array, Array]:

@@ -14,7 +14,7 @@ from sklearn.datasets import make_blobs, make_moons
 from sklearn.model_selection import GridSearchCV
 from svmrs import SVC, SVR, NuSVC, NuSVR, OneClassSVM, plot
 
-Data = tuple[Any, Any]
+type Data = tuple[Any, Any]
 
 
 def row_of(count: int) -> tuple[Figure, list[Axes]]:

@@ -3,6 +3,8 @@
 import dataclasses
 import enum
 import inspect
+import pydoc
+import typing
 from pkgutil import resolve_name
 
 import pytest
@@ -52,3 +54,19 @@ def test_docstring(path):
         fields = {field.name for field in dataclasses.fields(subject) if field.name[0] != "_"}
         assert fields - described == set()
     assert [message for code, message in validate(path)["errors"] if code in checks] == []
+
+
+@pytest.mark.parametrize("path", PATHS)
+def test_annotations_resolve_at_run_time(path):
+    subject = resolve_name(path)
+    subject = subject.fget if isinstance(subject, property) else subject
+    hints = typing.get_type_hints(subject)
+    if inspect.isfunction(subject):
+        assert hints.keys() - {"return"} == inspect.signature(subject).parameters.keys() - {"self"}
+    elif dataclasses.is_dataclass(subject):
+        assert inspect.signature(subject).parameters.keys() <= hints.keys()
+        assert (
+            inspect.signature(subject).parameters.keys()
+            <= typing.get_type_hints(subject.__init__).keys()
+        )
+    assert subject.__name__ in pydoc.render_doc(subject)

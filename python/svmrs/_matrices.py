@@ -1,13 +1,15 @@
 """The forms of X that the core borrows. It is quick to import, since Dask's workers need it."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
-if TYPE_CHECKING:
-    from svmrs._core import _Matrix
+type Floats = NDArray[np.float64]
+# Values, columns, row starts and width.
+type Csr = tuple[NDArray[Any], NDArray[np.uint32], NDArray[np.uintp], int]
+type Matrix = NDArray[Any] | Csr
+type Samples = Matrix | Kernel
 
 FLOAT_TYPES = (np.float64, np.float32)
 # For scikit-learn's validation. The core looks for NaN and infinity as it reads.
@@ -15,7 +17,15 @@ ARRAY_OPTIONS = {"accept_sparse": "csr", "dtype": list(FLOAT_TYPES), "ensure_all
 _MAX_WIDTH = 2**31
 
 
-def to_matrix(X: Any) -> _Matrix:
+class Kernel(Protocol):
+    """Samples that the core knows only by their kernel values."""
+
+    samples: int
+
+    def block(self, references: NDArray[np.uint32], samples: NDArray[np.uint32]) -> Floats: ...
+
+
+def to_matrix(X: Any) -> Matrix:
     """A validated X for the core, copied only if it is strided or has unordered entries."""
     if isinstance(X, np.ndarray):
         return X if X.flags.forc and X.flags.aligned else np.array(X, order="C")

@@ -3,8 +3,6 @@
 Every other fitted attribute is derived from the model again, so those are free to change.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from typing import Any, TypedDict
 

@@ -1,7 +1,5 @@
 """Where a fit's time goes, and what more cores would make of it."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections.abc import Iterator

@@ -9,6 +9,7 @@ import time
 
 import dask.array as da
 import numpy as np
+import psutil
 import pytest
 import svmrs
 from oracles import kkt_gap, make_data
@@ -38,8 +39,7 @@ def at_round(client, monkeypatch):
 
 
 def kill_a_worker(client):
-    process = next(iter(client.cluster.workers.values())).process.process
-    process.kill()
+    psutil.Process(next(iter(client.cluster.workers.values())).pid).kill()
 
 
 def assert_workers_are_freed(client):

@@ -1,10 +1,13 @@
 """`to_sklearn` and `from_sklearn`, judged by scikit-learn's own predictions and by ONNX."""
 
 import pickle
+from unittest import mock
 
 import numpy as np
+import onnxruntime
 import pandas as pd
 import pytest
+import sklearn.linear_model
 import sklearn.svm
 import svmrs
 from oracles import NAMES, dense
@@ -25,9 +28,7 @@ def assert_same_outputs(ours, theirs, X, probability_error=1e-9):
         np.testing.assert_allclose(actual[method], values, rtol=0, atol=error, err_msg=method)
     for name in ("support_", "support_vectors_", "dual_coef_", "intercept_"):
         np.testing.assert_array_equal(dense(getattr(ours, name)), dense(getattr(theirs, name)))
-    # Without classes, the n_support_ of scikit-learn 1.7 is wrong for sparse data.
-    counts = theirs.n_support_ if hasattr(theirs, "classes_") else [len(theirs.support_)]
-    np.testing.assert_array_equal(ours.n_support_, counts)
+    np.testing.assert_array_equal(ours.n_support_, theirs.n_support_)
 
 
 @pytest.mark.parametrize("sparse", [False, True])
@@ -59,9 +60,10 @@ def test_from_sklearn(name, classes, kernel, sparse, tmp_path):
 
 
 def run_in_onnx(estimator, X):
-    # One lags behind new Pythons, and the other fails to import with a scikit-learn it predates.
-    onnxruntime = pytest.importorskip("onnxruntime")
-    skl2onnx = pytest.importorskip("skl2onnx", exc_type=ImportError)
+    # skl2onnx 1.20 imports two classes that scikit-learn 1.10 no longer has.
+    gone = ("PassiveAggressiveClassifier", "PassiveAggressiveRegressor")
+    with mock.patch.dict(vars(sklearn.linear_model), {name: type(name, (), {}) for name in gone}):
+        import skl2onnx
     options = {"zipmap": False} if hasattr(estimator, "classes_") else None
     graph = skl2onnx.to_onnx(estimator, X[:1], options=options).SerializeToString()
     return onnxruntime.InferenceSession(graph).run(None, {"X": X})

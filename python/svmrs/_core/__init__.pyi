@@ -1,9 +1,10 @@
 from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
-from typing import Any, Literal, Protocol, TypeAlias, TypedDict, final, type_check_only
+from typing import Literal, Protocol, TypedDict, final, type_check_only
 
 import numpy as np
 from numpy.typing import NDArray
+from svmrs._matrices import Csr, Floats, Matrix, Samples
 
 from . import files as files
 from . import selection as selection
@@ -13,18 +14,11 @@ from . import theory as theory
 __version__: str
 DEFAULT_CACHE_SIZE: float
 
-_Floats: TypeAlias = NDArray[np.float64]
-# Values, columns, row starts and width.
-_Csr: TypeAlias = tuple[NDArray[Any], NDArray[np.uint32], NDArray[np.uintp], int]
-_Matrix: TypeAlias = NDArray[Any] | _Csr
-_Output: TypeAlias = Literal["prediction", "decisions", "class_scores", "probabilities"]
-
-@type_check_only
-class _Kernel(Protocol):
-    samples: int
-    def block(self, references: NDArray[np.uint32], samples: NDArray[np.uint32]) -> _Floats: ...
-
-_Samples: TypeAlias = _Matrix | _Kernel
+type _Floats = Floats
+type _Csr = Csr
+type _Matrix = Matrix
+type _Samples = Samples
+type _Output = Literal["prediction", "decisions", "class_scores", "probabilities"]
 
 @type_check_only
 class _Shards(Protocol):

@@ -1,17 +1,16 @@
 from collections.abc import Callable, Mapping, Sequence
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _Floats, _Output, _Samples
 
-_Indices: TypeAlias = NDArray[np.uint32]
+type _Indices = NDArray[np.uint32]
 # Samples, targets, sample weights and class weights.
-_Dataset: TypeAlias = tuple[_Samples, _Floats, _Floats | None, Sequence[float] | None]
+type _Dataset = tuple[_Samples, _Floats, _Floats | None, Sequence[float] | None]
 # The test set, the training set unless it is the rest, and class weights that replace the data's.
-_Fold: TypeAlias = tuple[_Indices, _Indices | None, Sequence[float] | None]
-_OnProgress: TypeAlias = Callable[[int, int, float, float, int], None]
+type _Fold = tuple[_Indices, _Indices | None, Sequence[float] | None]
+type _OnProgress = Callable[[int, int, float, float, int], None]
 
 def deal_folds(strata: _Floats, count: int, seed: int) -> list[_Indices]: ...
 def cross_validate(

@@ -1,19 +1,14 @@
 """Diagnosing an estimator. It imports scikit-learn on use, so that the commands need not."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from svmrs._config import thread_count
-from svmrs._matrices import to_matrix
+from svmrs._matrices import Floats, Samples, to_matrix
 from svmrs.diagnostics._model import diagnose_model
-from svmrs.diagnostics._report import Diagnosis, Floats
-
-if TYPE_CHECKING:
-    from svmrs._core import _Samples
+from svmrs.diagnostics._report import Diagnosis
 
 
 def diagnose(
@@ -57,7 +52,7 @@ def diagnose(
     svm, X = _unwrap(estimator, X)
     model = svm._fitted_model()
     parts = model.parts()
-    samples: _Samples
+    samples: Samples
     among = None
     if "_callable" in vars(svm):
         kernel, references = svm._callable

@@ -1,7 +1,5 @@
 """From the core's findings to a report. Nothing here needs scikit-learn or SciPy."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -10,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from svmrs import _core
+from svmrs._matrices import Floats, Samples
 from svmrs.diagnostics._remarks import Case
-from svmrs.diagnostics._report import Certificate, Diagnosis, Floats, NuProperty, RiskBound, Role
+from svmrs.diagnostics._report import Certificate, Diagnosis, NuProperty, RiskBound, Role
 
 if TYPE_CHECKING:
-    from svmrs._core import _Samples
     from svmrs._core.theory import _Findings
 
 _OUTLIERS = 10
@@ -37,12 +35,12 @@ _FORMULATIONS = {
 def diagnose_model(
     model: _core.Model,
     params: Mapping[str, Any],
-    samples: _Samples,
+    samples: Samples,
     targets: Floats,
     *,
     weights: Floats | None = None,
     class_weights: Sequence[float] | None = None,
-    among: _Samples | None = None,
+    among: Samples | None = None,
     class_names: NDArray[Any] | None = None,
     feature_names: Sequence[Any] | None = None,
     delta: float = 0.05,

@@ -1,7 +1,5 @@
 """The sentences of a report: advice on what looks wrong, and notes on what cannot be said."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any

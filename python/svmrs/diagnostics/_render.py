@@ -1,7 +1,5 @@
 """A report as a few tables and lists, and those as plain text or HTML."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from html import escape
 from textwrap import fill
@@ -12,7 +10,7 @@ from svmrs.diagnostics._report import Diagnosis, RiskBound, Role
 
 _WIDTH = 88
 _PAIRS_SHOWN = 10
-Row = Sequence[str]
+type Row = Sequence[str]
 
 
 def role_names(report: Diagnosis) -> dict[Role, str]:
@@ -122,7 +120,9 @@ def as_text(report: Diagnosis) -> str:
     for title, rows in _tables(report):
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines += ["", title]
-        lines += ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        lines += [
+            "  " + "  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows
+        ]
     for title, sentences in _lists(report):
         lines += ["", title, *(_wrapped("  - ", sentence) for sentence in sentences)]
     return "\n".join(lines)

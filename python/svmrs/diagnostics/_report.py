@@ -1,7 +1,5 @@
 """The types of a report. Below, f is the decision function and m the number of samples."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -10,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from svmrs._matrices import Floats
 
 
 class Role(IntEnum):

@@ -1,7 +1,5 @@
 """Applying a model to each chunk of a Dask collection."""
 
-from __future__ import annotations
-
 import copy
 from typing import Any
 
@@ -14,7 +12,23 @@ from numpy.typing import NDArray
 from svmrs.distributed._source import row_blocks
 
 
-def map_method(estimator: Any, X: Any, method: str) -> Any:
+def predict(estimator: Any, X: Any, method: str = "predict") -> Any:
+    """Apply a fitted estimator to a Dask collection, lazily and a chunk at a time.
+
+    Parameters
+    ----------
+    estimator : estimator
+        It is copied now, so a later fit does not change the result.
+    X : Dask array or DataFrame of shape (n_samples, n_features)
+        The samples.
+    method : str, default="predict"
+        The method to call, such as "decision_function" or "predict_proba".
+
+    Returns
+    -------
+    dask.array.Array
+        The method's result, in X's chunks of rows.
+    """
     if not dask.is_dask_collection(X):
         raise TypeError(f"X must be a Dask array or DataFrame; for others, call estimator.{method}")
     X = row_blocks(X)

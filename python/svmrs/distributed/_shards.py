@@ -3,8 +3,6 @@
 Nothing here waits for long, so that the core can look for Ctrl-C in between.
 """
 
-from __future__ import annotations
-
 import asyncio
 import concurrent.futures
 import time
@@ -140,7 +138,7 @@ class Shards(SpreadSamples):
         except TimeoutError:
             if berth.worker and berth.worker not in self._roll_call():
                 berth.lose()
-        except (FutureCancelledError, KilledWorker):
+        except FutureCancelledError, KilledWorker:
             berth.lose()
         except OSError:
             # Before there is an actor, it is the graph's own error, such as a missing file.

@@ -1,7 +1,5 @@
 """The training set as runs of rows, each of which can be put on any worker, again if need be."""
 
-from __future__ import annotations
-
 from itertools import accumulate, pairwise
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What runs on a worker. Plain float data needs no import of scikit-learn there."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What the five estimators share: parameters, fitting, and the fitted attributes."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,13 +18,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from svmrs import _core
 from svmrs._config import thread_count
-from svmrs._matrices import to_matrix
+from svmrs._matrices import Floats, Samples, to_matrix
 from svmrs._progress import progress_bar
 from svmrs._state import STATE_VERSION, FittedState, check_version, learned_attributes
 from svmrs._timing import active_timers
 from svmrs.estimators._convergence import warn_if_unconverged
 from svmrs.estimators._inputs import (
-    Floats,
     KernelBlocks,
     SpreadSamples,
     count_samples,
@@ -40,7 +37,7 @@ from svmrs.estimators._inputs import (
 )
 
 if TYPE_CHECKING:
-    from svmrs._core import _Output, _Parts, _Report, _Samples
+    from svmrs._core import _Output, _Parts, _Report
 
 
 # A dataclass writes the constructor that scikit-learn expects: one that only stores its arguments.
@@ -102,7 +99,7 @@ class BaseSVM(BaseEstimator):
     def _train(self, X: Any, y: Any, sample_weight: Any, earlier: _core.Model | None) -> Any:
         """Sets every fitted attribute, and returns samples to look for the causes of trouble in."""
         params = self._core_params()
-        samples: _Samples | SpreadSamples
+        samples: Samples | SpreadSamples
         if isinstance(X, SpreadSamples):
             validate_spread(self, samples := X)
         elif callable(self.kernel):
@@ -198,7 +195,7 @@ class BaseSVM(BaseEstimator):
 
     def _apply(self, X: Any, output: _Output) -> Floats:
         model = self._fitted_model()
-        samples: _Samples
+        samples: Samples
         if "_callable" in vars(self):
             kernel, references = self._callable
             samples = KernelBlocks(kernel, X, references)

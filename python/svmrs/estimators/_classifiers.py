@@ -1,7 +1,5 @@
 """Support vector classification."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -12,9 +10,10 @@ from sklearn.utils import compute_class_weight
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 
+from svmrs._matrices import Floats
 from svmrs.estimators._base import BaseSVM
 from svmrs.estimators._docs import with_shared_docs
-from svmrs.estimators._inputs import Floats, validate_targets, without_negatives
+from svmrs.estimators._inputs import validate_targets, without_negatives
 
 if TYPE_CHECKING:
     from svmrs._core import _Parts, _Report

@@ -1,7 +1,5 @@
 """Telling the user that a fit stopped short, and the likely reason."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any

@@ -1,12 +1,10 @@
 """From whatever a user passes to the few forms that the core borrows."""
 
-from __future__ import annotations
-
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -15,12 +13,7 @@ from sklearn import get_config
 from sklearn.utils import _safe_indexing, assert_all_finite, check_array, column_or_1d
 from sklearn.utils.validation import validate_data
 
-from svmrs._matrices import ARRAY_OPTIONS, FLOAT_TYPES
-
-if TYPE_CHECKING:
-    from svmrs._core import _Matrix
-
-Floats = NDArray[np.float64]
+from svmrs._matrices import ARRAY_OPTIONS, FLOAT_TYPES, Floats, Matrix
 
 
 def validate_features(estimator: Any, X: Any, *, reset: bool) -> Any:
@@ -56,7 +49,7 @@ def _refuse_sparse_kernel(estimator: Any, X: Any) -> None:
         raise TypeError("Sparse precomputed kernels are not supported; pass X.toarray()")
 
 
-def from_matrix(matrix: _Matrix) -> Any:
+def from_matrix(matrix: Matrix) -> Any:
     """The inverse of `to_matrix`."""
     if isinstance(matrix, np.ndarray):
         return matrix
@@ -67,7 +60,7 @@ def from_matrix(matrix: _Matrix) -> Any:
 
 def to_csr(source: Any, shape: tuple[int, ...] | None = None) -> Any:
     """A CSR matrix or array, whichever scikit-learn is set to return."""
-    wants_array = get_config().get("sparse_interface") == "sparray"
+    wants_array = get_config()["sparse_interface"] == "sparray"
     return (sp.csr_array if wants_array else sp.csr_matrix)(source, shape=shape)
 
 

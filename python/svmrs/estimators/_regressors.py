@@ -1,16 +1,15 @@
 """Support vector regression."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from sklearn.base import RegressorMixin
 
+from svmrs._matrices import Floats
 from svmrs.estimators._base import BaseSVM
 from svmrs.estimators._docs import with_shared_docs
-from svmrs.estimators._inputs import Floats, validate_targets
+from svmrs.estimators._inputs import validate_targets
 
 if TYPE_CHECKING:
     from svmrs._core import _Parts, _Report

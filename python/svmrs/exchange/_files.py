@@ -1,7 +1,5 @@
 """Estimators in model files. The core stores the model; this adds what only Python knows."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Callable
@@ -17,7 +15,7 @@ from svmrs.estimators._base import BaseSVM
 from svmrs.exchange._kinds import KINDS
 from svmrs.exchange._metadata import formulation_parameters, read_metadata, write_metadata
 
-Path = str | os.PathLike[str]
+type Path = str | os.PathLike[str]
 
 
 def save(estimator: BaseSVM, path: Path, format: Literal["svmrs", "libsvm"]) -> None:

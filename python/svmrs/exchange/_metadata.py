@@ -1,7 +1,5 @@
 """What a model file records of its training. The commands read it too, without scikit-learn."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """Fitted estimators to and from ``sklearn.svm``, whose predictions read private attributes."""
 
-from __future__ import annotations
-
 import warnings
 from copy import deepcopy
 from typing import TYPE_CHECKING, Any

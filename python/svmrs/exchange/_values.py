@@ -4,8 +4,6 @@ None, booleans, integers, finite floats, strings and lists stand for themselves.
 an object with one key, its tag. SciPy and pandas load only for their own types.
 """
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """A model among its samples."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
@@ -9,9 +7,9 @@ import scipy.sparse as sp
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
+from svmrs._matrices import Floats
 from svmrs.diagnostics import Diagnosis, Role, diagnose
 from svmrs.diagnostics._render import role_names
-from svmrs.diagnostics._report import Floats
 from svmrs.plot._axes import add_legend, axes_or_new, label_axes
 
 _GRID = 200

@@ -1,7 +1,5 @@
 """The scores of a parameter search."""
 
-from __future__ import annotations
-
 from numbers import Real
 from typing import Any
 

@@ -1,13 +1,11 @@
 """What the cross-validated estimators share: the search, its results and the refit."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable
 from dataclasses import Field, dataclass, fields
 from inspect import signature
 from os import PathLike
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -18,14 +16,14 @@ from sklearn.model_selection import check_cv
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from svmrs._matrices import Floats
 from svmrs.estimators._base import BaseSVM
 from svmrs.selection._cluster import cluster_threads, score_on_cluster
-from svmrs.selection._grid import Floats, Point, grid_points, make_grid
+from svmrs.selection._grid import Point, grid_points, make_grid
 from svmrs.selection._prepared import Prepared, warn_of_unconverged
 from svmrs.selection._scoring import GridScorer
 
-Axis = int | ArrayLike | None
-_Search = TypeVar("_Search", bound="BaseSearch")
+type Axis = int | ArrayLike | None
 
 _SEARCHED = ("C", "gamma", "epsilon")
 # The plain estimator's parameters that mean nothing to many fits at once.
@@ -189,10 +187,12 @@ class BaseSearch(BaseEstimator):
         return tags
 
 
-def with_estimator_parameters(search: type[_Search]) -> type[_Search]:
+def with_estimator_parameters[S: BaseSearch](search: type[S]) -> type[S]:
     """Makes a search a dataclass that also takes its plain estimator's parameters."""
-    for field in _shared_fields(search._estimator_class):
-        search.__annotations__[field.name] = field.type
+    shared = _shared_fields(search._estimator_class)
+    # Assigned, since a change in place would not reach the class's lazy annotations.
+    search.__annotations__ = search.__annotations__ | {field.name: field.type for field in shared}
+    for field in shared:
         setattr(search, field.name, field.default)
     return dataclass(kw_only=True, repr=False, eq=False)(search)
 

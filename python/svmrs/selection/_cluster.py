@@ -1,7 +1,5 @@
 """Spreading a search over the workers of joblib's Dask backend, which alone imports Dask."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -11,8 +9,9 @@ from joblib.parallel import get_active_backend
 from sklearn.base import clone
 from sklearn.utils.parallel import Parallel, delayed
 
+from svmrs._matrices import Floats
 from svmrs.estimators._base import BaseSVM
-from svmrs.selection._grid import Floats, Point
+from svmrs.selection._grid import Point
 from svmrs.selection._prepared import Prepared
 from svmrs.selection._scoring import GridScorer, Split
 

@@ -1,7 +1,5 @@
 """Cross-validation and grid search on the core's own types, free of scikit-learn and SciPy."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -9,17 +7,16 @@ from numbers import Real
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from svmrs import _core
+from svmrs._matrices import Floats, Samples
+from svmrs._progress import OnProgress
 
 if TYPE_CHECKING:
-    from svmrs._core import _Output, _Samples
+    from svmrs._core import _Output
     from svmrs._core.selection import _Fold
-    from svmrs._progress import OnProgress
 
-Floats = NDArray[np.float64]
-Point = dict[str, Any]
+type Point = dict[str, Any]
 
 CLASSIFIERS = ("c_svc", "nu_svc")
 # The parameters that a search of each formulation varies, besides gamma.
@@ -42,7 +39,7 @@ _DEFAULT_AXES = {
 class Data(NamedTuple):
     """A training set, as `_core.fit` takes it."""
 
-    samples: _Samples
+    samples: Samples
     targets: Floats
     weights: Floats | None = None
     class_weights: Sequence[float] | None = None

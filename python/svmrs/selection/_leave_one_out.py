@@ -1,7 +1,5 @@
 """Exact leave-one-out."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 

@@ -1,18 +1,17 @@
 """An estimator's parameters and training set, checked once for many solves."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from svmrs._config import thread_count
-from svmrs._matrices import to_matrix
+from svmrs._matrices import Floats, Samples, to_matrix
+from svmrs._progress import OnProgress
 from svmrs.estimators._base import BaseSVM
 from svmrs.estimators._inputs import (
     KernelBlocks,
@@ -20,11 +19,7 @@ from svmrs.estimators._inputs import (
     validate_features,
     validate_weights,
 )
-from svmrs.selection._grid import Data, Floats
-
-if TYPE_CHECKING:
-    from svmrs._core import _Samples
-    from svmrs._progress import OnProgress
+from svmrs.selection._grid import Data
 
 
 class Prepared:
@@ -34,7 +29,7 @@ class Prepared:
         self.estimator = draft = clone(estimator)
         self.params = draft._core_params()
         self.threads = thread_count(draft.n_jobs)
-        samples: _Samples
+        samples: Samples
         if callable(draft.kernel):
             samples = KernelBlocks(draft.kernel, X)
             self.X = samples.X

@@ -1,7 +1,5 @@
 """Giving any scikit-learn scorer the held-out values that the core computed for a whole grid."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -10,18 +8,19 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
 
+from svmrs._matrices import Floats
+from svmrs._progress import OnProgress
 from svmrs.estimators._base import BaseSVM
 from svmrs.estimators._inputs import take
-from svmrs.selection._grid import Floats, Point, evaluate_points
+from svmrs.selection._grid import Point, evaluate_points
 from svmrs.selection._prepared import Prepared
 
 if TYPE_CHECKING:
     from svmrs._core import _Output
-    from svmrs._progress import OnProgress
 
-Indices = NDArray[np.intp]
+type Indices = NDArray[np.intp]
 #: A training set and a test set.
-Split = tuple[Indices, Indices]
+type Split = tuple[Indices, Indices]
 
 
 class _StandIn:

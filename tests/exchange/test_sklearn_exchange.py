@@ -139,3 +139,16 @@ def test_what_cannot_be_converted():
         svmrs.from_sklearn(sklearn.svm.SVC())
     with pytest.raises(NotFittedError):
         svmrs.SVC().to_sklearn()
+
+
+def test_probabilities_that_scikit_learn_lacks_are_warned_of(monkeypatch):
+    class SVC(sklearn.svm.SVC):
+        def __init__(self, kernel="rbf", degree=3, coef0=0.0):
+            super().__init__(kernel=kernel, degree=degree, coef0=coef0)
+
+    monkeypatch.setattr(sklearn.svm, "SVC", SVC)
+    for name in ("SVC", "SVR", "OneClassSVM"):
+        ours, X = fitted(name, "rbf", probability=True)
+        with pytest.warns(UserWarning, match="has no probabilities"):
+            theirs = ours.to_sklearn()
+        np.testing.assert_allclose(theirs.predict(X), ours.predict(X))

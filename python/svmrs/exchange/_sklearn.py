@@ -66,8 +66,18 @@ def to_sklearn(estimator: BaseSVM, n_features: int | None) -> Any:
     sigmoids = (parts["calibration"] or []) if classes else []
     twin._probA, twin._probB = np.reshape(sigmoids, (-1, 2)).T.copy()
     twin._effective_probability = bool(sigmoids)
-    if sigmoids:
+    if sigmoids and "probability" in twin.get_params():
         twin.probability = True
+    keeps_probabilities = getattr(twin, "probability", None) is True and hasattr(
+        twin, "predict_proba"
+    )
+    if parts["calibration"] is not None and not keeps_probabilities:
+        warnings.warn(
+            f"{type(twin).__name__} of scikit-learn {sklearn.__version__} has no probabilities, so "
+            "the converted model lacks this one's calibration; keep the svmrs estimator for "
+            "that, or fit with probability=False",
+            stacklevel=3,
+        )
     return twin
 
 

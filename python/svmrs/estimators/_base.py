@@ -3,17 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
 from numbers import Integral
 from os import PathLike
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
-import scipy.sparse as sp
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, check_random_state
+from sklearn.utils.metadata_routing import AutoRequestMixin
 from sklearn.utils.validation import check_is_fitted
 
 from svmrs import _core
@@ -35,6 +34,7 @@ from svmrs.estimators._inputs import (
     validate_spread,
     validate_weights,
 )
+from svmrs.estimators._linear import feature_weights
 
 if TYPE_CHECKING:
     from svmrs._core import _Output, _Parts, _Report
@@ -42,7 +42,7 @@ if TYPE_CHECKING:
 
 # A dataclass writes the constructor that scikit-learn expects: one that only stores its arguments.
 @dataclass(kw_only=True, repr=False, eq=False)
-class BaseSVM(BaseEstimator):
+class BaseSVM(AutoRequestMixin, BaseEstimator):
     """Predictions come from an immutable model in the core; the fitted attributes are copies."""
 
     kernel: str | Callable[[Any, Any], Any] = "rbf"
@@ -222,23 +222,10 @@ class BaseSVM(BaseEstimator):
 
     @property
     def coef_(self) -> Any:
-        """With the linear kernel, each decision function's weights. Read-only."""
+        """With the linear kernel, each decision function's weights. Changing them has no effect."""
         if self.kernel != "linear" or not vars(self).get("_is_linear", True):
             raise AttributeError("coef_ is only available when using a linear kernel")
-        vectors, dual = self.support_vectors_, self.dual_coef_
-        if len(self.n_support_) <= 2:
-            coef = dual @ vectors
-        else:
-            ends = np.cumsum(self.n_support_)
-            spans = [slice(end - n, end) for n, end in zip(self.n_support_, ends, strict=True)]
-            lines = [
-                dual[[j - 1], spans[i]] @ vectors[spans[i]]
-                + dual[[i], spans[j]] @ vectors[spans[j]]
-                for i, j in combinations(range(len(spans)), 2)
-            ]
-            coef = to_csr(sp.vstack(lines)) if self._sparse else np.vstack(lines)
-        (coef.data if self._sparse else coef).flags.writeable = False
-        return coef
+        return feature_weights(self.dual_coef_, self.support_vectors_, self.n_support_)
 
     def save(self, path: str | PathLike[str], format: Literal["svmrs", "libsvm"] = "svmrs") -> None:
         """Write the fitted estimator to a file, for `svmrs.load`.

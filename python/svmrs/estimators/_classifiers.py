@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils import compute_class_weight
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
@@ -14,6 +15,7 @@ from svmrs._matrices import Floats
 from svmrs.estimators._base import BaseSVM
 from svmrs.estimators._docs import with_shared_docs
 from svmrs.estimators._inputs import validate_targets, without_negatives
+from svmrs.estimators._labels import are_python_integers, exact_array, for_scikit_learn
 
 if TYPE_CHECKING:
     from svmrs._core import _Parts, _Report
@@ -36,7 +38,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         self, y: Any, count: int, weights: Floats | None
     ) -> tuple[Floats, list[float]]:
         y = validate_targets(self, y, count)
-        if y.dtype.kind not in "biuU":
+        if y.dtype.kind not in "biuU" and not are_python_integers(y):
             check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         if self.class_weight is None:
@@ -95,6 +97,25 @@ class BaseSVC(ClassifierMixin, BaseSVM):
             codes = self._apply(X, "prediction")[:, 0].astype(np.intp)
         labels: NDArray[Any] = self.classes_[codes]
         return labels
+
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The accuracy of `predict`.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            With ``kernel="precomputed"``, kernel values against the training set.
+        y : array-like of shape (n_samples,)
+            The true labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The samples' weights in the score.
+
+        Returns
+        -------
+        float
+        """
+        labels = for_scikit_learn(exact_array(y), self.predict(X))
+        return float(accuracy_score(*labels, sample_weight=sample_weight))
 
     @available_if(BaseSVM._offers_probability)
     def predict_proba(self, X: Any) -> Floats:

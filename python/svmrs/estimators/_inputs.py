@@ -14,6 +14,7 @@ from sklearn.utils import _safe_indexing, assert_all_finite, check_array, column
 from sklearn.utils.validation import validate_data
 
 from svmrs._matrices import ARRAY_OPTIONS, FLOAT_TYPES, Floats, Matrix
+from svmrs.estimators._labels import exact_array
 
 
 def validate_features(estimator: Any, X: Any, *, reset: bool) -> Any:
@@ -126,8 +127,8 @@ def validate_targets(estimator: Any, y: Any, count: int) -> NDArray[Any]:
     if y is None:
         name = type(estimator).__name__
         raise ValueError(f"{name} requires y to be passed, but the target y is None")
-    is_plain = type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind != "c"
-    targets: NDArray[Any] = y if is_plain else column_or_1d(y, warn=True)
+    is_plain = type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind not in "cO"
+    targets: NDArray[Any] = y if is_plain else column_or_1d(exact_array(y), warn=True)
     if len(targets) != count:
         raise ValueError(
             f"inconsistent numbers of samples: X has {count}, but y has {len(targets)}"

@@ -1,0 +1,64 @@
+"""Labels as arrays that hold them exactly. float64 would merge integers beyond 2^53."""
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import NDArray
+
+_EXACT_IN_FLOAT = 2**53
+# By name, so that pandas need not be imported.
+_MISSING_TYPES = {"NoneType", "NAType", "NaTType"}
+
+
+def exact_array(values: Any, name: str = "y") -> Any:
+    """`values` as an array, ahead of scikit-learn, which casts nullable columns to float64.
+
+    Integers that no 64-bit type holds stay Python's, in an array of objects.
+    """
+    if sp.issparse(values):
+        return values
+    if str(getattr(values, "dtype", None)) in ("Int128", "UInt128"):
+        # Polars cannot give these to NumPy.
+        values = values.to_list()
+    array = np.asarray(values)
+    # NumPy itself takes float64 for a list such as [1, 2**63].
+    is_inferred = isinstance(values, Sequence) and array.dtype.kind == "f"
+    if is_inferred and (np.abs(array) >= _EXACT_IN_FLOAT).any():
+        return _as_integers(np.array(values, dtype=object), otherwise=array)
+    if array.dtype.kind != "O":
+        return array
+    if _MISSING_TYPES & {kind.__name__ for kind in set(map(type, array.flat))}:
+        raise ValueError(f"Input {name} contains missing values; drop those samples, or fill them")
+    return _as_integers(array, otherwise=array)
+
+
+def _as_integers(objects: NDArray[Any], *, otherwise: NDArray[Any]) -> NDArray[Any]:
+    """Whole numbers in the first type that holds them all, unless every one is a float."""
+    are_whole = all(
+        isinstance(item, Integral) or (isinstance(item, float) and item.is_integer())
+        for item in objects.flat
+    )
+    if not are_whole or all(isinstance(item, float) for item in objects.flat):
+        return otherwise
+    if all(isinstance(item, bool) for item in objects.flat):
+        return objects.astype(bool)
+    integers = [int(item) for item in objects.flat]
+    low, high = min(integers), max(integers)
+    types = (t for t in (np.int64, np.uint64) if np.iinfo(t).min <= low and high <= np.iinfo(t).max)
+    return np.array(integers, next(types, object)).reshape(objects.shape)
+
+
+def are_python_integers(labels: NDArray[Any]) -> bool:
+    """Whether an exact array holds integers as objects, which scikit-learn refuses as labels."""
+    return labels.dtype.kind == "O" and all(isinstance(label, int) for label in labels.flat)
+
+
+def for_scikit_learn(*columns: NDArray[Any]) -> list[NDArray[Any]]:
+    """Exact arrays as they are; or, if scikit-learn would refuse one, the labels' joint ranks."""
+    if not any(map(are_python_integers, columns)):
+        return list(columns)
+    labels = np.unique(np.concatenate(columns, axis=None, dtype=object))
+    return [np.searchsorted(labels, column.astype(object)) for column in columns]

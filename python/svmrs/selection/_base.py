@@ -1,9 +1,7 @@
 """What the cross-validated estimators share: the search, its results and the refit."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import Field, dataclass, fields
-from inspect import signature
 from os import PathLike
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
@@ -14,13 +12,17 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import check_cv
 from sklearn.utils import Tags
+from sklearn.utils.metadata_routing import AutoRequestMixin, MetadataRouter, MethodMapping
 from sklearn.utils.validation import check_is_fitted
 
 from svmrs._matrices import Floats
 from svmrs.estimators._base import BaseSVM
+from svmrs.estimators._inputs import validate_weights
+from svmrs.estimators._labels import exact_array, for_scikit_learn
 from svmrs.selection._cluster import cluster_threads, score_on_cluster
 from svmrs.selection._grid import Point, grid_points, make_grid
 from svmrs.selection._prepared import Prepared, warn_of_unconverged
+from svmrs.selection._routing import route
 from svmrs.selection._scoring import GridScorer
 
 type Axis = int | ArrayLike | None
@@ -31,7 +33,7 @@ _FOR_ONE_FIT = ("warm_start",)
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class BaseSearch(BaseEstimator):
+class BaseSearch(AutoRequestMixin, BaseEstimator):
     """Predictions come from `best_estimator_`."""
 
     Cs: Axis = None
@@ -41,6 +43,8 @@ class BaseSearch(BaseEstimator):
     refit: bool = True
 
     _estimator_class: ClassVar[type[BaseSVM]]
+    # The splitter requests them, if it uses them.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": False}
 
     if TYPE_CHECKING:
         # `with_estimator_parameters` adds fields that a type checker cannot see.
@@ -52,6 +56,7 @@ class BaseSearch(BaseEstimator):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
+        **params: Any,
     ) -> Self:
         """Score the grid, and train on all of X at its best point.
 
@@ -68,6 +73,8 @@ class BaseSearch(BaseEstimator):
             Weights for training, and for scoring if the scorer takes them.
         groups : array-like of shape (n_samples,), default=None
             For a splitter that keeps groups together, such as ``GroupKFold``.
+        **params : dict
+            With metadata routing enabled, whatever else the splitter or the scorer requests.
 
         Returns
         -------
@@ -78,26 +85,34 @@ class BaseSearch(BaseEstimator):
             raise ValueError(f"refit must be True or False; got {self.refit!r}")
         if isinstance(self.scoring, list | tuple | set | dict):
             raise ValueError(f"scoring must be one name or one callable; got {self.scoring!r}")
-        params, estimator = self.get_params(deep=False), self._plain_estimator()
-        job = Prepared(estimator, X, y, sample_weight)
-        axes = {name: params.get(f"{name}s") for name in _SEARCHED}
-        points = grid_points(make_grid(job.data, job.params, axes, job.threads))
+        estimator = self._plain_estimator()
         scorer = check_scoring(estimator, self.scoring)
-        labels = job.decode(job.data.targets)
+        routed = route(self, "fit", scorer, sample_weight=sample_weight, groups=groups, **params)
+        job = Prepared(estimator, X, y, routed.sample_weight)
+        axes = {name: getattr(self, f"{name}s", None) for name in _SEARCHED}
+        points = grid_points(make_grid(job.data, job.params, axes, job.threads))
+        (labels,) = for_scikit_learn(job.decode(job.data.targets))
+        if "groups" in routed.splitter:
+            routed.splitter["groups"] = exact_array(routed.splitter["groups"], "groups")
+        if "sample_weight" in routed.scorer:
+            weights = routed.scorer["sample_weight"]
+            is_shared = weights is routed.sample_weight
+            weights = job.data.weights if is_shared else validate_weights(weights, job.count)
+            routed.scorer["sample_weight"] = weights
         splitter = check_cv(self.cv, labels, classifier=is_classifier(self))
         with job.progress(type(self).__name__) as on_progress:
-            grid = GridScorer(job, X, points, splitter.split(job.X, labels, groups), on_progress)
-            weights = _scoring_weights(scorer, job.data.weights)
+            splits = splitter.split(job.X, labels, **routed.splitter)
+            grid = GridScorer(job, X, points, splits, on_progress)
             # joblib keeps the tasks in this process unless two can run at once.
             if (threads := cluster_threads()) > 1:
-                scores, unconverged = score_on_cluster(grid, scorer, weights, threads)
+                scores, unconverged = score_on_cluster(grid, scorer, routed.scorer, threads)
             else:
-                scores, unconverged = grid.scores(scorer, weights), grid.unconverged
+                scores, unconverged = grid.scores(scorer, routed.scorer), grid.unconverged
         warn_of_unconverged(unconverged)
         results = _tabulate(points, scores)
         best = int(results["rank_test_score"].argmin())
         if self.refit:
-            estimator.set_params(**points[best]).fit(X, y, sample_weight)
+            estimator.set_params(**points[best]).fit(X, y, routed.sample_weight)
 
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
             delattr(self, name)
@@ -138,7 +153,9 @@ class BaseSearch(BaseEstimator):
         predictions: NDArray[Any] = self._best().predict(X)
         return predictions
 
-    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    def score(
+        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, **params: Any
+    ) -> float:
         """Score `best_estimator_` by `scoring`: by default, accuracy or R^2.
 
         Parameters
@@ -148,7 +165,9 @@ class BaseSearch(BaseEstimator):
         y : array-like of shape (n_samples,)
             The true labels or targets.
         sample_weight : array-like of shape (n_samples,), default=None
-            The samples' weights in the score.
+            The samples' weights in the score, if the scorer takes them.
+        **params : dict
+            With metadata routing enabled, whatever else the scorer requests.
 
         Returns
         -------
@@ -156,8 +175,32 @@ class BaseSearch(BaseEstimator):
             The score; higher is better.
         """
         estimator = self._best()
-        options = {} if sample_weight is None else {"sample_weight": sample_weight}
-        return float(self.scorer_(estimator, X, y, **options))
+        routed = route(self, "score", self.scorer_, sample_weight=sample_weight, **params)
+        return float(self.scorer_(estimator, X, exact_array(y), **routed.scorer))
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Describe what the fits, the splitter and the scorer request.
+
+        `set_fit_request` and `set_score_request` stand for those of the plain estimator.
+
+        Returns
+        -------
+        MetadataRouter
+        """
+        estimator, own = self._plain_estimator(), self._get_metadata_request()
+        estimator._metadata_request = own
+        to_scorer = MethodMapping().add(caller="fit", callee="score")
+        # A search that declines weights in `score` declines them for any scorer.
+        if self.scoring is None or own.score.requests.get("sample_weight") is not False:
+            to_scorer.add(caller="score", callee="score")
+        return (
+            MetadataRouter(owner=self)
+            .add(
+                estimator=estimator, method_mapping=MethodMapping().add(caller="fit", callee="fit")
+            )
+            .add(splitter=self.cv, method_mapping=MethodMapping().add(caller="fit", callee="split"))
+            .add(scorer=check_scoring(estimator, self.scoring), method_mapping=to_scorer)
+        )
 
     def save(self, path: str | PathLike[str], format: Literal["svmrs", "libsvm"] = "svmrs") -> None:
         """Save `best_estimator_`. To keep the scores too, pickle the search.
@@ -199,16 +242,6 @@ def with_estimator_parameters[S: BaseSearch](search: type[S]) -> type[S]:
 
 def _shared_fields(estimator: type[BaseSVM]) -> list[Field[Any]]:
     return [field for field in fields(estimator) if field.name not in _SEARCHED + _FOR_ONE_FIT]
-
-
-def _scoring_weights(scorer: Any, weights: Floats | None) -> Floats | None:
-    """The weights, if the scorer takes them: the rule of ``GridSearchCV``."""
-    # scikit-learn's scorers all have the parameter, whether or not their metric does.
-    asks = getattr(scorer, "_accept_sample_weight", None)
-    if weights is None or (asks() if asks else "sample_weight" in signature(scorer).parameters):
-        return weights
-    warnings.warn(f"{scorer} takes no sample_weight, so the scores are unweighted", stacklevel=3)
-    return None
 
 
 def _tabulate(points: list[Point], scores: Floats) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from svmrs._matrices import Floats
 from svmrs.estimators._base import BaseSVM
 from svmrs.selection._grid import Point
 from svmrs.selection._prepared import Prepared
+from svmrs.selection._routing import Metadata
 from svmrs.selection._scoring import GridScorer, Split
 
 # Large gammas take far longer than small ones, so one task for each thread would leave most idle.
@@ -27,13 +28,13 @@ def cluster_threads() -> int:
 
 
 def score_on_cluster(
-    grid: GridScorer, scorer: Callable[..., float], weights: Floats | None, threads: int
+    grid: GridScorer, scorer: Callable[..., float], metadata: Metadata, threads: int
 ) -> tuple[Floats, int]:
     """`grid`'s scores by point and split, and the number of problems that stopped short."""
     parts = _divide(grid.points, len(grid.splits), _TASKS_PER_THREAD * threads)
     estimator = clone(grid.job.estimator).set_params(verbose=False)
     # As arguments of their own, joblib sends the arrays once for all the tasks.
-    shared = estimator, grid.X, grid.y, grid.job.data.weights, scorer, weights
+    shared = estimator, grid.X, grid.y, grid.job.data.weights, scorer, metadata
     tasks = (
         delayed(_score_part)(
             *shared, [grid.points[at] for at in points], [grid.splits[at] for at in splits]
@@ -70,7 +71,7 @@ def _score_part(
     y: Any,
     sample_weight: Floats | None,
     scorer: Callable[..., float],
-    scoring_weights: Floats | None,
+    metadata: Metadata,
     points: Sequence[Point],
     splits: Sequence[Split],
 ) -> tuple[Floats, int]:
@@ -78,6 +79,6 @@ def _score_part(
     n_jobs = None if "OMP_NUM_THREADS" in os.environ else 1
     job = Prepared(clone(estimator).set_params(n_jobs=n_jobs), X, y, sample_weight)
     grid = GridScorer(job, X, points, splits, None)
-    scores = grid.scores(scorer, scoring_weights)
+    scores = grid.scores(scorer, metadata)
     # The warnings of ordinary fits stay on the worker, so they are counted too.
     return scores, grid.unconverged + grid.unconverged_fits

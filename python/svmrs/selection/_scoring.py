@@ -11,9 +11,10 @@ from sklearn.base import clone
 from svmrs._matrices import Floats
 from svmrs._progress import OnProgress
 from svmrs.estimators._base import BaseSVM
-from svmrs.estimators._inputs import take
+from svmrs.estimators._inputs import count_samples, take
 from svmrs.selection._grid import Point, evaluate_points
 from svmrs.selection._prepared import Prepared
+from svmrs.selection._routing import Metadata
 
 if TYPE_CHECKING:
     from svmrs._core import _Output
@@ -90,12 +91,12 @@ class GridScorer:
         #: The problems that stopped short: in the shared search, and as ordinary fits.
         self.unconverged = self.unconverged_fits = 0
 
-    def scores(self, scorer: Callable[..., float], weights: Floats | None) -> Floats:
-        """The scores, by point and split."""
+    def scores(self, scorer: Callable[..., float], metadata: Metadata) -> Floats:
+        """The scores, by point and split. The scorer gets each test set's part of `metadata`."""
         scores = np.empty((len(self.points), len(self.splits)))
         for split, (train, test) in enumerate(self.splits):
             X, y = self._part(test, train), self.y[test]
-            options = {} if weights is None else {"sample_weight": weights[test]}
+            options = {name: self._metadata_part(value, test) for name, value in metadata.items()}
             classes = None if self.job.classes is None else np.unique(self.y[train])
             for point in range(len(self.points)):
                 estimator = self._stand_in(point, split, X, classes)
@@ -107,6 +108,11 @@ class GridScorer:
     def _part(self, rows: Indices, train: Indices) -> Any:
         is_kernel = self.job.estimator.kernel == "precomputed"
         return self.X[np.ix_(rows, train)] if is_kernel else take(self.X, rows)
+
+    def _metadata_part(self, value: Any, rows: Indices) -> Any:
+        """Some rows of a value that has one for each sample. Any other value stays whole."""
+        is_sized = isinstance(value, list | tuple) or len(getattr(value, "shape", ())) > 0
+        return take(value, rows) if is_sized and count_samples(value) == self.job.count else value
 
     def _stand_in(self, point: int, split: int, X: Any, classes: Any) -> Any:
         template: Any = self.job.estimator

@@ -1,6 +1,7 @@
 import os
 from unittest import mock
 
+import dask
 import pytest
 from distributed import Client, LocalCluster
 
@@ -12,6 +13,8 @@ def client():
     with (
         # Starting a cluster sets OMP_NUM_THREADS here too.
         mock.patch.dict(os.environ),
+        # Otherwise the cluster gives up a worker that is down 15 s after an earlier loss.
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}),
         LocalCluster(n_workers=3, **options) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 import svmrs
-from oracles import NAMES, kkt_gap, make_data, run_python, solve_by_qp, values_of
+from oracles import NAMES, kkt_gap, make_data, solve_by_qp, values_of
 from sklearn.base import clone
 from svmrs.distributed import fit, predict
 
@@ -153,13 +153,3 @@ def test_bad_input_is_named(client, estimator, change, error, message):
     with pytest.raises(error, match=message):
         fit(estimator, change(da.from_array(X, (50, 5))), y, client=client)
     assert not hasattr(estimator, "support_")
-
-
-def test_without_a_client_a_local_cluster_comes_and_goes():
-    printed = run_python("""
-        import distributed, oracles, svmrs
-        X, y = oracles.make_data("SVC", rows=400)
-        print(oracles.kkt_gap(svmrs.distributed.fit(svmrs.SVC(), X, y), X, y) < 1e-3)
-        print(all(s.status.name == "closed" for s in distributed.Scheduler._instances))
-    """)
-    assert printed.split() == ["True", "True"]

@@ -14,6 +14,7 @@ import pytest
 import svmrs
 from oracles import kkt_gap, make_data
 from sklearn.exceptions import ConvergenceWarning
+from svmrs._graphs import Columns
 from svmrs.distributed import fit
 from svmrs.distributed._shards import Shards
 
@@ -25,7 +26,7 @@ HARD = {"C": 100, "tol": 1e-7}
 @pytest.fixture
 def at_round(client, monkeypatch):
     """Runs an action just before the coordinator's nth message."""
-    client.wait_for_workers(3)
+    client.wait_for_workers(3, timeout=120)
     actions, sent, send = {}, [], Shards.send
 
     def counted(shards, requests):
@@ -60,13 +61,37 @@ def test_a_lost_worker_costs_time_and_not_the_fit(client, at_round, given, messa
     assert_workers_are_freed(client)
 
 
-def test_rows_that_differ_when_made_again_are_refused(client, at_round):
-    at_round(12, lambda: kill_a_worker(client))
-    fickle = da.from_array(X, 900).map_blocks(
+def in_no_fixed_order():
+    table = da.from_array(np.c_[X, y], 500).map_blocks(
         lambda part: np.random.default_rng().permutation(part)
     )
+    return table[:, :-1], table[:, -1]
+
+
+@pytest.mark.parametrize("message", [1, 12])
+def test_rows_that_differ_when_made_again_are_refused(client, at_round, message):
+    at_round(message, lambda: kill_a_worker(client))
     with pytest.raises(RuntimeError, match="other rows the second time"):
-        fit(svmrs.SVC(**HARD), fickle, y, client=client)
+        fit(svmrs.SVC(**HARD), *in_no_fixed_order(), client=client)
+
+
+def test_a_worker_lost_between_the_rows_and_the_labels_restarts_the_reading(client, monkeypatch):
+    client.wait_for_workers(3, timeout=120)
+    compute, calls = Columns.compute, []
+
+    def then_lose_a_worker(*arguments):
+        calls.append(compute(*arguments))
+        if len(calls) == 1:
+            before = set(client.nthreads())
+            kill_a_worker(client)
+            while before <= set(client.nthreads()):
+                time.sleep(0.05)
+        return calls[-1]
+
+    monkeypatch.setattr(Columns, "compute", then_lose_a_worker)
+    model = fit(svmrs.SVC(tol=1e-5), *in_no_fixed_order(), client=client)
+    assert model.objective_ == pytest.approx(svmrs.SVC(tol=1e-5).fit(X, y).objective_, rel=1e-6)
+    assert_workers_are_freed(client)
 
 
 def test_an_interruption_frees_the_workers(client, at_round):
@@ -97,7 +122,7 @@ def test_max_time_gives_the_model_so_far_and_warm_start_goes_on(client, at_round
 
 
 def test_a_killed_coordinator_resumes_from_its_checkpoint(client, tmp_path):
-    client.wait_for_workers(3)
+    client.wait_for_workers(3, timeout=120)
     path, labels = tmp_path / "fit.checkpoint", make_data("SVC", rows=4000, classes=3)[1]
     dying = f"""
         import os, distributed, oracles, svmrs

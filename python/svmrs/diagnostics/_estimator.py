@@ -49,6 +49,7 @@ def diagnose(
     """
     from svmrs.estimators import _inputs as inputs
 
+    X, y, sample_weight = inputs.pair_rows(X, y, sample_weight)
     svm, X = _unwrap(estimator, X)
     model = svm._fitted_model()
     parts = model.parts()

@@ -1,14 +1,17 @@
 """Fitting an estimator on shards."""
 
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from os import PathLike
 from typing import Any
 
+import dask
 from distributed import Client
 
-from svmrs.distributed._client import current_or_local
+from svmrs._config import thread_count
+from svmrs._graphs import compute_together
+from svmrs.distributed._local import LocalShard
 from svmrs.distributed._shards import Shards
-from svmrs.distributed._source import Source
+from svmrs.distributed._source import Source, row_blocks
 from svmrs.estimators._base import BaseSVM
 
 
@@ -32,13 +35,15 @@ def fit[Estimator: BaseSVM](
     estimator : SVC, NuSVC, SVR, NuSVR or OneClassSVM
         With a built-in kernel. `cache_size` applies to each worker, and `n_jobs` to this process.
     X : Dask array or DataFrame, array-like or sparse matrix of shape (n_samples, n_features)
-        The samples. A Dask array's chunks may be sparse. They never gather in one process.
+        The samples. A Dask array's chunks may be sparse. On a cluster, they never gather in
+        one process.
     y : Dask array or Series, or array-like of shape (n_samples,), default=None
-        Class labels or regression targets, matched to the rows by position.
+        Class labels or regression targets, matched to the rows by position. Tasks that y shares
+        with X run once for both, so the rows of a table may come in any order.
     sample_weight : Dask array or Series, or array-like of shape (n_samples,), default=None
         Weight k counts a sample k times, and 0 leaves it out.
     client : distributed.Client, default=None
-        By default the current client, or else a cluster on this machine for this one fit.
+        By default the current client, or else none: the fit runs in this process.
     checkpoint : str or path-like, default=None
         A file on this machine to save the coefficients in. If it exists, the fit resumes from it.
     checkpoint_interval : float, default=60.0
@@ -57,11 +62,19 @@ def fit[Estimator: BaseSVM](
         raise ValueError("kernel must be 'linear', 'poly', 'rbf' or 'sigmoid' on a cluster")
     if not checkpoint_interval >= 0:
         raise ValueError(f"checkpoint_interval must be at least 0; got {checkpoint_interval!r}")
+    X = row_blocks(X) if dask.is_dask_collection(X) else X
+    with suppress(ValueError):
+        client = client or Client.current()
     with ExitStack() as stack:
-        client = client or stack.enter_context(current_or_local())
-        stack.enter_context(client.as_current())
-        source = stack.enter_context(closing(Source(client, X)))
-        y, sample_weight = source.gather(y, sample_weight)
-        shards = stack.enter_context(closing(Shards(client, source)))
+        shards: Shards | LocalShard
+        if client is None:
+            X, y, sample_weight = compute_together(X, y, sample_weight)
+            shards = LocalShard(X, thread_count(estimator.n_jobs))
+        else:
+            stack.enter_context(client.as_current())
+            source = stack.enter_context(closing(Source(client, X, y, sample_weight)))
+            y, sample_weight = source.columns
+            shards = Shards(client, source)
+        stack.callback(shards.close)
         shards.checkpoint = None if checkpoint is None else (checkpoint, checkpoint_interval)
         return estimator.fit(shards, y, sample_weight)

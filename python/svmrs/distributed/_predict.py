@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
-from svmrs.distributed._source import row_blocks
+from svmrs.distributed._source import partitions, row_blocks
 
 
 def predict(estimator: Any, X: Any, method: str = "predict") -> Any:
@@ -35,7 +35,8 @@ def predict(estimator: Any, X: Any, method: str = "predict") -> Any:
     # One row shows the result's type and width, and fails now if the model does not fit X.
     example = getattr(estimator, method)(_row_of_zeros(X))
     model, empty = dask.delayed(copy.copy(estimator), traverse=False), example[:0]
-    parts = np.ravel(np.array(X.to_delayed(), dtype=object))
+    # An array is optimised later, with whatever it is compared to, so shared tasks run once.
+    parts = partitions(X, optimize=not isinstance(X, da.Array))
     lengths = X.chunks[0] if isinstance(X, da.Array) else [np.nan] * len(parts)
     results = [
         da.from_delayed(

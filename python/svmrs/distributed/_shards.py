@@ -44,7 +44,6 @@ class _Berth:
         self.request = b""
         self.call: Any = None
         self.reply: bytes | None = None
-        self.token: str | None = None
         self.lost_at = time.monotonic()
         self.losses = self.replies = 0
 
@@ -64,13 +63,8 @@ class _Berth:
                 "cache_size; otherwise see the workers' logs"
             )
 
-    def accept(self, token: str, reply: bytes) -> None:
-        if self.token not in (None, token):
-            raise RuntimeError(
-                "a worker was lost, and X's graph gave other rows the second time; make the graph "
-                "repeatable, or save X to files and read it from there"
-            )
-        self.token, self.reply, self.call = token, reply, None
+    def accept(self, reply: bytes) -> None:
+        self.reply, self.call = reply, None
         self.replies += 1
 
 
@@ -134,7 +128,7 @@ class Shards(SpreadSamples):
                     return berth.lose()
                 berth.call = berth.call or self._start(berth.actor.answer(berth.request))
             if wait:
-                berth.accept(*berth.call.result(timeout=wait))
+                berth.accept(berth.call.result(timeout=wait))
         except TimeoutError:
             if berth.worker and berth.worker not in self._roll_call():
                 berth.lose()

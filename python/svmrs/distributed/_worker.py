@@ -9,19 +9,30 @@ from svmrs import _core
 from svmrs._matrices import ARRAY_OPTIONS, FLOAT_TYPES, to_matrix
 
 
-def count_rows(part: Any) -> int:
-    return int(part.shape[0])
-
-
-def take_rows(part: Any, start: int, stop: int) -> Any:
-    """Some rows of a partition, as a float array or CSR."""
-    if not (type(part) is np.ndarray and part.dtype in FLOAT_TYPES):
+def to_rows(part: Any) -> Any:
+    """A partition as a float array in C order, or as CSR."""
+    if not (type(part) is np.ndarray and part.ndim == 2 and part.dtype in FLOAT_TYPES):
         from sklearn.utils import check_array
 
         # The arrays of the package `sparse` are not SciPy's, but have this method too.
         part = part.tocsr() if hasattr(part, "tocsr") else part
-        part = check_array(part, input_name="X", **ARRAY_OPTIONS)
-    return part[start:stop]
+        part = check_array(part, input_name="X", ensure_min_samples=0, **ARRAY_OPTIONS)
+    return np.ascontiguousarray(part) if isinstance(part, np.ndarray) else part
+
+
+def describe(rows: Any) -> tuple[int, str]:
+    """The number of rows, and their digest."""
+    return int(rows.shape[0]), str(tokenize(to_matrix(rows)))
+
+
+def take_rows(rows: Any, description: tuple[int, str], start: int, stop: int) -> Any:
+    """Some rows of a partition, if it is still the one that the labels were computed with."""
+    if describe(rows) != description:
+        raise RuntimeError(
+            "a worker was lost, and X's graph gave other rows the second time; make the graph "
+            "repeatable, or save X to files and read it from there"
+        )
+    return rows[start:stop]
 
 
 class ShardActor:
@@ -34,18 +45,15 @@ class ShardActor:
                 "install the same version on every machine"
             )
         if all(isinstance(piece, np.ndarray) for piece in pieces):
-            rows = np.ascontiguousarray(pieces[0]) if len(pieces) == 1 else np.vstack(pieces)
+            rows = pieces[0] if len(pieces) == 1 else np.vstack(pieces)
         else:
             import scipy.sparse as sp
 
             rows = sp.vstack([sp.csr_array(piece) for piece in pieces], format="csr")
-        matrix = to_matrix(rows)
-        self._token = str(tokenize(matrix))
-        self._shard = _core.Shard(matrix, threads)
+        self._shard = _core.Shard(to_matrix(rows), threads)
 
-    def answer(self, request: bytes) -> tuple[str, bytes]:
-        """A digest of the rows, and the reply."""
-        return self._token, self._shard.answer(request)
+    def answer(self, request: bytes) -> bytes:
+        return self._shard.answer(request)
 
     async def close(self) -> None:
         """A coroutine runs on the event loop, so it does not wait behind an answer."""

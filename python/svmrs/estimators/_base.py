@@ -27,6 +27,7 @@ from svmrs.estimators._inputs import (
     SpreadSamples,
     count_samples,
     from_matrix,
+    pair_rows,
     take,
     to_csr,
     validate_any_width,
@@ -78,6 +79,7 @@ class BaseSVM(AutoRequestMixin, BaseEstimator):
         -------
         self
         """
+        X, y, sample_weight = pair_rows(X, y, sample_weight)
         draft = object.__new__(type(self))
         draft.__dict__ = self._unlearned()
         given = set(vars(draft))

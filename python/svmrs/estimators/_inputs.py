@@ -2,7 +2,7 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from os import PathLike
 from typing import Any
 
@@ -15,6 +15,15 @@ from sklearn.utils.validation import validate_data
 
 from svmrs._matrices import ARRAY_OPTIONS, FLOAT_TYPES, Floats, Matrix
 from svmrs.estimators._labels import exact_array
+
+
+def pair_rows(*inputs: Any) -> Sequence[Any]:
+    """X and its columns. Several Dask collections are computed together, to keep rows paired."""
+    if sum(hasattr(type(each), "__dask_graph__") for each in inputs) < 2:
+        return inputs
+    from svmrs._graphs import compute_together
+
+    return compute_together(*inputs)
 
 
 def validate_features(estimator: Any, X: Any, *, reset: bool) -> Any:

@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from svmrs._matrices import Floats
 from svmrs.estimators._base import BaseSVM
-from svmrs.estimators._inputs import validate_weights
+from svmrs.estimators._inputs import pair_rows, validate_weights
 from svmrs.estimators._labels import exact_array, for_scikit_learn
 from svmrs.selection._cluster import cluster_threads, score_on_cluster
 from svmrs.selection._grid import Point, grid_points, make_grid
@@ -87,7 +87,9 @@ class BaseSearch(AutoRequestMixin, BaseEstimator):
             raise ValueError(f"scoring must be one name or one callable; got {self.scoring!r}")
         estimator = self._plain_estimator()
         scorer = check_scoring(estimator, self.scoring)
-        routed = route(self, "fit", scorer, sample_weight=sample_weight, groups=groups, **params)
+        params |= {"sample_weight": sample_weight, "groups": groups}
+        X, y, *values = pair_rows(X, y, *params.values())
+        routed = route(self, "fit", scorer, dict(zip(params, values, strict=True)))
         job = Prepared(estimator, X, y, routed.sample_weight)
         axes = {name: getattr(self, f"{name}s", None) for name in _SEARCHED}
         points = grid_points(make_grid(job.data, job.params, axes, job.threads))
@@ -175,7 +177,7 @@ class BaseSearch(AutoRequestMixin, BaseEstimator):
             The score; higher is better.
         """
         estimator = self._best()
-        routed = route(self, "score", self.scorer_, sample_weight=sample_weight, **params)
+        routed = route(self, "score", self.scorer_, params | {"sample_weight": sample_weight})
         return float(self.scorer_(estimator, X, exact_array(y), **routed.scorer))
 
     def get_metadata_routing(self) -> MetadataRouter:

@@ -9,6 +9,7 @@ from sklearn.base import is_regressor
 
 from svmrs import _core
 from svmrs.estimators._base import BaseSVM
+from svmrs.estimators._inputs import pair_rows
 from svmrs.selection._prepared import Prepared, warn_of_unconverged
 
 if TYPE_CHECKING:
@@ -81,7 +82,7 @@ def leave_one_out(
             "this estimator came from a LIBSVM file, which does not record C, nu, epsilon or the "
             "class weights; pass sklearn.base.clone(estimator).set_params(...) with those"
         )
-    job = Prepared(estimator, X, y, sample_weight)
+    job = Prepared(estimator, *pair_rows(X, y, sample_weight))
     output: _Output = "prediction"
     if job.classes is not None and len(job.classes) > 2 and estimator.get_params()["break_ties"]:
         output = "class_scores"

@@ -18,7 +18,7 @@ class Routed(NamedTuple):
     scorer: Metadata
 
 
-def route(search: Any, method: str, scorer: Any, **metadata: Any) -> Routed:
+def route(search: Any, method: str, scorer: Any, metadata: Metadata) -> Routed:
     """Divides the metadata of `search.fit` or `search.score`, by the rules of ``GridSearchCV``."""
     metadata = {name: value for name, value in metadata.items() if value is not None}
     if get_config()["enable_metadata_routing"]:

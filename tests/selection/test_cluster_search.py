@@ -116,7 +116,7 @@ def test_a_task_takes_one_thread_where_nothing_caps_them(monkeypatch):
     X, y = classes()
     splits = [(np.arange(40), np.arange(40, 60))]
     scores, _ = _score_part(
-        SVC(n_jobs=-1), X, y, None, lambda model, *_: model.n_jobs, None, [{"C": 1}], splits
+        SVC(n_jobs=-1), X, y, None, lambda model, *_: model.n_jobs, {}, [{"C": 1}], splits
     )
     assert scores.tolist() == [[1]]
 

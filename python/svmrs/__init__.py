@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from svmrs._config import fix_default_threads as _fix_default_threads
 from svmrs._config import show_config
 from svmrs._core import NotSeparableError, __version__
 from svmrs._lazy import on_first_use
@@ -37,6 +38,8 @@ __all__ = [
     "time_phases",
     "write_svmlight",
 ]
+
+_fix_default_threads()
 
 _find = on_first_use(
     __name__,

@@ -1,14 +1,36 @@
 """What svmrs will use on this machine."""
 
+import os
+import sys
+from itertools import pairwise
 from numbers import Integral
 
 from svmrs import _core
 
 
+def _is_capped_by_dask() -> bool:
+    """Whether ``OMP_NUM_THREADS=1`` is only left over from starting a local Dask cluster.
+
+    Dask adds it for its workers straight after another variable, unless the user had set it.
+    """
+    if "distributed.nanny" not in sys.modules or sys.modules["multiprocessing"].parent_process():
+        return False
+    added = ("MALLOC_TRIM_THRESHOLD_", "OMP_NUM_THREADS") in pairwise(os.environ)
+    return added and os.environ["OMP_NUM_THREADS"] == "1"
+
+
+def fix_default_threads() -> None:
+    """Has the core read ``OMP_NUM_THREADS``, which it does only once."""
+    hidden = {"OMP_NUM_THREADS": os.environ.pop("OMP_NUM_THREADS")} if _is_capped_by_dask() else {}
+    _core.default_threads()
+    os.environ.update(hidden)
+
+
 def show_config() -> None:
     """Print the version, the SIMD level in use and the default number of threads.
 
-    The variable ``SVMRS_SIMD`` caps the level, and ``OMP_NUM_THREADS`` the threads.
+    The variable ``SVMRS_SIMD`` caps the level. ``OMP_NUM_THREADS``, as it was when svmrs was
+    imported, caps the threads.
     """
     chosen, available = _core.simd_levels()
     print(f"svmrs {_core.__version__}")

@@ -14,14 +14,17 @@ def progress_bar(title: str, *, show: bool) -> Iterator[OnProgress | None]:
         return
     from tqdm.auto import tqdm
 
-    layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}{postfix}"
-    with tqdm(desc=title, total=1.0, bar_format=layout) as bar:
+    layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
+    # Without smoothing, the time left follows from the whole time so far.
+    with tqdm(desc=title, total=1.0, bar_format=layout, smoothing=0) as bar:
 
         def draw(solved: int, problems: int, gap: float, fraction: float, vectors: int) -> None:
-            if problems:
-                # The gap rises as well as falls; the bar shows the furthest that it has come.
-                bar.n = max(bar.n, min(1.0, (solved + fraction) / problems))
-                count = f"problem {min(solved + 1, problems)}/{problems}, " if problems > 1 else ""
-                bar.set_postfix_str(f"{count}KKT gap {gap:.1e}, {vectors} support vectors")
+            if not problems:
+                return
+            # The estimate falls as well as rises; the bar shows the furthest that it has come.
+            bar.n = max(bar.n, min(1.0, (solved + fraction) / problems))
+            count = f"problem {min(solved + 1, problems)}/{problems}, " if problems > 1 else ""
+            state = f"KKT gap {gap:.1e}, {vectors} support vectors"
+            bar.set_postfix_str(count + (state if gap or vectors else "finding a start"))
 
         yield draw

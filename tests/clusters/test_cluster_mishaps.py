@@ -12,7 +12,7 @@ import numpy as np
 import psutil
 import pytest
 import svmrs
-from oracles import kkt_gap, make_data
+from oracles import kkt_gap, make_data, run_python
 from sklearn.exceptions import ConvergenceWarning
 from svmrs._graphs import Columns
 from svmrs.distributed import fit
@@ -165,3 +165,21 @@ def test_a_file_that_is_not_this_fits_checkpoint_is_left_alone(client, tmp_path)
         assert path.read_bytes() == contents
     with pytest.raises(OSError, match="cannot use the checkpoint"):
         fit(svmrs.SVC(), *small, client=client, checkpoint=tmp_path / "missing" / "file")
+
+
+@pytest.mark.parametrize("cap", [None, 1])
+@pytest.mark.parametrize("imported_first", [True, False])
+def test_a_local_cluster_leaves_this_process_its_threads(imported_first, cap, monkeypatch):
+    for name in ("OMP_NUM_THREADS", "MALLOC_TRIM_THRESHOLD_"):
+        monkeypatch.delenv(name, raising=False)
+    code = f"""
+        {"import svmrs" * imported_first}
+        import os, distributed
+        with distributed.LocalCluster(n_workers=1, dashboard_address=None, host="127.0.0.1"):
+            import svmrs
+        svmrs.show_config()
+        assert os.environ["OMP_NUM_THREADS"] == "1"
+    """
+    printed = run_python(code, **({"OMP_NUM_THREADS": "1"} if cap else {}))
+    expected = cap or run_python("import svmrs; svmrs.show_config()").split()[-1]
+    assert printed.endswith(f"threads: {expected}\n")

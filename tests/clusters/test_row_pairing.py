@@ -82,3 +82,9 @@ def test_predictions_are_in_the_order_of_the_labels_they_meet():
     rows, labels, weights = array()
     is_hit = predict(svmrs.SVC().fit(X, y), rows) == labels
     assert da.average(is_hit, weights=weights).compute() > 0.95
+
+
+@pytest.mark.parametrize("model", [svmrs.SVC(), svmrs.SVR(), svmrs.SVCCV(Cs=[1], gammas=1)])
+def test_a_score(model):
+    expected = model.fit(X, y * 1.0).score(X, TABLE["y"], IS_RIGHT)
+    assert model.score(*array()) == pytest.approx(expected)

@@ -1,7 +1,9 @@
 """Stopping, resuming, watching, and sharing a process."""
 
 import os
+import re
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,6 +12,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from oracles import NAMES, kkt_gap, make_data, run_python, values_of
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
+from svmrs import _core
+from svmrs._progress import progress_bar
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals and fork")
 
@@ -162,3 +166,67 @@ def test_pairs_without_time_keep_their_earlier_solution(name, tmp_path):
     with pytest.warns(ConvergenceWarning, match="max_time"):
         model.set_params(max_time=1e-9).fit(X, y)
     assert_array_equal(model.decision_function(X), expected)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_time_limit_that_is_not_reached_changes_no_bit(name):
+    X, y = make_data(name, rows=6500, classes=2)
+    plain, limited = (getattr(svmrs, name)(max_time=t).fit(X, y) for t in (None, 1e6))
+    assert_array_equal(limited.dual_coef_, plain.dual_coef_)
+    assert_array_equal(limited.intercept_, plain.intercept_)
+
+
+@pytest.mark.parametrize(("name", "classes"), [("SVC", 2), ("SVC", 6), ("NuSVC", 2), ("SVR", 2)])
+def test_a_fit_that_runs_out_of_time_is_as_good_as_one_on_a_subsample(name, classes):
+    X, y = make_data(name, rows=400_000, classes=classes)
+    model = getattr(svmrs, name)(max_time=0.5, n_jobs=1)
+    small = clone(model).set_params(max_time=None).fit(X[:150], y[:150])
+    with pytest.warns(ConvergenceWarning, match="max_time"):
+        model.fit(X[:-3000], y[:-3000])
+    assert model.score(X[-3000:], y[-3000:]) > small.score(X[-3000:], y[-3000:]) - 0.02
+    assert model.tol < model.kkt_gap_ < np.inf
+
+
+def test_the_bar_moves_before_the_first_gap_and_estimates_the_time_left(capsys):
+    with progress_bar("SVC", show=True) as draw:
+        draw(0, 1, 0.0, 0.031, 0)
+    last = capsys.readouterr().err.split("\r")[-1]
+    assert re.search(r" 3%.*\d\d:\d\d<\d\d:\d\d, finding a start", last)
+
+
+def test_progress_is_reported_while_a_start_is_found():
+    X, y = make_data("SVC", rows=300_000)
+    seen = []
+
+    def record(solved, problems, gap, fraction, vectors):
+        seen.append((gap, fraction))
+        if gap or len({fraction for _, fraction in seen}) > 2:
+            raise StopIteration
+
+    with pytest.raises(StopIteration):
+        _core.fit(X, y * 1.0, {"formulation": "c_svc", "C": 1}, on_progress=record)
+    assert seen[-1][0] == 0 < seen[-1][1] < 1
+
+
+@pytest.mark.skipif(not Path("/proc/self/task").exists(), reason="reads /proc")
+def test_a_fit_leaves_no_thread_running():
+    printed = run_python(
+        """
+        import os, svmrs
+        from oracles import make_data
+
+        def running():
+            # A thread that has been joined may still be listed, but has given up its memory.
+            for thread in os.listdir("/proc/self/task"):
+                try:
+                    yield "VmRSS" in open(f"/proc/self/task/{thread}/status").read()
+                except OSError:
+                    pass
+
+        X, y = make_data("SVC", rows=3000)
+        model = svmrs.SVC(n_jobs=16)
+        before = sum(running())
+        print(sum(model.fit(X, y) and sum(running()) > before for _ in range(30)))
+        """
+    )
+    assert int(printed) == 0

@@ -2,6 +2,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+import sklearn.svm
 import svmrs
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -10,7 +11,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from oracles import make_data
 from scipy.special import expit
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
+from sklearn.model_selection import cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from svmrs import _core
 
 
 @pytest.mark.parametrize("name", ["SVC", "NuSVC"])
@@ -101,3 +108,64 @@ def test_one_class_probability_matches_libsvm():
 def test_one_class_needs_samples_on_both_sides():
     with pytest.warns(UserWarning, match="cannot calibrate"):
         svmrs.OneClassSVM(probability=True).fit(np.arange(6.0)[:, None])
+
+
+def rare_class(share, columns=8, rows=1500):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(3 * rows, columns))
+    score = 1.5 * X[:, 0] + random.normal(size=len(X))
+    y = score > np.quantile(score, 1 - share)
+    return X[:rows], y[:rows], X[rows:], y[rows:]
+
+
+@pytest.mark.parametrize("C", [1e-3, 0.1, 1, 1e3])
+@pytest.mark.parametrize("share", [1 / 2, 1 / 20, 1 / 200])
+def test_the_sigmoid_is_that_of_exactly_solved_folds(share, C):
+    X, y, X_test, y_test = rare_class(share)
+    ours = svmrs.SVC(C=C, gamma=0.1, probability=True, random_state=0).fit(X, y)
+    seed = np.random.RandomState(0).randint(2**31 - 1)
+    tests = _core.selection.deal_folds(1.0 - y, 5, seed)
+    folds = [(np.setdiff1d(np.arange(len(y)), test), test) for test in tests]
+    exact = sklearn.svm.SVC(C=C, gamma=0.1, tol=1e-6 * min(C, 1))
+    values = cross_val_predict(exact, X, y, cv=folds, method="decision_function")
+    # Platt's fit, as a logistic regression in which each row is partly of either class.
+    target = np.where(y, (y.sum() + 1) / (y.sum() + 2), 1 / ((~y).sum() + 2))
+    platt = make_pipeline(StandardScaler(), LogisticRegression(alpha=0, tol=1e-8))
+    weights = {"logisticregression__sample_weight": np.r_[target, 1 - target]}
+    platt.fit(np.tile(values, 2)[:, None], np.arange(2 * len(y)) < len(y), **weights)
+    assert -ours.probA_[0] == pytest.approx(platt[1].coef_[0, 0] / platt[0].scale_[0], rel=0.05)
+    expected = platt.predict_proba(exact.fit(X, y).decision_function(X_test)[:, None])
+    loss = log_loss(y_test, ours.predict_proba(X_test))
+    assert loss == pytest.approx(log_loss(y_test, expected), rel=0.01)
+
+
+def test_a_model_whose_optimum_is_constant_gives_the_base_rate():
+    X, y, X_test, _ = rare_class(1 / 50)
+    model = svmrs.SVC(kernel="linear", C=0.01, probability=True, random_state=0).fit(X, y)
+    assert np.abs(model.coef_).max() < 1e-6
+    assert_allclose(model.predict_proba(X_test)[:, 1], y.mean(), atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("model", "scale", "reason"),
+    [
+        (svmrs.SVC(max_iter=150), 1, "max_iter"),
+        (svmrs.SVC(tol=1e-30), 1, "float64 cannot resolve"),
+        (svmrs.SVC(kernel="linear"), 1e12, "stopped early"),
+        (svmrs.NuSVC(kernel="linear", nu=0.01), 1, "margin is zero"),
+    ],
+)
+def test_coin_flips_get_no_confidence_from_a_fit_that_stopped_short(model, scale, reason):
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(1200, 60)), random.random(200) < 0.5
+    X[:, 0] *= scale
+    with pytest.warns(ConvergenceWarning, match=reason):
+        model.set_params(probability=True, random_state=0).fit(X[:200], y)
+    assert np.abs(model.predict_proba(X[200:]) - 0.5).mean() < 0.12
+
+
+def test_a_noise_scale_far_below_the_tolerance_of_the_folds_start():
+    X = np.random.default_rng(0).uniform(-2, 2, size=(300, 1))
+    y = X[:, 0] + np.random.default_rng(1).laplace(scale=1e-5, size=300)
+    model = svmrs.SVR(kernel="linear", epsilon=0, tol=1e-7, probability=True, random_state=0)
+    assert model.fit(X, y).noise_scale_ == pytest.approx(1e-5, rel=0.15)

@@ -122,13 +122,12 @@ def test_a_user_who_cannot_give_files_away_keeps_the_owner_too(writer):
 
 
 @linux_only
-@pytest.mark.parametrize("length", [3, 100_000])
-def test_a_hard_link_gets_the_new_contents(length, write, expected):
-    Path("out").write_bytes(b"x" * length)
+def test_a_hard_link_keeps_the_earlier_contents(write, expected):
+    Path("out").write_bytes(b"earlier")
     os.link("out", "other")
     write("out")
-    assert Path("other").read_bytes() == expected
-    assert os.path.samefile("out", "other")
+    assert Path("other").read_bytes() == b"earlier"
+    assert Path("out").read_bytes() == expected
 
 
 @linux_only

@@ -252,3 +252,24 @@ def test_an_outlying_target_does_not_loosen_the_tolerance():
     y = np.r_[1, 1e-4 * y[1:]]
     loose, tight = (svmrs.SVR(C=1e-4, epsilon=1e-6, tol=tol).fit(X, y) for tol in (1e-3, 1e-9))
     assert_allclose(loose.predict(X), tight.predict(X), atol=1e-6)
+
+
+@pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("huge", [1e39, 1e160, np.finfo(float).max])
+@pytest.mark.parametrize("name", NAMES)
+def test_a_huge_query_is_far_from_every_support_vector(name, huge, container):
+    X, y = make_data(name)
+    model = getattr(svmrs, name)(gamma=2).fit(X, y)
+    queries = X[:4].copy()
+    queries[1, 0], queries[2] = huge, -huge
+    values = values_of(model, container(queries))
+    assert_array_equal(values[[0, 3]], values_of(model, X[[0, 3]]))
+    assert_array_equal(values[1:3], model.intercept_[0])
+    assert_array_equal(model.predict(container(queries))[1:3], model.predict(X[:2] + 1e3))
+
+
+@pytest.mark.parametrize("kernel", ["linear", "sigmoid"])
+def test_a_query_whose_norm_overflows_has_a_finite_value(kernel):
+    X, y = make_data("SVR")
+    model, query = svmrs.SVR(kernel=kernel).fit(X, y), X[:2] * [[1], [1e200]]
+    assert_allclose(model.predict(query), model.to_sklearn().predict(query), atol=1e-9)

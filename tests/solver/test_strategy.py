@@ -1,5 +1,6 @@
 """Threads, the cache, shrinking and the SIMD level change the time, and not the answer."""
 
+import os
 import sys
 
 import numpy as np
@@ -196,10 +197,11 @@ def test_a_misspelt_simd_level_is_an_error(monkeypatch):
         svmrs.SVC().fit([[0], [1]], [0, 1])
 
 
-def test_default_threads_honour_openmp(monkeypatch, capsys):
-    monkeypatch.setenv("OMP_NUM_THREADS", "1")
-    svmrs.show_config()
-    assert "threads: 1\n" in capsys.readouterr().out
+@pytest.mark.parametrize(("first", "later"), [("1", "2"), ("2", "1")])
+def test_default_threads_honour_openmp_as_it_was_at_import(first, later):
+    code = f"import os, svmrs; os.environ['OMP_NUM_THREADS'] = '{later}'; svmrs.show_config()"
+    expected = min(int(first), os.process_cpu_count())
+    assert f"threads: {expected}\n" in run_python(code, OMP_NUM_THREADS=first)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")

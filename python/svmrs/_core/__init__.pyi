@@ -43,13 +43,14 @@ class _Parts(TypedDict):
     calibration: list[float] | None
 
 @type_check_only
-class _Report(TypedDict):
-    stop: Literal["converged", "max_iter", "max_time", "stalled", "rounding", "zero_margin"]
-    steps: int
-    gap: float
-    objective: float
-    C: float
-    epsilon: float
+class _Reports(TypedDict):
+    # "converged", "max_iter", "max_time", "stalled", "rounding" or "zero_margin".
+    stop: NDArray[np.str_]
+    steps: NDArray[np.int64]
+    gap: _Floats
+    objective: _Floats
+    C: _Floats
+    epsilon: _Floats
 
 class NotSeparableError(ValueError): ...
 
@@ -78,7 +79,10 @@ class Model:
     def apply(self, samples: _Samples, output: _Output, threads: int | None = None) -> _Floats: ...
     def parts(self) -> _Parts: ...
     def vectors(self) -> _Matrix | None: ...
-    def reports(self) -> list[_Report]: ...
+    def weights(self, threads: int | None) -> _Matrix: ...
+    @property
+    def has_reports(self) -> bool: ...
+    def reports(self) -> _Reports: ...
 
 @final
 class Shard:

@@ -33,7 +33,7 @@ def train_and_save(problem: Problem, path: str, *, probability: bool, quiet: boo
         )
     # Saved first, so that a closed pipe cannot cost the model.
     _save(_in_terms_of_the_file(model, problem), problem, path)
-    stops = [report["stop"] for report in model.reports()]
+    stops = model.reports()["stop"].tolist()
     if "zero_margin" in stops:
         warn("the margin is zero, so the decisions are arbitrary; raise -n, or change the kernel")
     warn_if_unconverged(sum(stop not in ("converged", "zero_margin") for stop in stops))
@@ -84,7 +84,7 @@ def _constant_model(problem: Problem, *, probability: bool) -> _core.Model:
 
 def _summary(model: _core.Model, problem: Problem) -> Iterator[str]:
     """The lines that svm-train prints for each decision function."""
-    parts = model.parts()
+    parts, reports = model.parts(), model.reports()
     classes = max(len(problem.labels), 2)
     lines = np.abs(parts["coefficients"]).reshape(classes - 1, -1)
     # Outside classification the first side has every sample, and the second none.
@@ -93,21 +93,19 @@ def _summary(model: _core.Model, problem: Problem) -> Iterator[str]:
         np.bincount(problem.targets.astype(int)) if problem.labels else [len(problem.targets), 0]
     )
     factors = problem.class_weights or [1.0, 1.0]
-    functions = zip(
-        combinations(range(classes), 2), model.reports(), parts["intercepts"], strict=True
-    )
-    for (i, j), report, intercept in functions:
+    for pair, (i, j) in enumerate(combinations(range(classes), 2)):
+        C, intercept = reports["C"][pair], parts["intercepts"][pair]
         sides = lines[j - 1, ends[i] : ends[i + 1]], lines[i, ends[j] : ends[j + 1]]
         alphas = np.concatenate(sides)
-        bounds = report["C"] * np.repeat([factors[i], factors[j]], [len(side) for side in sides])
-        yield f"optimization finished, #iter = {report['steps']}"
+        bounds = C * np.repeat([factors[i], factors[j]], [len(side) for side in sides])
+        yield f"optimization finished, #iter = {reports['steps'][pair]}"
         if problem.formulation == "nu_svc":
-            yield f"C = {report['C']:f}"
+            yield f"C = {C:f}"
         elif problem.formulation == "nu_svr":
-            yield f"epsilon = {report['epsilon']:f}"
+            yield f"epsilon = {reports['epsilon'][pair]:f}"
         elif problem.formulation != "one_class" and factors[i] == factors[j] != 0:
-            yield f"nu = {alphas.sum() / (report['C'] * factors[i] * (sizes[i] + sizes[j])):f}"
-        yield f"obj = {report['objective']:f}, rho = {0.0 - intercept:f}"
+            yield f"nu = {alphas.sum() / (C * factors[i] * (sizes[i] + sizes[j])):f}"
+        yield f"obj = {reports['objective'][pair]:f}, rho = {0.0 - intercept:f}"
         bounded = np.count_nonzero((alphas > 0) & (alphas >= bounds * (1 - 1e-12)))
         yield f"nSV = {np.count_nonzero(alphas)}, nBSV = {bounded}"
     if problem.labels:

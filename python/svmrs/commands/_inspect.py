@@ -107,7 +107,7 @@ def _line_up(stored: StoredModel, rows: Rows) -> tuple[_core.Model, _Matrix]:
     except ValueError:
         # Only a training file has to number its samples.
         return stored.model, samples
-    if stored.model.reports() or not np.isin(parts["support"], places).all():
+    if stored.model.has_reports or not np.isin(parts["support"], places).all():
         return stored.model, samples
     order = places.argsort(kind="stable")
     parts["support"] = order[np.searchsorted(places[order], parts["support"])].astype(np.uint32)

@@ -73,7 +73,7 @@ def diagnose(
         class_weights = svm.class_weight_.tolist() if hasattr(svm, "class_weight_") else None
         targets = _encode(inputs.validate_targets(svm, y, count), classes)
     # An estimator from a LIBSVM file has default parameters, not those that it was trained with.
-    has_parameters = model.reports() or hasattr(svm, "shape_fit_")
+    has_parameters = model.has_reports or hasattr(svm, "shape_fit_")
     params = svm.get_params(deep=False) if has_parameters else {}
     return diagnose_model(
         model,

@@ -35,10 +35,14 @@ from svmrs.estimators._inputs import (
     validate_spread,
     validate_weights,
 )
-from svmrs.estimators._linear import feature_weights
 
 if TYPE_CHECKING:
-    from svmrs._core import _Output, _Parts, _Report
+    from svmrs._core import _Output, _Parts, _Reports
+
+
+def _decision_sign(classes: int) -> float:
+    """A positive value means the first class to LIBSVM, but the second of two to scikit-learn."""
+    return -1.0 if classes == 2 else 1.0
 
 
 # A dataclass writes the constructor that scikit-learn expects: one that only stores its arguments.
@@ -85,7 +89,8 @@ class BaseSVM(AutoRequestMixin, BaseEstimator):
         given = set(vars(draft))
         X = draft._train(X, y, sample_weight, vars(self).get("_model") if self.warm_start else None)
         draft._mark_learned(given)
-        warn_if_unconverged(draft, draft._model.reports(), X)
+        if draft.fit_status_:
+            warn_if_unconverged(draft, draft._model.reports(), X)
         self.__dict__ = draft.__dict__
         return self
 
@@ -165,8 +170,7 @@ class BaseSVM(AutoRequestMixin, BaseEstimator):
     def _adopt(self, model: _core.Model) -> None:
         """Sets the attributes that derive from a model."""
         parts, reports = model.parts(), model.reports()
-        # A positive value means the first class to LIBSVM, but the second of two to scikit-learn.
-        sign = -1.0 if len(parts["labels"]) == 2 else 1.0
+        sign = _decision_sign(len(parts["labels"]))
         lines = max(len(parts["labels"]) - 1, 1)
         self._model = model
         self._sparse = model.is_sparse
@@ -180,13 +184,16 @@ class BaseSVM(AutoRequestMixin, BaseEstimator):
             self.dual_coef_ = to_csr(self.dual_coef_)
         self.intercept_ = sign * parts["intercepts"] + 0.0
         # A model that another program trained has no reports.
-        self.kkt_gap_ = max((report["gap"] for report in reports), default=np.nan)
-        self.objective_ = sum(report["objective"] for report in reports) if reports else np.nan
-        self.fit_status_ = int(any(report["stop"] != "converged" for report in reports))
-        self.n_iter_: Any = reports[0]["steps"] if reports else 0
+        self.kkt_gap_, self.objective_, self.fit_status_ = np.nan, np.nan, 0
+        self.n_iter_: Any = 0
+        if model.has_reports:
+            self.kkt_gap_ = float(reports["gap"].max())
+            self.objective_ = float(reports["objective"].sum())
+            self.fit_status_ = int((reports["stop"] != "converged").any())
+            self.n_iter_ = int(reports["steps"][0])
         self._adopt_particulars(parts, reports)
 
-    def _adopt_particulars(self, parts: _Parts, reports: list[_Report]) -> None:
+    def _adopt_particulars(self, parts: _Parts, reports: _Reports) -> None:
         """Sets the attributes that only this kind of estimator has."""
         raise NotImplementedError
 
@@ -227,7 +234,11 @@ class BaseSVM(AutoRequestMixin, BaseEstimator):
         """With the linear kernel, each decision function's weights. Changing them has no effect."""
         if self.kernel != "linear" or not vars(self).get("_is_linear", True):
             raise AttributeError("coef_ is only available when using a linear kernel")
-        return feature_weights(self.dual_coef_, self.support_vectors_, self.n_support_)
+        weights = from_matrix(self._fitted_model().weights(thread_count(self.n_jobs)))
+        weights = weights * _decision_sign(len(self.n_support_))
+        if isinstance(weights, np.ndarray):
+            weights.flags.writeable = False
+        return weights
 
     def save(self, path: str | PathLike[str], format: Literal["svmrs", "libsvm"] = "svmrs") -> None:
         """Write the fitted estimator to a file, for `svmrs.load`.

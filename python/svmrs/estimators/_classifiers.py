@@ -14,11 +14,11 @@ from sklearn.utils.multiclass import check_classification_targets
 from svmrs._matrices import Floats
 from svmrs.estimators._base import BaseSVM
 from svmrs.estimators._docs import with_shared_docs
-from svmrs.estimators._inputs import validate_targets, without_negatives
+from svmrs.estimators._inputs import pair_rows, validate_targets, without_negatives
 from svmrs.estimators._labels import are_python_integers, exact_array, for_scikit_learn
 
 if TYPE_CHECKING:
-    from svmrs._core import _Parts, _Report
+    from svmrs._core import _Parts, _Reports
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -52,8 +52,8 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         self.class_weight_ = without_negatives(factors, "class_weight")
         return codes.astype(np.float64), self.class_weight_.tolist()
 
-    def _adopt_particulars(self, parts: _Parts, reports: list[_Report]) -> None:
-        self.n_iter_ = np.array([report["steps"] for report in reports])
+    def _adopt_particulars(self, parts: _Parts, reports: _Reports) -> None:
+        self.n_iter_ = reports["steps"]
         self.probA_, self.probB_ = np.reshape(parts["calibration"] or [], (-1, 2)).T.copy()
 
     def decision_function(self, X: Any) -> Floats:
@@ -114,6 +114,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         -------
         float
         """
+        X, y, sample_weight = pair_rows(X, y, sample_weight)
         labels = for_scikit_learn(exact_array(y), self.predict(X))
         return float(accuracy_score(*labels, sample_weight=sample_weight))
 
@@ -221,9 +222,9 @@ class NuSVC(BaseSVC):
 
     _formulation: ClassVar[str] = "nu_svc"
 
-    def _adopt_particulars(self, parts: _Parts, reports: list[_Report]) -> None:
+    def _adopt_particulars(self, parts: _Parts, reports: _Reports) -> None:
         super()._adopt_particulars(parts, reports)
-        if not reports:
+        if not self._model.has_reports:
             return
         # A pair's |coefficients| sum to C nu m, which gives its weight m, and so rho = 1 / (C m).
         lines = np.abs(parts["coefficients"]).reshape(len(parts["counts"]) - 1, -1)
@@ -231,6 +232,6 @@ class NuSVC(BaseSVC):
         masses = np.array([members.sum(axis=1) for members in by_class])
         first, second = np.triu_indices(len(by_class), 1)
         mass = masses[first, second - 1] + masses[second, first]
-        has_margin = (mass > 0) & [report["stop"] != "zero_margin" for report in reports]
+        has_margin = (mass > 0) & (reports["stop"] != "zero_margin")
         self.rho_ = np.divide(self.nu, mass, out=np.zeros(len(mass)), where=has_margin)
-        self.C_ = np.where(has_margin, [report["C"] for report in reports], np.nan)
+        self.C_ = np.where(has_margin, reports["C"], np.nan)

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning
 
 if TYPE_CHECKING:
-    from svmrs._core import _Report
+    from svmrs._core import _Reports
 
 # Beyond these, a setting is worth naming as a suspect.
 _LARGE_FEATURE = 30
@@ -17,51 +17,55 @@ _LARGE_BOUND = 100
 _SMALL_TOL = 1e-8
 
 
-def warn_if_unconverged(estimator: Any, reports: list[_Report], X: Any) -> None:
-    if marginless := [report for report in reports if report["stop"] == "zero_margin"]:
-        suspects = "".join(f" {suspect}" for suspect in _suspects(estimator, marginless[0], X))
+def warn_if_unconverged(estimator: Any, reports: _Reports, X: Any) -> None:
+    stops, gaps = reports["stop"], reports["gap"]
+    if len(marginless := np.flatnonzero(stops == "zero_margin")):
+        found = _suspects(estimator, "zero_margin", reports["C"][marginless[0]], X)
+        suspects = "".join(f" {suspect}" for suspect in found)
         warnings.warn(
-            f"The margin is zero at nu={estimator.nu} for {len(marginless)} of {len(reports)} "
+            f"The margin is zero at nu={estimator.nu} for {len(marginless)} of {len(stops)} "
             "class pairs, so their decisions are arbitrary: the classes overlap by more than this "
             f"fraction of errors allows. Raise nu, or use a more flexible kernel.{suspects}",
             ConvergenceWarning,
             stacklevel=3,
         )
-    short = [report for report in reports if report["stop"] not in ("converged", "zero_margin")]
-    if not short:
+    if not len(short := np.flatnonzero((stops != "converged") & (stops != "zero_margin"))):
         return
-    worst = max(short, key=lambda report: report["gap"])
+    worst = short[gaps[short].argmax()]
+    stop = str(stops[worst])
     reason = {
         "max_iter": f"it reached max_iter={estimator.max_iter}",
         "max_time": f"it reached max_time={estimator.max_time}, so that gap is only an estimate",
         "stalled": "more work had stopped making progress",
         "rounding": "float64 cannot resolve a smaller one at this problem's scale",
-    }[worst["stop"]]
-    advice = list(_suspects(estimator, worst, X))
-    if unbegun := sum(report["gap"] == np.inf for report in short):
-        advice.append(f"{unbegun} of {len(reports)} class pairs were never begun.")
-    if worst["stop"] in ("max_iter", "max_time"):
-        advice.append(f"Raise {worst['stop']}, or fit again with warm_start=True to go on.")
+    }[stop]
+    advice = list(_suspects(estimator, stop, reports["C"][worst], X))
+    if unbegun := np.isinf(gaps[short]).sum():
+        advice.append(f"{unbegun} of {len(stops)} class pairs were never begun.")
+    if stop in ("max_iter", "max_time"):
+        advice.append(f"Raise {stop}, or fit again with warm_start=True to go on.")
     warnings.warn(
-        f"The solver stopped early with a KKT gap of {worst['gap']:.3g} (tol={estimator.tol}): "
+        f"The solver stopped early with a KKT gap of {gaps[worst]:.3g} (tol={estimator.tol}): "
         f"{reason}. {' '.join(advice or ['Scale the features and the targets, or raise tol.'])}",
         ConvergenceWarning,
         stacklevel=3,
     )
 
 
-def _suspects(estimator: Any, report: _Report, X: Any) -> Iterator[str]:
+def _suspects(estimator: Any, stop: str, C: float, X: Any) -> Iterator[str]:
     if estimator.kernel in ("linear", "poly", "rbf", "sigmoid"):
-        column, size = _largest_feature(X, shift_matters=estimator.kernel != "rbf")
+        is_centred = estimator.kernel == "linear" and estimator._formulation != "one_class"
+        shift_matters = not (is_centred or estimator.kernel == "rbf")
+        column, size = _largest_feature(X, shift_matters=shift_matters)
         if size > _LARGE_FEATURE:
             names = getattr(estimator, "feature_names_in_", None)
             name = f"{column}" if names is None else f"{column} ({names[column]!r})"
             yield f"Feature {name} has a scale of {size:.3g}: scale X, as StandardScaler does."
-    elif report["stop"] == "stalled":
+    elif stop == "stalled":
         yield "Check that the kernel is symmetric."
     if estimator.kernel == "poly":
         yield f"degree={estimator.degree} magnifies the kernel's values: lower it, or gamma."
-    if report["C"] > _LARGE_BOUND:
+    if C > _LARGE_BOUND:
         if hasattr(estimator, "C"):
             yield f"C={estimator.C:g} makes the problem hard: lower it."
         else:

@@ -34,7 +34,7 @@ _SECTIONS = {
         max_iter : int, default=-1
             The most SMO steps for each decision function, or -1 for no limit.
         max_time : float, default=None
-            Seconds after which `fit` returns the model so far, with a ConvergenceWarning.
+            Seconds after which `fit` returns its best model so far, with a ConvergenceWarning.
         warm_start : bool, default=False
             Whether `fit` starts from the last solution: to resume it, after a change of
             parameters, or with rows appended. It changes the time, not the optimum.

@@ -14,7 +14,7 @@ from svmrs.estimators._base import BaseSVM
 from svmrs.estimators._docs import with_shared_docs
 
 if TYPE_CHECKING:
-    from svmrs._core import _Parts, _Report
+    from svmrs._core import _Parts, _Reports
 
 
 @with_shared_docs
@@ -70,7 +70,7 @@ class OneClassSVM(OutlierMixin, BaseSVM):
     def _encode_targets(self, y: Any, count: int, weights: Floats | None) -> tuple[Floats, None]:
         return np.empty(0), None
 
-    def _adopt_particulars(self, parts: _Parts, reports: list[_Report]) -> None:
+    def _adopt_particulars(self, parts: _Parts, reports: _Reports) -> None:
         self.offset_ = -self.intercept_
 
     def decision_function(self, X: Any) -> Floats:

@@ -4,15 +4,16 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
 from svmrs._matrices import Floats
 from svmrs.estimators._base import BaseSVM
 from svmrs.estimators._docs import with_shared_docs
-from svmrs.estimators._inputs import validate_targets
+from svmrs.estimators._inputs import pair_rows, validate_targets
 
 if TYPE_CHECKING:
-    from svmrs._core import _Parts, _Report
+    from svmrs._core import _Parts, _Reports
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -24,7 +25,7 @@ class BaseSVR(RegressorMixin, BaseSVM):
     def _encode_targets(self, y: Any, count: int, weights: Floats | None) -> tuple[Floats, None]:
         return np.require(validate_targets(self, y, count), np.float64, ("C", "A")), None
 
-    def _adopt_particulars(self, parts: _Parts, reports: list[_Report]) -> None:
+    def _adopt_particulars(self, parts: _Parts, reports: _Reports) -> None:
         if parts["calibration"] is not None:
             (self.noise_scale_,) = parts["calibration"]
 
@@ -41,6 +42,24 @@ class BaseSVR(RegressorMixin, BaseSVM):
         ndarray of shape (n_samples,)
         """
         return self._apply(X, "prediction")[:, 0]
+
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The coefficient of determination R^2 of `predict`.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            With ``kernel="precomputed"``, kernel values against the training set.
+        y : array-like of shape (n_samples,)
+            The true targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The samples' weights in the score.
+
+        Returns
+        -------
+        float
+        """
+        return float(super().score(*pair_rows(X, y, sample_weight)))
 
 
 @with_shared_docs
@@ -108,7 +127,7 @@ class NuSVR(BaseSVR):
 
     _formulation: ClassVar[str] = "nu_svr"
 
-    def _adopt_particulars(self, parts: _Parts, reports: list[_Report]) -> None:
+    def _adopt_particulars(self, parts: _Parts, reports: _Reports) -> None:
         super()._adopt_particulars(parts, reports)
-        if reports:
-            self.epsilon_ = reports[0]["epsilon"]
+        if self._model.has_reports:
+            self.epsilon_ = float(reports["epsilon"][0])

@@ -105,6 +105,7 @@ def formulation_parameters(model: _core.Model) -> dict[str, Any]:
         known["loss"] = "squared_hinge"
     if model.nu is not None:
         known["nu"] = model.nu
-    for report in model.reports()[:1]:
-        known |= {"C": report["C"], "epsilon": report["epsilon"]}
+    if model.has_reports:
+        reports = model.reports()
+        known |= {"C": float(reports["C"][0]), "epsilon": float(reports["epsilon"][0])}
     return known

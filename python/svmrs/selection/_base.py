@@ -177,6 +177,7 @@ class BaseSearch(AutoRequestMixin, BaseEstimator):
             The score; higher is better.
         """
         estimator = self._best()
+        X, y, sample_weight = pair_rows(X, y, sample_weight)
         routed = route(self, "score", self.scorer_, params | {"sample_weight": sample_weight})
         return float(self.scorer_(estimator, X, exact_array(y), **routed.scorer))
 

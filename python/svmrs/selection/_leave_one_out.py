@@ -76,7 +76,7 @@ def leave_one_out(
     if (
         hasattr(estimator, "support_")
         and not hasattr(estimator, "shape_fit_")
-        and not estimator._fitted_model().reports()
+        and not estimator._fitted_model().has_reports
     ):
         raise ValueError(
             "this estimator came from a LIBSVM file, which does not record C, nu, epsilon or the "

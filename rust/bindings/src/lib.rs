@@ -31,8 +31,6 @@ fn default_threads() -> usize {
 
 #[pymodule]
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    // This fixes the default now, before a library such as Dask changes `OMP_NUM_THREADS`.
-    svmrs::default_threads();
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add("DEFAULT_CACHE_SIZE", svmrs::Params::default().cache_size)?;
     module.add("NotSeparableError", module.py().get_type::<call::NotSeparableError>())?;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1};
+use numpy::{Element, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -37,7 +37,6 @@ const STOPS: [(&str, Stop); 6] = [
 
 /// Bounds on their sizes as Python objects.
 const BYTES_PER_SIGMOID: usize = 128;
-const BYTES_PER_REPORT: usize = 1024;
 
 /// A trained model with the reports of its training. It never changes.
 #[pyclass(frozen, module = "svmrs._core")]
@@ -232,27 +231,50 @@ impl Model {
             .transpose()
     }
 
-    /// How each decision function's training ended.
-    fn reports<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyDict>>> {
-        check_room(BYTES_PER_REPORT * self.0.reports.len())?;
-        let describe = |report: &Report| {
-            let dict = PyDict::new(py);
-            dict.set_item("stop", name_of(&STOPS, report.stop))?;
-            dict.set_item("steps", report.steps)?;
-            dict.set_item("gap", report.gap)?;
-            dict.set_item("objective", report.objective)?;
-            dict.set_item("C", report.c)?;
-            dict.set_item("epsilon", report.epsilon)?;
-            Ok(dict)
-        };
-        self.0.reports.iter().map(describe).collect()
+    /// With the linear kernel, each decision function's weights.
+    fn weights<'py>(&self, py: Python<'py>, threads: Option<usize>) -> PyResult<Bound<'py, PyAny>> {
+        let weights = run_detached(py, threads, None, |execution| self.0.model.weights(execution))?;
+        matrix_to_python(py, &weights)
+    }
+
+    /// Whether it has reports, which a model that another program trained lacks.
+    #[getter]
+    fn has_reports(&self) -> bool {
+        !self.0.reports.is_empty()
+    }
+
+    /// How training ended, in arrays with an entry for each decision function.
+    fn reports<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        fn column<'py, V: Element>(
+            py: Python<'py>,
+            reports: &[Report],
+            field: impl Fn(&Report) -> V,
+        ) -> PyResult<Bound<'py, PyArray1<V>>> {
+            Ok(PyArray1::from_vec(
+                py,
+                svmrs::memory::collect(reports.iter().map(field)).map_err(to_python)?,
+            ))
+        }
+        let (reports, dict) = (&self.0.reports, PyDict::new(py));
+        let code = |report: &Report| STOPS.iter().take_while(|stop| stop.1 != report.stop).count();
+        let names = py.import("numpy")?.call_method1("array", (STOPS.map(|stop| stop.0),))?;
+        dict.set_item("stop", names.get_item(column(py, reports, code)?)?)?;
+        dict.set_item("steps", column(py, reports, |report| report.steps as i64)?)?;
+        dict.set_item("gap", column(py, reports, |report| report.gap)?)?;
+        dict.set_item("objective", column(py, reports, |report| report.objective)?)?;
+        dict.set_item("C", column(py, reports, |report| report.c)?)?;
+        dict.set_item("epsilon", column(py, reports, |report| report.epsilon)?)?;
+        Ok(dict)
     }
 }
 
 impl Model {
     /// Another form of this model, with the same reports.
     fn with(&self, model: svmrs::Result<svmrs::Model>) -> PyResult<Self> {
-        Ok(Self(Fit { model: model.map_err(to_python)?, reports: self.0.reports.clone() }))
+        Ok(Self(Fit {
+            model: model.map_err(to_python)?,
+            reports: svmrs::memory::copied(&self.0.reports).map_err(to_python)?,
+        }))
     }
 }
 

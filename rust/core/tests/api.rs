@@ -151,3 +151,28 @@ fn inconsistent_parts_make_no_model() {
         assert!(matches!(Model::new(parts), Err(Error::InvalidModel(_))));
     }
 }
+
+#[test]
+fn a_regressor_after_a_one_class_candidate_is_fitted_to_the_targets() {
+    use svmrs::selection::{Fold, cross_validate};
+    let (values, y) = data(60, 2);
+    let x = Matrix::dense(60, 2, values).unwrap();
+    let candidates = [Formulation::OneClass { nu: 0.5 }, Formulation::Svr { c: 1.0, epsilon: 0.1 }]
+        .map(|formulation| Params { formulation, tol: 1e-8, ..Params::default() });
+    let run = |candidates: &[Params]| {
+        let folds = [Fold::testing((0..20).collect())];
+        cross_validate(
+            candidates,
+            &Dataset::new(&x, &y),
+            &folds,
+            Output::Decisions,
+            Execution::default(),
+        )
+        .unwrap()
+    };
+    for (together, candidate) in run(&candidates).iter().zip(candidates) {
+        let alone = &run(&[candidate])[0].values;
+        assert!(alone.iter().any(|value| value.abs() > 0.1));
+        assert!(together.values.iter().zip(alone).all(|(a, b)| (a - b).abs() < 1e-6));
+    }
+}

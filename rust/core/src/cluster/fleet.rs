@@ -77,6 +77,10 @@ impl Site for Harbour<'_, '_> {
         true
     }
 
+    fn has_checkpoint(&self) -> bool {
+        lock(&self.checkpoint).is_some()
+    }
+
     fn saved(&self, rows: &[u32]) -> Option<Vec<f64>> {
         lock(&self.checkpoint).as_ref()?.coefficients(&self.ids(rows))
     }
@@ -244,7 +248,12 @@ impl Keeper for Fleet<'_, '_, '_> {
         let shards = lock(&self.harbour.link).spans().len();
         let quota = |count: usize| count.min((SURPLUS * count).div_ceil(shards));
         let (violators, neighbours) = (quota(wish.violators), quota(wish.neighbours));
-        let own = Wish { violators, neighbours, elsewhere: self.levels, ..wish.clone() };
+        let own = Wish {
+            violators,
+            neighbours,
+            elsewhere: self.levels.merge(wish.elsewhere),
+            ..wish.clone()
+        };
         let answers: Vec<Surveyed> = self.ask(Question::Survey(own), context)?;
         let (parts, sightings): (Vec<_>, Vec<_>) = answers.into_iter().unzip();
         self.sightings = sightings.into_iter().flatten().map(|seen| (seen.sample, seen)).collect();

@@ -10,7 +10,7 @@ use super::messages::{Measures, Opened, Opening, Request, decode_reply, encode, 
 use crate::data::{Matrix, Moments, SparseRow};
 use crate::error::{Error, Result};
 use crate::kernel::{FRAME_SAMPLE, Frame, Gram, Kernel, Profile, Rows};
-use crate::runtime::{Context, memory};
+use crate::runtime::Context;
 use crate::train::Params;
 use crate::train::dataset::Roster;
 
@@ -140,7 +140,11 @@ impl<'a> Link<'a> {
         let spaced: Vec<u32> =
             ids.iter().copied().step_by(ids.len().div_ceil(FRAME_SAMPLE)).collect();
         let sample = Matrix::of_rows(columns, line.fetch(&spaced, context)?.iter())?;
-        let frame = Frame::new(kernel, &sample, &Vec::from_iter(0..spaced.len() as u32));
+        let frame = Frame::new(
+            (kernel, params.formulation.origin()),
+            &sample,
+            &Vec::from_iter(0..spaced.len() as u32),
+        );
         let opening = Opening { frame, cache_size: params.cache_size, first_id: 0, ids };
         let (profile, sensitivities) = line.open(&opening, context)?;
 
@@ -154,9 +158,9 @@ impl<'a> Link<'a> {
         Ok(Self { line, opening, measures, profile, sensitivities, latency, moved: HashMap::new() })
     }
 
-    /// The kernel, and the samples' width.
-    pub fn space(&self) -> (Kernel, usize) {
-        (self.opening.frame.kernel, self.measures.columns)
+    /// How the samples are encoded, and their width.
+    pub fn space(&self) -> (Frame, usize) {
+        (self.opening.frame.clone(), self.measures.columns)
     }
 
     /// What tells these samples and this kernel from others, however the rows are divided.
@@ -207,12 +211,7 @@ impl<'a> Link<'a> {
     /// These rows in float64, sparse if any shard is.
     pub fn select_rows(&mut self, ids: &[u32], context: Context<'_>) -> Result<Matrix<'static>> {
         self.keep(ids.iter().copied(), context)?;
-        let (rows, columns) = (ids.iter().map(|id| &self.moved[id].0), self.measures.columns);
-        if self.measures.is_sparse {
-            return Matrix::of_rows(columns, rows);
-        }
-        let mut values = memory::zeros(ids.len() * columns)?;
-        rows.zip(values.chunks_mut(columns)).for_each(|(row, out)| row.spread(out));
-        Matrix::dense(ids.len(), columns, values)
+        let Measures { columns, is_sparse, .. } = self.measures;
+        Matrix::stack(columns, ids.iter().map(|id| &self.moved[id].0), is_sparse)
     }
 }

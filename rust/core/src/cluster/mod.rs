@@ -105,13 +105,14 @@ impl<'a> Cluster<'a> {
                 Checkpoint::open(path, interval, (params.formulation, &data, link.identity()))
             });
             let checkpoint = Mutex::new(checkpoint.transpose()?);
-            let space = link.space();
+            let (frame, columns) = link.space();
+            let space = (frame.kernel, columns, frame.moved_origin());
             let outcomes = {
                 let site = &Harbour { link: Mutex::new(&mut link), checkpoint, roster: &roster };
                 Job { params, roster: &roster, site, earlier, settings, context }.solve_all()?
             };
             let select_rows = |support: &[u32]| link.select_rows(support, context);
-            assemble(params.formulation, &roster, outcomes, space, select_rows)
+            assemble(params.formulation, &roster, outcomes, space, select_rows, context)
         })
     }
 }

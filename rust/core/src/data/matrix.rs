@@ -152,6 +152,20 @@ impl<'a> Matrix<'a> {
         Self::new(rows, columns, layout, all.values)
     }
 
+    /// These rows, as a sparse matrix or a dense one.
+    pub(crate) fn stack<'r>(
+        columns: usize,
+        rows: impl ExactSizeIterator<Item = &'r SparseRow> + Clone,
+        is_sparse: bool,
+    ) -> Result<Self> {
+        if is_sparse {
+            return Self::of_rows(columns, rows);
+        }
+        let (count, mut values) = (rows.len(), memory::zeros(rows.len() * columns)?);
+        rows.zip(values.chunks_mut(columns.max(1))).for_each(|(row, out)| row.spread(out));
+        Self::dense(count, columns, values)
+    }
+
     /// A dense matrix stored row after row.
     pub fn dense(rows: usize, columns: usize, values: impl Into<Values<'a>>) -> Result<Self> {
         Self::new(rows, columns, Layout::RowMajor, values)

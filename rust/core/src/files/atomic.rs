@@ -20,7 +20,8 @@ pub(crate) fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
 
 /// A file's next contents, which take its place only on [`commit`](Self::commit).
 ///
-/// Dropping it leaves the file as it was. Links, the owner, the group and the permissions are kept.
+/// Dropping it leaves the file as it was. A symbolic link, the owner, the group and the permissions
+/// are kept.
 /// Where a rename would not keep them, `commit` copies the contents in, which a kill can cut short.
 /// A pipe, a device or a descriptor such as `/dev/stdout` is written directly.
 #[derive(Debug)]
@@ -93,11 +94,8 @@ impl Replacement {
     /// Syncs what was written to [`path`](Self::path), and puts it in the file's place.
     pub fn commit(self) -> io::Result<()> {
         let Way::Draft { draft, earlier } = self.way else { return Ok(()) };
-        // A rename would part the file from its other names, or from its owner.
-        let kept = earlier.filter(|earlier| {
-            system::has_other_names(earlier)
-                || system::copy_access(earlier, draft.as_file()).is_err()
-        });
+        // A rename would take the file from an owner that this user cannot assign.
+        let kept = earlier.filter(|earlier| system::copy_access(earlier, draft.as_file()).is_err());
         draft.as_file().sync_all()?;
         if let Some(earlier) = kept {
             return overwrite(&earlier, draft.as_file());

@@ -114,6 +114,18 @@ impl Places {
         }
     }
 
+    /// Each column that has a place, in order, with that place.
+    pub fn pairs(&self) -> Vec<(u32, u32)> {
+        match &self.finder {
+            Finder::Ranked(table) => {
+                (0..).zip(table.iter().copied()).filter(|pair| pair.1 != UNUSED).collect()
+            }
+            Finder::Listed(_, used) => {
+                used.iter().map(|&column| (column, self.of(column))).collect()
+            }
+        }
+    }
+
     /// Appends a row's entries under their places: the common ones in order, and then the rare
     /// ones. A column without a place meets only zeros, and is left out.
     pub fn append(&self, row: &SparseRow, out: &mut SparseRow) {

@@ -84,6 +84,12 @@ impl Encoder {
         self.places.is_some()
     }
 
+    /// Each of the caller's columns that is in use, in order, with its encoded column.
+    pub fn columns(&self) -> Vec<(u32, u32)> {
+        let identity = || (0..self.width as u32).map(|column| (column, column)).collect();
+        self.places.as_ref().map_or_else(identity, Places::pairs)
+    }
+
     /// Encodes some rows of `matrix` into `block`, replacing what it held.
     pub fn encode(
         &self,

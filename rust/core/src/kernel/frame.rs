@@ -12,26 +12,40 @@ const WIDE: usize = 16;
 /// A column of wide data is common if more than one row in so many has it.
 const COMMON: usize = 16;
 
+/// Whether the linear kernel may measure samples from another point than zero.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Origin {
+    /// Kernel values must be those of the samples as given.
+    Fixed,
+    /// The coefficients sum to zero, so moving the origin to c leaves them and w as they are, and
+    /// adds w.c to the intercept. Columns with an offset are centred, which saves its digits.
+    Free,
+}
+
 /// Sets of samples that are encoded in one frame agree on every kernel value to the last bit.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Frame {
     pub kernel: Kernel,
     /// The point that samples are measured from. RBF depends only on differences, so it takes each
     /// column's median: that removes large offsets, ignores outliers, and keeps sparse data sparse.
+    /// For the linear kernel, see [`Origin::Free`].
     pub centre: SparseRow,
     /// If the data is wide, its common columns in order. The others are rare.
     pub(super) common: Option<Vec<u32>>,
 }
 
 impl Frame {
-    pub fn new(kernel: Kernel, matrix: &Matrix<'_>, rows: &[u32]) -> Self {
+    pub fn new((kernel, origin): (Kernel, Origin), matrix: &Matrix<'_>, rows: &[u32]) -> Self {
         let step = rows.len().div_ceil(FRAME_SAMPLE).max(1);
         let mut sample = vec![SparseRow::default(); rows.len().div_ceil(step)];
         for (entries, &row) in sample.iter_mut().zip(rows.iter().step_by(step)) {
             matrix.read_row(row as usize, entries);
         }
-        let centre =
-            if kernel.kind == KernelKind::Rbf { medians(&sample) } else { SparseRow::default() };
+        let centre = match (kernel.kind, origin) {
+            (KernelKind::Rbf, _) => by_column(&sample, median),
+            (KernelKind::Linear, Origin::Free) => by_column(&sample, offset),
+            _ => SparseRow::default(),
+        };
         let mut frame = Self { kernel, centre, common: None };
         if matrix.columns() > WIDE * WIDE {
             for row in &mut sample {
@@ -42,6 +56,12 @@ impl Frame {
             frame.common = is_wide.then(|| columns_held(&sample, sample.len() / COMMON));
         }
         frame
+    }
+
+    /// The centre, if measuring from it changes the kernel's values.
+    pub fn moved_origin(&self) -> Option<&SparseRow> {
+        (self.kernel.kind == KernelKind::Linear && !self.centre.values.is_empty())
+            .then_some(&self.centre)
     }
 
     pub(super) fn subtract_centre(&self, given: &SparseRow, centred: &mut SparseRow) {
@@ -82,7 +102,23 @@ fn columns_held(rows: &[SparseRow], count: usize) -> Vec<u32> {
     columns.chunk_by(|a, b| a == b).filter(|run| run.len() > count).map(|run| run[0]).collect()
 }
 
-fn medians(rows: &[SparseRow]) -> SparseRow {
+fn median(values: &mut [f64]) -> f64 {
+    *values.select_nth_unstable_by(values.len() / 2, f64::total_cmp).1
+}
+
+/// Near the median, if nearly all the values are far from zero on one side of it; otherwise 0.
+///
+/// Subtracting it is exact from half its size (Sterbenz's lemma) to 256 times its size.
+fn offset(values: &mut [f64]) -> f64 {
+    let (middle, tail) = (median(values), values.len() / 8);
+    let rank = if middle > 0.0 { tail } else { values.len() - 1 - tail };
+    let ratio = *values.select_nth_unstable_by(rank, f64::total_cmp).1 / middle;
+    let offset = if ratio >= 0.25 { middle * (2.0 * ratio).min(1.0) } else { 0.0 };
+    f64::from_bits(offset.to_bits() & !0xFF)
+}
+
+/// A statistic of each column that most of the rows hold.
+fn by_column(rows: &[SparseRow], statistic: fn(&mut [f64]) -> f64) -> SparseRow {
     let (mut centre, middle) = (SparseRow::default(), rows.len() / 2);
     let (mut next, mut values) = (vec![0; rows.len()], vec![0.0; rows.len()]);
     let medians = columns_held(rows, middle).into_iter().map(|column| {
@@ -90,7 +126,7 @@ fn medians(rows: &[SparseRow]) -> SparseRow {
             *next += row.columns[*next..].iter().take_while(|&&held| held < column).count();
             *value = if row.columns.get(*next) == Some(&column) { row.values[*next] } else { 0.0 };
         }
-        (column, *values.select_nth_unstable_by(middle, f64::total_cmp).1)
+        (column, statistic(&mut values))
     });
     let medians: Vec<_> = medians.collect();
     centre.assign(medians.len(), |i| medians[i]);

@@ -2,9 +2,9 @@
 
 use super::pack::WIDEST_PANEL;
 use super::{
-    BATCH, Batch, Kernel, KernelKind, Panel, Profile, Rows, Shape, TileSpace, add_weighted,
+    BATCH, Batch, Kernel, KernelKind, Origin, Panel, Profile, Rows, Shape, TileSpace, add_weighted,
 };
-use crate::data::Samples;
+use crate::data::{Samples, SparseRow};
 use crate::error::Result;
 use crate::runtime::{Context, Real, SimdLevel};
 
@@ -61,14 +61,14 @@ impl<'a, T> From<&'a [u32]> for Strip<'a, T> {
 impl<'a> Gram<'a> {
     /// The kernel matrix of the listed samples, which become rows 0, 1, 2 and so on.
     pub fn new(
-        kernel: Kernel,
+        (kernel, origin): (Kernel, Origin),
         samples: Samples<'a>,
         rows: &'a [u32],
         context: Context<'_>,
     ) -> Result<Self> {
         if kernel.kind != KernelKind::Precomputed {
             return Ok(Self::of_rows(
-                Rows::new(kernel, samples.features()?, rows, context)?,
+                Rows::new((kernel, origin), samples.features()?, rows, context)?,
                 context,
             ));
         }
@@ -101,6 +101,11 @@ impl<'a> Gram<'a> {
     /// The rows of a linear kernel, whose weighted sums collapse into one vector.
     fn linear_rows(&self) -> Option<&Rows> {
         self.rows().filter(|rows| rows.encoder.frame.kernel.kind == KernelKind::Linear)
+    }
+
+    /// See [`Frame::moved_origin`](super::Frame::moved_origin).
+    pub fn moved_origin(&self) -> Option<&SparseRow> {
+        self.rows()?.encoder.frame.moved_origin()
     }
 
     /// Whether a solve in either precision may keep rows in the cache.

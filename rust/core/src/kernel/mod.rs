@@ -20,11 +20,11 @@ mod tile;
 
 pub(crate) use cache::{Cache, CacheMemory, Pool};
 pub(crate) use encode::{Row, RowBlock};
-pub(crate) use frame::{FRAME_SAMPLE, Frame};
+pub(crate) use frame::{FRAME_SAMPLE, Frame, Origin};
 pub use function::{Kernel, KernelKind};
 pub(crate) use gram::{Gram, probe};
 pub(crate) use pack::{BATCH, Batch, Panel, Shape};
 pub(crate) use profile::Profile;
 pub(crate) use rows::Rows;
-pub(crate) use sum::add_weighted;
+pub(crate) use sum::{CompensatedSum, add_scaled, add_weighted, simd_dot};
 pub(crate) use tile::TileSpace;

@@ -32,6 +32,8 @@ pub(crate) struct Profile {
     pub is_convex: bool,
     /// Whether the kernel is RBF: positive, and 1 on the diagonal.
     pub is_radial: bool,
+    /// Whether the samples are measured from another origin, so that the sum of b must be exactly 0.
+    pub is_translated: bool,
     /// Whether float32 can hold the kernel, and would be faster.
     pub suits_float32: bool,
     /// The rounding error of a value, in epsilons.
@@ -56,6 +58,7 @@ impl Profile {
                 kind => kind != KernelKind::Sigmoid,
             },
             is_radial: kernel.kind == KernelKind::Rbf,
+            is_translated: rows.encoder.frame.moved_origin().is_some(),
             suits_float32: !is_linear && rows.fit_in_float32(),
             epsilons: rows.roundoff::<f64>() / f64::EPSILON,
         }
@@ -72,6 +75,7 @@ impl Profile {
             is_summed_by_pairs: false,
             is_convex: false,
             is_radial: false,
+            is_translated: false,
             suits_float32: false,
             epsilons: 2.0,
         }

@@ -66,7 +66,7 @@ impl Gram<'_> {
 #[cfg(test)]
 mod tests {
     use crate::data::{Matrix, Samples};
-    use crate::kernel::{Gram, Kernel, KernelKind};
+    use crate::kernel::{Gram, Kernel, KernelKind, Origin};
     use crate::runtime::Execution;
 
     /// A tight cluster, where the bound is nearest to being reached, among scattered samples.
@@ -82,7 +82,7 @@ mod tests {
         let terms: Vec<_> = all.iter().copied().zip(weights.iter().copied()).collect();
         let kernel = Kernel { kind: KernelKind::Rbf, gamma: 6.0, coef0: 0.0, degree: 0 };
         let check = Execution::default().run(0.0, |context| {
-            let gram = Gram::new(kernel, Samples::Matrix(&matrix), &all, context)?;
+            let gram = Gram::new((kernel, Origin::Fixed), Samples::Matrix(&matrix), &all, context)?;
             let share = gram.share_within_reach(&terms, context)?;
             assert!(share < 0.4, "{share}");
             let reach: f64 =

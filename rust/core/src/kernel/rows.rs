@@ -3,7 +3,7 @@
 use fearless_simd::dispatch;
 
 use super::encode::Encoder;
-use super::{Frame, Kernel, Row, RowBlock};
+use super::{CompensatedSum, Frame, Kernel, Origin, Row, RowBlock};
 use crate::data::Matrix;
 use crate::error::{Error, Result};
 use crate::runtime::{Context, Real};
@@ -25,7 +25,7 @@ pub(crate) struct Rows {
 impl Rows {
     /// Encodes the listed rows of `matrix`, which become rows 0, 1, 2 and so on.
     pub fn new(
-        kernel: Kernel,
+        kernel: (Kernel, Origin),
         matrix: &Matrix<'_>,
         rows: &[u32],
         context: Context<'_>,
@@ -102,18 +102,14 @@ impl Rows {
         terms: impl Iterator<Item = (u32, f64)>,
         context: Context<'_>,
     ) -> Vec<f64> {
-        let mut totals = vec![[0.0; 2]; self.encoder.width];
+        let mut totals = vec![CompensatedSum::default(); self.encoder.width];
         // Dispatched, for the processor's own fused multiply-add.
         dispatch!(context.simd.level, _ => for (row, weight) in terms {
             for (column, value) in self.row(row).entries() {
-                let ([old, error], product) = (totals[column], weight * value);
-                let sum = old + product;
-                let absorbed = sum - old;
-                let lost = (old - (sum - absorbed)) + (product - absorbed);
-                totals[column] = [sum, error + (weight.mul_add(value, -product) + lost)];
+                totals[column].add_product(weight, value);
             }
         });
-        totals.iter().map(|[sum, error]| sum + error).collect()
+        totals.iter().map(CompensatedSum::value).collect()
     }
 
     /// Whether a few rows together leave most columns empty.

@@ -4,6 +4,38 @@ use fearless_simd::{dispatch, prelude::*};
 
 use crate::runtime::{Real, SimdLevel};
 
+/// A sum in twice float64's precision, as in Ogita, Rump and Oishi (2005).
+#[derive(Clone, Copy, Default)]
+pub(crate) struct CompensatedSum {
+    sum: f64,
+    error: f64,
+}
+
+impl CompensatedSum {
+    #[inline(always)]
+    pub fn add(&mut self, term: f64) {
+        self.add_with_error(term, 0.0);
+    }
+
+    #[inline(always)]
+    pub fn add_product(&mut self, a: f64, b: f64) {
+        let product = a * b;
+        self.add_with_error(product, a.mul_add(b, -product));
+    }
+
+    #[inline(always)]
+    fn add_with_error(&mut self, term: f64, error: f64) {
+        let sum = self.sum + term;
+        let absorbed = sum - self.sum;
+        let lost = (self.sum - (sum - absorbed)) + (term - absorbed);
+        *self = Self { sum, error: self.error + (error + lost) };
+    }
+
+    pub fn value(&self) -> f64 {
+        self.sum + self.error
+    }
+}
+
 /// Adds `weight * row` to `sums` for each term. Rows may be longer than `sums`.
 ///
 /// Each sum takes its terms strictly in order, so splitting the terms or the sums among calls
@@ -72,13 +104,20 @@ pub(super) fn add_dots<'a, T: Real>(
 ) {
     dispatch!(simd.level, simd => {
         for (sum, row) in sums.iter_mut().zip(rows) {
-            *sum += dot(simd, &row[..weights.len()], weights);
+            *sum += simd_dot(simd, &row[..weights.len()], weights);
         }
     });
 }
 
+/// Adds `factor` times `other` to `sums`.
 #[inline(always)]
-fn dot<S: Simd, T: Real>(simd: S, row: &[T], weights: &[f64]) -> f64 {
+pub(crate) fn add_scaled(sums: &mut [f64], factor: f64, other: &[f64]) {
+    sums.iter_mut().zip(other).for_each(|(sum, other)| *sum += factor * other);
+}
+
+/// The dot product of two slices of one length.
+#[inline(always)]
+pub(crate) fn simd_dot<S: Simd, T: Real>(simd: S, row: &[T], weights: &[f64]) -> f64 {
     let len = S::f64s::LEN;
     let (rows, weights) = (row.chunks_exact(2 * len), weights.chunks_exact(2 * len));
     let rest = rows.remainder().iter().zip(weights.remainder());

@@ -6,10 +6,10 @@ use std::sync::OnceLock;
 
 use super::conventions::fold_beyond;
 use super::{ModelParts, Purpose, get_or_build, pairs};
-use crate::data::{Matrix, Samples};
+use crate::data::{Matrix, Samples, SparseRow};
 use crate::error::{Error, Result};
 use crate::kernel::{
-    BATCH, Batch, Gram, KernelKind, Panel, RowBlock, Rows, Shape, TileSpace, add_weighted,
+    BATCH, Batch, Gram, KernelKind, Origin, Panel, RowBlock, Rows, Shape, TileSpace, add_weighted,
 };
 use crate::runtime::{Context, Real, memory};
 
@@ -74,15 +74,16 @@ impl Evaluator {
     /// With `any_width`, samples may have one more column, as [`fold_beyond`] gives them.
     pub fn new(parts: &ModelParts, any_width: bool, context: Context<'_>) -> Result<Self> {
         let all: Vec<u32> = (0..parts.support.len() as u32).collect();
+        let kernel = (parts.kernel, Origin::Fixed);
         let rows = parts
             .vectors
             .as_ref()
             .map(|vectors| {
                 // In sparse form, no vectors take no memory however wide they are.
                 if any_width || all.is_empty() {
-                    Rows::new(parts.kernel, &fold_beyond(vectors, parts.features)?, &all, context)
+                    Rows::new(kernel, &fold_beyond(vectors, parts.features)?, &all, context)
                 } else {
-                    Rows::new(parts.kernel, vectors, &all, context)
+                    Rows::new(kernel, vectors, &all, context)
                 }
             })
             .transpose()?;
@@ -90,7 +91,9 @@ impl Evaluator {
         let rows = gram.as_ref().and_then(Gram::rows);
         let functions = parts.intercepts.len();
         let linear = rows.filter(|rows| {
-            parts.kernel.kind == KernelKind::Linear && rows.encoder.width * functions <= MOST_VALUES
+            // Wide data has no offsets, whose digits only the weights would keep.
+            let is_too_wide = rows.is_wide() && rows.encoder.width * functions > MOST_VALUES;
+            parts.kernel.kind == KernelKind::Linear && !is_too_wide
         });
         let mut weights =
             linear.map(|rows| memory::zeros(rows.encoder.width * functions)).transpose()?;
@@ -300,6 +303,21 @@ impl Evaluator {
             }
         }
         Ok(())
+    }
+}
+
+impl ModelParts {
+    /// Each decision function's value at `point`, without its intercept.
+    pub(crate) fn sums_at(&self, point: &SparseRow, context: Context<'_>) -> Result<Vec<f64>> {
+        let point = Matrix::of_rows(self.features, [point].into_iter())?;
+        let finish = |decisions: Decisions<'_>, out: &mut [f64]| {
+            let terms = decisions.values.iter().zip(&self.intercepts);
+            out.iter_mut()
+                .zip(terms)
+                .for_each(|(out, (value, intercept))| *out = value - intercept);
+        };
+        let (samples, width) = ((Samples::Matrix(&point), &[0][..]), self.intercepts.len());
+        Evaluator::new(self, false, context)?.map::<f64>(self, samples, width, &finish, context)
     }
 }
 

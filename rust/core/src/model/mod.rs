@@ -6,6 +6,7 @@ mod parts;
 mod predict;
 mod probability;
 mod reorder;
+mod weights;
 
 use std::sync::{Arc, OnceLock};
 

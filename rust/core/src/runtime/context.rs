@@ -6,7 +6,7 @@
 
 use std::ops::{ControlFlow, Range};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::{LazyLock, Mutex, PoisonError, mpsc};
+use std::sync::{LazyLock, Mutex, OnceLock, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
@@ -29,12 +29,19 @@ pub struct Progress {
     pub solved: usize,
     /// The number of problems.
     pub problems: usize,
-    /// The latest KKT gap of a problem under way.
+    /// The latest KKT gap of a problem under way, or 0 before there is one.
     pub gap: f64,
-    /// How far that gap has fallen towards the tolerance, from 0 to 1 on a log scale.
+    /// An estimate of the part of the unsolved problems that is done, in problems. So the whole
+    /// fit has come `(solved + fraction) / problems` of its way.
     pub fraction: f64,
     /// That problem's support vectors.
     pub support_vectors: usize,
+}
+
+impl Progress {
+    pub(crate) fn count_solved(&mut self) {
+        (self.solved, self.fraction) = (self.solved + 1, 0.0);
+    }
 }
 
 /// Called on the caller's thread 25 to 50 times a second; `Break` cancels the work.
@@ -58,6 +65,8 @@ struct Watch<'a> {
     cancelled: AtomicBool,
     progress: Mutex<Progress>,
     next_poll: Mutex<Instant>,
+    /// See [`Context::report_deadline`].
+    time_limit: OnceLock<(Instant, Instant)>,
 }
 
 impl Watch<'_> {
@@ -67,7 +76,13 @@ impl Watch<'_> {
         };
         let mut next_poll = self.next_poll.lock().unwrap_or_else(PoisonError::into_inner);
         if Instant::now() >= *next_poll {
-            let progress = *self.progress.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut progress = *self.progress.lock().unwrap_or_else(PoisonError::into_inner);
+            if let Some(&(start, deadline)) = self.time_limit.get() {
+                let used =
+                    start.elapsed().div_duration_f64(deadline.saturating_duration_since(start));
+                let due = used.min(1.0) * progress.problems as f64 - progress.solved as f64;
+                progress.fraction = progress.fraction.max(due);
+            }
             self.cancelled.fetch_or(observer(&progress).is_break(), Relaxed);
             *next_poll = Instant::now() + POLL_INTERVAL / 2;
         }
@@ -83,6 +98,10 @@ pub(crate) struct Context<'a> {
     /// Whether the work at hand is worth splitting.
     parallel: bool,
     is_reported: bool,
+    /// The part of a problem's progress that the work at hand makes, unless it makes none.
+    span: Option<[f32; 2]>,
+    /// Whether the tasks of [`for_each`](Self::for_each) make that progress.
+    is_tracked: bool,
     deadline: Option<Instant>,
     watch: &'a Watch<'a>,
 }
@@ -119,6 +138,7 @@ impl Execution<'_> {
             timers: self.timers,
             cancelled: AtomicBool::new(false),
             progress: Mutex::default(),
+            time_limit: OnceLock::new(),
             next_poll: Mutex::new(Instant::now() + POLL_INTERVAL),
         };
         let context = Context {
@@ -126,6 +146,8 @@ impl Execution<'_> {
             threads,
             parallel: true,
             is_reported: true,
+            span: Some([0.0, 1.0]),
+            is_tracked: false,
             deadline: None,
             watch: &watch,
         };
@@ -185,7 +207,32 @@ impl Context<'_> {
         Self { parallel: self.parallel && cycles > 6e4, ..self }
     }
 
-    /// This context, for a side problem whose progress is not that of the fit.
+    /// This context, for the work between these two shares of the work at hand.
+    pub fn part(self, from: f64, to: f64) -> Self {
+        let narrow =
+            |[start, end]: [f32; 2]| [from, to].map(|at| start + at as f32 * (end - start));
+        Self { span: self.span.map(narrow), ..self }
+    }
+
+    /// This context, for work whose progress is the share of its tasks that have begun.
+    pub fn tracked(self) -> Self {
+        Self { is_tracked: true, ..self }
+    }
+
+    /// This context, for work that the observer does not see.
+    pub fn silent(self) -> Self {
+        Self { span: None, ..self.unreported() }
+    }
+
+    /// Tells the observer that this share of the work at hand is done.
+    pub fn advance_to(&self, share: f64) {
+        if let Some([fraction, _]) = self.part(share, share).span {
+            self.watch.progress.lock().unwrap_or_else(PoisonError::into_inner).fraction =
+                fraction.into();
+        }
+    }
+
+    /// This context, for a side problem whose gap and support vectors are not those of the fit.
     pub fn unreported(self) -> Self {
         Self { is_reported: false, ..self }
     }
@@ -224,6 +271,11 @@ impl Context<'_> {
             Some(timers) => timers.region(tasks, || work(self.threads.min(tasks))),
             None => work(self.threads.min(tasks)),
         }
+    }
+
+    /// Has the observer see at least the share of the time until `deadline` that has passed.
+    pub fn report_deadline(&self, deadline: Instant) {
+        self.watch.time_limit.get_or_init(|| (Instant::now(), deadline));
     }
 
     /// Changes what the observer will see next.
@@ -291,6 +343,9 @@ impl Context<'_> {
             let mut space = None;
             while failures.load(Relaxed) == 0 {
                 let (index, task) = next()?;
+                if self.is_tracked {
+                    self.advance_to(index as f64 / count as f64);
+                }
                 let space = space.get_or_insert_with(&scratch);
                 if let Err(error) = self.check().and_then(|()| run(space, task)) {
                     failures.fetch_add(1, Relaxed);

@@ -42,7 +42,12 @@ pub fn leave_one_out(
             let search = Search { data, everyone: &everyone, output, context };
             return Ok(search.run(&fixed, &folds)?.pop().unwrap_or_default());
         }
-        let gram = Gram::new(kernel, data.samples, &everyone.samples, context)?;
+        let gram = Gram::new(
+            (kernel, params.formulation.origin()),
+            data.samples,
+            &everyone.samples,
+            context,
+        )?;
         let mut memory = CacheMemory::new(params.cache_size, everyone.cached_rows(&gram));
         let workshop = Workshop { gram: &gram, pool: &memory.pool(), context };
         let job = Job { params, kernel, everyone: &everyone, weights: &weights, workshop };
@@ -113,7 +118,7 @@ impl Job<'_, '_> {
             &places,
             |solver, &place| {
                 let result = self.without(place, (&task, &full), solver, self.params.settings());
-                workshop.context.report(|progress| progress.solved += 1);
+                workshop.context.report(crate::runtime::Progress::count_solved);
                 result
             },
         )?;

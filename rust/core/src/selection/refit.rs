@@ -23,8 +23,10 @@ impl Workshop<'_, '_> {
         // At a fixed C a classifier's unit is 1, so float32's error compares with the tolerance.
         let certify =
             !matches!(formulation, Formulation::Svc { .. } | Formulation::SquaredSvc { .. });
-        let scout = Scout::new(formulation, self, self.context);
-        let guess = if known.is_none() { scout.guess(task, settings)? } else { None };
+        let scout = Scout::new(formulation, self, settings, self.context.silent());
+        // A guess is a poor model until it is corrected, which a time limit may not allow.
+        let guess =
+            if known.is_none() && settings.deadline.is_none() { scout.guess(task)? } else { None };
         let guessed = Start { coefficients: guess.as_deref().unwrap_or_default(), known: None };
         let start = known.as_ref().map_or(guessed, Start::at);
         let machine =

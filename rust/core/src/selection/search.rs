@@ -3,8 +3,9 @@
 use super::predict::{apply, decide};
 use super::seed::Ascent;
 use super::{Fold, HeldOut};
+use crate::data::SparseRow;
 use crate::error::Result;
-use crate::kernel::{CacheMemory, Gram, Kernel};
+use crate::kernel::{CacheMemory, Gram, Kernel, Origin};
 use crate::model::Output;
 use crate::runtime::{Context, Execution, memory};
 use crate::solver::{Expansion, Solver, Stop};
@@ -92,7 +93,8 @@ impl Search<'_> {
             paths.len() == 1 || candidates.iter().any(|other| other.kernel != first.kernel) || {
                 let (kernel, samples) =
                     (Kernel { gamma: 0.0, ..first.kernel_for(1, 1.0) }, self.data.samples);
-                Gram::new(kernel, samples, &self.everyone.samples, self.context)?.may_be_cached()
+                Gram::new((kernel, Origin::Fixed), samples, &self.everyone.samples, self.context)?
+                    .may_be_cached()
             };
         let context = if take_turns { self.context.for_work(0.0) } else { self.context };
         let follow = |(): &mut (), path: &&[Params]| {
@@ -124,7 +126,9 @@ impl Search<'_> {
             Ok(Weighted { test: &fold.test, weights })
         };
         let folds = folds.iter().map(weigh).collect::<Result<Vec<_>>>()?;
-        let gram = Gram::new(kernel, data.samples, &everyone.samples, context)?;
+        let is_fixed = path.iter().any(|params| params.formulation.origin() == Origin::Fixed);
+        let origin = if is_fixed { Origin::Fixed } else { Origin::Free };
+        let gram = Gram::new((kernel, origin), data.samples, &everyone.samples, context)?;
         let mut memory = CacheMemory::new(path[0].cache_size, everyone.cached_rows(&gram));
         let workshop = Workshop { gram: &gram, pool: &memory.pool(), context };
         if path[0].max_time.is_none() {
@@ -139,7 +143,12 @@ impl Search<'_> {
         let finish = |(): &mut (), &(fold, step): &(usize, usize)| {
             let solves: Vec<&Solved> = by_pair.iter().map(|pair| &pair[fold][step]).collect();
             let short = solves.iter().filter(|one| one.outcome.report.stop != Stop::Converged);
-            let values = self.finish(&path[step], (kernel, features), folds[fold].test, &solves)?;
+            let values = self.finish(
+                &path[step],
+                (kernel, features, gram.moved_origin()),
+                folds[fold].test,
+                &solves,
+            )?;
             Ok(HeldOut { values, unconverged: short.count() })
         };
         for (&(_, step), part) in cells.iter().zip(context.map(&cells, || (), finish)?) {
@@ -177,7 +186,7 @@ impl Search<'_> {
                     let (solved, machine) =
                         self.solve(workshop, params, (&task, fold.test), solver, known)?;
                     ascent.record(machine);
-                    self.context.report(|progress| progress.solved += 1);
+                    self.context.report(crate::runtime::Progress::count_solved);
                     Ok(solved)
                 };
                 path.iter().map(step).collect()
@@ -209,7 +218,7 @@ impl Search<'_> {
     fn finish(
         &self,
         params: &Params,
-        kernel: (Kernel, usize),
+        kernel: (Kernel, usize, Option<&SparseRow>),
         test: &[u32],
         solves: &[&Solved],
     ) -> Result<Vec<f64>> {
@@ -221,9 +230,14 @@ impl Search<'_> {
             return Ok(solves[0].decisions.iter().map(convert).collect());
         }
         let outcomes = solves.iter().map(|solved| solved.outcome.clone()).collect();
-        let fit = assemble(params.formulation, self.everyone, outcomes, kernel, |support| {
-            self.data.samples.features()?.select_rows_in(support, self.context)
-        })?;
+        let fit = assemble(
+            params.formulation,
+            self.everyone,
+            outcomes,
+            kernel,
+            |support| self.data.samples.features()?.select_rows_in(support, self.context),
+            self.context,
+        )?;
         apply(&fit.model, (self.data.samples, test), self.output, self.context)
     }
 }

@@ -93,8 +93,10 @@ impl Anchor {
 
 impl ActiveSet<'_, '_> {
     pub(super) fn recall(&mut self, forget: bool, context: Context<'_>) -> Result<()> {
-        let Anchor { samples, mut fitted, mut coefficients } =
-            Some(std::mem::take(&mut self.anchor)).filter(|_| !forget).unwrap_or_default();
+        if forget {
+            self.anchor = Anchor::default();
+        }
+        let Anchor { samples, mut fitted, mut coefficients } = std::mem::take(&mut self.anchor);
         if !samples.is_empty() {
             coefficients.resize(self.coefficients.len(), 0.0);
             let moves = self.moves_since((0..).zip(coefficients));
@@ -157,11 +159,19 @@ impl ActiveSet<'_, '_> {
             .filter(|sample| own_samples.next_if_eq(&sample).is_none() && !is_zero(sample));
         let rest = self.moves_since(rest.map(from_zero));
         let mut fitted = vec![0.0; samples.len()];
-        self.add_effect::<T>(&rest, samples, &mut fitted, context)?;
+        let (own_len, rest_len) = (supports.len() as f64, rest.weights.len() as f64);
+        let costs = [
+            rest_len * samples.len() as f64,
+            own_len * own_len / 2.0,
+            own_len * others.len() as f64,
+        ];
+        let ends =
+            [costs[0], costs[0] + costs[1]].map(|cost| cost / costs.iter().sum::<f64>().max(1.0));
+        self.add_effect::<T>(&rest, samples, &mut fitted, context.part(0.0, ends[0]))?;
         let (for_supports, for_others) = fitted.split_at_mut(supports.len());
         let terms = (&self.rows_of(supports)[..], &own.weights[..]);
-        self.gram().add_symmetric_sums::<T>(terms, for_supports, context)?;
-        self.add_effect::<T>(&own, others, for_others, context)?;
+        self.gram().add_symmetric_sums::<T>(terms, for_supports, context.part(ends[0], ends[1]))?;
+        self.add_effect::<T>(&own, others, for_others, context.part(ends[1], 1.0))?;
         Ok(fitted)
     }
 

@@ -5,6 +5,7 @@ use std::ops::Range;
 use fearless_simd::{dispatch, prelude::*};
 
 use super::problem::{Levels, Problem, Variable};
+use crate::error::{Error, Result};
 use crate::runtime::{Aligned, Context, Real, Vector};
 
 /// Each group's slots are padded to a multiple of the widest vector.
@@ -154,28 +155,32 @@ impl<'k, T: Real> Block<'k, T> {
     ///
     /// SMO crawls on an ill-conditioned block, so it takes turns with Newton's method, each
     /// getting a share of the work.
-    pub fn solve(&mut self, target: f64, most_steps: u64, context: Context<'_>) -> Effort {
+    pub fn solve(&mut self, target: f64, most_steps: u64, context: Context<'_>) -> Result<Effort> {
         let step_cost = 100.0 + (self.variables.len() * size_of::<T>()) as f64 / 4.0;
         let (target, mut effort, mut newton_cycles) = (target / self.scale, Effort::default(), 0.0);
+        // A large block has time for some factorisations.
+        let size = self.variables.len() as f64;
+        let limit =
+            size * if T::is_single() { WORK_LIMIT } else { WORK_LIMIT.max(size * size / 4.0) };
         loop {
             let turn = (most_steps - effort.steps).min(2 * self.variables.len() as u64);
             let steps = dispatch!(context.simd.level, simd => self.run_smo(simd, target, turn));
             effort.steps += steps;
             let smo_cycles = effort.steps as f64 * step_cost;
             effort.cycles = smo_cycles + newton_cycles;
-            if steps < turn
-                || effort.steps == most_steps
-                || effort.cycles > WORK_LIMIT * self.variables.len() as f64
-            {
-                return effort;
+            if steps < turn || effort.steps == most_steps || effort.cycles > limit {
+                return Ok(effort);
             }
             // Running out of time is for the outer loop to see, once these steps are kept.
             if context.check().is_err() {
-                return effort;
+                return Ok(effort);
             }
             // Float32 rounds away the small eigenvalues that Newton's method is there for.
             if !T::is_single() {
-                newton_cycles += self.try_newton(smo_cycles - newton_cycles, context);
+                newton_cycles += match self.try_newton(smo_cycles - newton_cycles, context) {
+                    Err(Error::Interrupted) => return Ok(effort),
+                    cycles => cycles?,
+                };
             }
         }
     }

@@ -21,6 +21,7 @@ const FLOAT32_NOISE: f64 = 0.1;
 const ROUGH_AIM: f64 = 8.0;
 /// A block is solved until its gap is this share of the whole problem's.
 const BLOCK_REDUCTION: f64 = 0.15;
+const ENLARGED_REDUCTION: f64 = 0.02;
 /// An error of this share of a gradient that matters leaves enough in doubt to repay a finer bound.
 const WIDE_DOUBT: f64 = 0.03;
 /// Work on the active samples for each unit spent on checking the others.
@@ -33,6 +34,10 @@ const COLLAPSED_SHARE: f64 = 0.2;
 const LEAST_ROWS: usize = 512;
 /// Certificates that may fail without halving the gap before rounding takes the blame.
 const FAILED_CERTIFICATES: u32 = 3;
+
+/// Rough shares of a solve's time, for its progress: computing Kb at a start, and the certificate.
+const START_SHARE: f64 = 0.2;
+const CERTIFICATE_SHARE: f64 = 0.2;
 
 /// One solve in progress.
 pub(super) struct Descent<'s> {
@@ -51,7 +56,9 @@ pub(super) struct Descent<'s> {
     cycles: f64,
     restored_at: f64,
     review_at: f64,
-    first_gap: f64,
+    /// The largest gap and number of violators so far, and the share of the time that the start took.
+    first: [f64; 2],
+    start_share: f64,
     /// The best gap of a failed certificate, and the failures since.
     failures: (f64, u32),
     /// The rounding error of a gap that only seemed to be below the tolerance.
@@ -86,7 +93,8 @@ impl<'s> Descent<'s> {
             cycles: 0.0,
             restored_at: 0.0,
             review_at: 0.0,
-            first_gap: 0.0,
+            first: [0.0; 2],
+            start_share: 0.0,
             failures: (f64::INFINITY, 0),
             least_gap: 0.0,
             steps: 0,
@@ -103,7 +111,9 @@ impl<'s> Descent<'s> {
         loop {
             let mut survey = self.survey()?;
             let would_stop = self.wants_to_stop::<T>(&survey.levels).is_some();
-            if survey.dropped > 0 && (would_stop || self.is_restore_due(&survey)) {
+            if survey.dropped > 0
+                && (would_stop || self.selector.is_enlarged() || self.is_restore_due(&survey))
+            {
                 survey = self.restore()?;
             }
             if let Some(stop) = self.wants_to_stop::<T>(&survey.levels) {
@@ -116,15 +126,18 @@ impl<'s> Descent<'s> {
                 }
                 survey = self.survey()?;
             }
+            if T::is_single() && self.selector.is_enlarged() {
+                return Ok(Stop::Stalled);
+            }
             if self.is_cache_due(survey.active) {
                 return self.run::<f32>(None);
             }
             let (levels, active, cycles_before) = (survey.levels, survey.active, self.cycles);
-            self.report(&levels)?;
+            self.report(&survey)?;
             self.select(survey);
             self.shrink(levels)?;
             let moved = self.solve_block(&levels, &mut matrix)?;
-            self.update(moved, active)?;
+            self.update(moved, active, self.context)?;
             self.patience.spend(self.cycles - cycles_before, levels.gap(), self.objective);
             self.check_objective(&levels)?;
         }
@@ -144,7 +157,9 @@ impl<'s> Descent<'s> {
         (self.failures, self.least_gap) = ((f64::INFINITY, 0), 0.0);
         let differs =
             |sample: &u32| self.problem.coefficient(*sample) != self.coefficients[*sample as usize];
-        self.update((0..samples as u32).filter(differs).collect(), samples)?;
+        let moved: Vec<u32> = (0..samples as u32).filter(differs).collect();
+        self.start_share = if moved.is_empty() { 0.0 } else { START_SHARE };
+        self.update(moved, samples, self.context.part(0.0, START_SHARE).tracked())?;
         self.objective = self.problem.objective(&self.keeper.fitted(self.context)?);
         Ok(())
     }
@@ -169,7 +184,7 @@ impl<'s> Descent<'s> {
     fn aim<T: Real>(&self, levels: &Levels) -> f64 {
         let largest_level =
             levels.0.iter().map(|extremes| extremes.middle().abs()).fold(0.0, f64::max);
-        let floor = self.magnitude.noise::<f64>(self.profile) + 4.0 * f64::EPSILON * largest_level;
+        let floor = self.resolution() + 4.0 * f64::EPSILON * largest_level;
         // The last digits are slow to come, and are not worth having if they cannot be enough.
         let floor = if floor > 10.0 * self.tolerance(levels) { 30.0 * floor } else { floor };
         // Until the first certificate, digits below float32's error would have to be found again.
@@ -183,10 +198,22 @@ impl<'s> Descent<'s> {
         (share * self.tolerance(levels)).max(floor).max(f64::MIN_POSITIVE)
     }
 
+    /// The finest change of Kb that float64 allows. A linear kernel's sums have twice the
+    /// precision, so there the limit is the spacing of one variable's values.
+    fn resolution(&self) -> f64 {
+        let is_collapsed = self.keeper.profile().collapsed_cost.is_some();
+        let terms = if is_collapsed { 16 * self.magnitude.support_vectors.max(1) } else { 1 };
+        self.magnitude.noise::<f64>(self.profile) / (terms as f64).sqrt()
+    }
+
     /// Whether float32's error is too large for a few refinements to remove.
     fn is_beyond_float32(&self, levels: &Levels) -> bool {
         let noise = self.magnitude.noise::<f32>(self.profile);
-        noise > FLOAT32_NOISE * levels.unit(self.problem.unit).max(levels.gap())
+        noise
+            > self
+                .settings
+                .noise_limit
+                .min(FLOAT32_NOISE * levels.unit(self.problem.unit).max(levels.gap()))
     }
 
     /// Groups to be separated have a margin of at most |w| / sum |b|, at any feasible point.
@@ -225,6 +252,7 @@ impl<'s> Descent<'s> {
     fn is_cache_due(&self, active: usize) -> bool {
         let values = active * self.magnitude.support_vectors.max(LEAST_ROWS);
         self.may_turn_to_cache
+            && !self.selector.is_enlarged()
             && self.cycles > COLLAPSED_SHARE * values as f64 * self.profile.value_cost
     }
 
@@ -236,6 +264,11 @@ impl<'s> Descent<'s> {
 
     /// The levels as float64 has them. Kb is recomputed wherever rounding could affect them.
     fn certify<T: Real>(&mut self, levels: Levels) -> Result<Levels> {
+        if self.profile.is_translated
+            && let Some(sample) = self.problem.cancel_sum()
+        {
+            self.update(vec![sample], self.problem.samples(), self.context)?;
+        }
         let mut error = self.magnitude.doubt::<T>(self.profile);
         let is_negligible = error * self.magnitude.radius() < 1e-4 * self.tolerance(&levels);
         if !self.settings.certify || (is_negligible && !T::is_single()) {
@@ -259,7 +292,11 @@ impl<'s> Descent<'s> {
             if known_exact.replace(exact) == Some(exact) {
                 return Ok(levels);
             }
-            self.take(Phase::Certify, Step::Refine(Doubt { levels, error, all_support }))?;
+            let (step, context) = (
+                Step::Refine(Doubt { levels, error, all_support }),
+                self.context.part(1.0 - CERTIFICATE_SHARE, 1.0 - CERTIFICATE_SHARE / 4.0),
+            );
+            context.timed(Phase::Certify, || self.keeper.take(step, context.tracked()))?;
         }
     }
 
@@ -298,26 +335,33 @@ impl<'s> Descent<'s> {
         if is_collapsed { 0.0 } else { 3.0 * self.magnitude.noise_at::<f64>(worst, self.profile) }
     }
 
-    fn report(&mut self, levels: &Levels) -> Result<()> {
-        let (gap, tolerance) = (levels.gap(), self.tolerance(levels));
-        self.first_gap = self.first_gap.max(gap);
+    /// Early rounds settle samples while the gap hardly falls, and late ones do the opposite.
+    fn report(&mut self, survey: &Survey) -> Result<()> {
+        let (gap, tolerance) = (survey.levels.gap(), self.tolerance(&survey.levels));
+        let violators = survey.unsettled.saturating_sub(survey.free) as f64;
+        self.first = [self.first[0].max(gap), self.first[1].max(violators)];
+        let by_gap = (self.first[0] / gap).ln() / (self.first[0] / tolerance).ln().max(1e-9);
+        let by_samples = 1.0 - violators / self.first[1].max(1.0);
+        let share = (by_gap.clamp(0.0, 1.0) + by_samples) / 2.0;
+        self.context.part(self.start_share, 1.0 - CERTIFICATE_SHARE).advance_to(share);
         self.context.report(|progress| {
-            progress.gap = gap;
-            progress.fraction = ((self.first_gap / gap).ln()
-                / (self.first_gap / tolerance).ln().max(1e-9))
-            .clamp(0.0, 1.0);
-            progress.support_vectors = self.magnitude.support_vectors;
+            (progress.gap, progress.support_vectors) = (gap, self.magnitude.support_vectors);
         });
         self.context.check()
     }
 
     fn select(&mut self, survey: Survey) {
         self.cycles += (survey.active * self.problem.per_sample) as f64 * 2.0 * SCAN_COST;
-        self.context.timed(Phase::Select, || self.selector.select(self.problem, survey));
+        self.context.timed(Phase::Select, || {
+            self.selector.select(self.problem, survey, self.cycles, self.magnitude.support_vectors)
+        });
     }
 
     fn shrink(&mut self, levels: Levels) -> Result<()> {
-        if !self.settings.shrinking || self.selector.takes_everything() {
+        if !self.settings.shrinking
+            || self.selector.takes_everything()
+            || self.selector.is_enlarged()
+        {
             return Ok(());
         }
         self.take(Phase::Shrink, Step::Shrink(levels))
@@ -339,16 +383,18 @@ impl<'s> Descent<'s> {
         })?;
         let mut block = Block::new(&seating, self.problem, matrix, &fitted, levels);
         let is_everything = self.selector.takes_everything();
-        let target = if is_everything { 1e-9 } else { BLOCK_REDUCTION } * levels.gap();
+        let reduction =
+            if self.selector.is_enlarged() { ENLARGED_REDUCTION } else { BLOCK_REDUCTION };
+        let target = if is_everything { 1e-9 } else { reduction } * levels.gap();
         let (floor, steps) = (0.8 * self.aim::<T>(levels), self.settings.max_iter - self.steps);
         let mut solve =
             |target, steps| context.timed(Phase::Solve, || block.solve(target, steps, context));
-        let mut effort = solve(target.max(floor), steps);
+        let mut effort = solve(target.max(floor), steps)?;
         self.selector.difficulty = effort.steps as f64 / size as f64;
         // Nothing outside a final block undoes its work, so it goes on for about a round's cost.
         if self.selector.is_final {
             let more =
-                solve(floor.max(1e-4 * levels.gap()), (steps - effort.steps).min(size as u64));
+                solve(floor.max(1e-4 * levels.gap()), (steps - effort.steps).min(size as u64))?;
             effort =
                 Effort { steps: effort.steps + more.steps, cycles: effort.cycles + more.cycles };
         }
@@ -358,7 +404,7 @@ impl<'s> Descent<'s> {
     }
 
     /// Tells the keeper, which has so many `active` samples, of those that have `moved`.
-    fn update(&mut self, moved: Vec<u32>, active: usize) -> Result<()> {
+    fn update(&mut self, moved: Vec<u32>, active: usize, context: Context<'_>) -> Result<()> {
         let changes = moved.into_iter().map(|sample| {
             let coefficient = self.problem.coefficient(sample);
             let old = std::mem::replace(&mut self.coefficients[sample as usize], coefficient);
@@ -367,7 +413,7 @@ impl<'s> Descent<'s> {
         });
         let changes: Vec<Change> = changes.collect();
         self.cycles += active as f64 * self.profile.sum_cost(changes.len());
-        self.take(Phase::Update, Step::Update(changes))
+        context.timed(Phase::Update, || self.keeper.take(Step::Update(changes), context))
     }
 
     /// By duality a hard margin is at most 1 / sqrt(-2 objective), at any feasible point.

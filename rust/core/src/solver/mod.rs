@@ -10,6 +10,7 @@
 mod accuracy;
 mod active;
 mod block;
+mod cholesky;
 mod descent;
 mod keeper;
 mod newton;
@@ -23,6 +24,7 @@ use std::time::Instant;
 pub(crate) use accuracy::Anchor;
 use accuracy::Magnitude;
 pub(crate) use active::ActiveSet;
+pub(crate) use cholesky::Cholesky;
 use descent::Descent;
 pub(crate) use keeper::{Change, Keeper, Step};
 pub(crate) use problem::{Bands, Levels, Problem, Unit, Variable};
@@ -64,6 +66,8 @@ pub(crate) struct Settings {
     pub deadline: Option<Instant>,
     /// Whether the gap must hold when recomputed in float64.
     pub certify: bool,
+    /// The likely error of Kb beyond which float32 will not do.
+    pub noise_limit: f64,
 }
 
 /// Coefficients b with their Kb: a place to start another solve from, at no kernel cost.

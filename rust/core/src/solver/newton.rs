@@ -1,31 +1,32 @@
 //! Newton's method on a block's free variables: an active-set method that stops at each bound it
 //! meets and goes on without that variable. Its speed does not depend on C or on scaling.
 
-use nalgebra::{Cholesky, DMatrix, DVector, Dyn};
-
 use super::block::Block;
-use crate::kernel::add_weighted;
-use crate::runtime::{Context, Real};
+use super::cholesky::Cholesky;
+use crate::error::Result;
+use crate::kernel::{add_scaled, add_weighted};
+use crate::runtime::{Context, Real, SimdLevel, memory};
 
-/// Keeps one factorisation short enough to interrupt.
-const MOST_VARIABLES: usize = 640;
+/// The most variables in one factorisation, which then takes 400 MB.
+pub(super) const LARGEST_FACE: usize = 5000;
 
 impl<T: Real> Block<'_, T> {
     /// Descends if `credit` cycles pay for the factorisation. Returns the cycles spent.
-    pub(super) fn try_newton(&mut self, credit: f64, context: Context<'_>) -> f64 {
+    pub(super) fn try_newton(&mut self, credit: f64, context: Context<'_>) -> Result<f64> {
         let is_free = |slot: &usize| self.variables[*slot].is_free();
         let slots: Vec<usize> =
-            (0..self.variables.len()).filter(is_free).take(MOST_VARIABLES).collect();
+            (0..self.variables.len()).filter(is_free).take(LARGEST_FACE).collect();
         let size = slots.len() as f64;
-        let mut cycles = size * size * (size / 6.0 + 20.0);
+        // A large factorisation runs at the speed of a matrix product.
+        let mut cycles = size * size * ((size / 6.0).min(80.0 + size / 30.0) + 20.0);
         if slots.len() < 3 || credit < cycles {
-            return 0.0;
+            return Ok(0.0);
         }
-        let Some(mut face) = Face::new(self, &slots) else { return 8.0 * cycles };
+        let Some(mut face) = Face::new(self, &slots, context)? else { return Ok(8.0 * cycles) };
         let before: Vec<f64> = slots.iter().map(|&slot| self.variables[slot].value).collect();
-        while face.live.len() >= 2 && cycles < 16.0 * credit && context.check().is_ok() {
-            cycles += 4.0 * size * face.live.len() as f64 + 2e3;
-            if !face.step(self, &slots) {
+        while cycles < 16.0 * credit && context.check().is_ok() {
+            cycles += 2.0 * size * size + 2e3;
+            if !face.step(self, &slots, context.simd) {
                 break;
             }
         }
@@ -36,92 +37,120 @@ impl<T: Real> Block<'_, T> {
             .map(|(&slot, old)| (self.row(slot), (self.variables[slot].value - old) / self.scale));
         add_weighted(&mut gradient, terms, context.simd);
         self.gradient.iter_mut().zip(gradient).for_each(|(stored, value)| *stored = T::of(value));
-        cycles
+        Ok(cycles)
     }
 }
 
 /// The quadratic over the variables that began free.
 struct Face {
-    matrix: DMatrix<f64>,
-    gradient: DVector<f64>,
-    groups: Vec<usize>,
-    /// Those still free, which `factor` covers.
-    live: Vec<usize>,
-    factor: Cholesky<f64, Dyn>,
+    matrix: Vec<f64>,
+    gradient: Vec<f64>,
+    /// Each variable's group, while it is still free.
+    groups: Vec<Option<usize>>,
+    factor: Cholesky,
     /// Curvature below this is rounding.
     least_curvature: f64,
 }
 
 impl Face {
     /// `None` if the matrix is indefinite.
-    fn new<T: Real>(block: &Block<'_, T>, slots: &[usize]) -> Option<Self> {
+    fn new<T: Real>(
+        block: &Block<'_, T>,
+        slots: &[usize],
+        context: Context<'_>,
+    ) -> Result<Option<Self>> {
         let size = slots.len();
-        let groups: Vec<usize> = slots.iter().map(|&slot| block.variables[slot].group).collect();
-        let matrix = DMatrix::from_fn(size, size, |i, j| block.row(slots[j])[slots[i]].wide());
-        let mut diagonal: Vec<f64> = matrix.diagonal().iter().map(|value| value.abs()).collect();
+        let groups: Vec<_> = slots.iter().map(|&slot| Some(block.variables[slot].group)).collect();
+        let mut matrix = memory::with_capacity(size * size)?;
+        for row in slots.iter().map(|&slot| block.row(slot)) {
+            matrix.extend(slots.iter().map(|&slot| row[slot].wide()));
+        }
+        let mut diagonal: Vec<f64> =
+            matrix.iter().step_by(size + 1).map(|value| value.abs()).collect();
         let typical = diagonal.select_nth_unstable_by(size / 2, f64::total_cmp).1.max(T::TINY);
+        let gradient =
+            slots.iter().map(|&slot| block.gradient[slot].wide() * block.scale).collect();
         // A constant within a group changes nothing for steps that keep its sum, and makes the
         // sums well conditioned. A ridge at the level of rounding does so for a singular kernel.
-        let factor = [4.0, 400.0].into_iter().find_map(|ridge| {
-            let ridge = ridge * T::EPSILON * (size as f64).sqrt();
-            Cholesky::new(DMatrix::from_fn(size, size, |i, j| {
-                let value = matrix[(i, j)] + if groups[i] == groups[j] { typical } else { 0.0 };
+        for ridge in [4.0, 400.0].map(|epsilons| epsilons * T::EPSILON * (size as f64).sqrt()) {
+            let entry = |i: usize, j: usize| {
+                let value =
+                    matrix[j * size + i] + if groups[i] == groups[j] { typical } else { 0.0 };
                 if i == j { value * (1.0 + ridge) } else { value }
-            }))
-        })?;
-        let gradient = DVector::from_fn(size, |i, _| block.gradient[slots[i]].wide() * block.scale);
-        let live = (0..size).collect();
-        Some(Self { matrix, gradient, groups, live, factor, least_curvature: T::EPSILON * typical })
+            };
+            if let Some(factor) = Cholesky::new(size, entry, context)? {
+                let least_curvature = T::EPSILON * typical;
+                return Ok(Some(Self { matrix, gradient, groups, factor, least_curvature }));
+            }
+        }
+        Ok(None)
     }
 
-    /// The Newton direction over the live variables that keeps each group's sum.
-    fn direction(&self) -> DVector<f64> {
-        let member = |group| {
-            DVector::from_iterator(
-                self.live.len(),
-                self.live.iter().map(|&i| f64::from(self.groups[i] == group)),
-            )
+    /// The Newton direction over the free variables that keeps each group's sum.
+    fn direction(&self, simd: SimdLevel) -> Vec<f64> {
+        let member =
+            |group| Vec::from_iter(self.groups.iter().map(|&own| f64::from(own == Some(group))));
+        let members: Vec<_> = (0..2).map(member).filter(|members| members.contains(&1.0)).collect();
+        let descent =
+            self.groups.iter().zip(&self.gradient).map(|(group, g)| group.map_or(0.0, |_| -g));
+        let mut direction = self.factor.solve(descent.collect(), simd);
+        // Takes out as much of `along` as leaves the sum of these members at zero.
+        let balance = |vector: &mut [f64], members: &[f64], along: &[f64]| {
+            add_scaled(vector, -dot(members, vector) / dot(members, along), along);
         };
-        let mut direction = -self.factor.solve(&self.gradient.select_rows(&self.live));
-        let members: Vec<_> = (0..2).map(member).filter(|members| members.sum() > 0.0).collect();
         // Gram-Schmidt in the metric of the inverse, so that a correction spoils no earlier one.
-        let mut corrections: Vec<(&DVector<f64>, DVector<f64>)> = Vec::new();
-        for members in &members {
-            let mut correction = self.factor.solve(members);
-            for (earlier, along) in &corrections {
-                correction.axpy(-earlier.dot(&correction) / earlier.dot(along), along, 1.0);
-            }
-            direction.axpy(-members.dot(&direction) / members.dot(&correction), &correction, 1.0);
-            corrections.push((members, correction));
+        let mut corrections: Vec<Vec<f64>> = Vec::new();
+        for own in &members {
+            let mut correction = self.factor.solve(own.clone(), simd);
+            members
+                .iter()
+                .zip(&corrections)
+                .for_each(|(earlier, along)| balance(&mut correction, earlier, along));
+            balance(&mut direction, own, &correction);
+            corrections.push(correction);
         }
-        for members in &members {
-            direction.axpy(-members.dot(&direction) / members.sum(), members, 1.0);
-        }
+        members.iter().for_each(|own| balance(&mut direction, own, own));
         direction
     }
 
-    /// An exact line search along the Newton direction. Returns whether a bound cut it short.
-    fn step<T: Real>(&mut self, block: &mut Block<'_, T>, slots: &[usize]) -> bool {
-        let direction = self.direction();
-        let parts = || self.live.iter().copied().zip(direction.iter().copied());
-        let mut change = DVector::zeros(slots.len());
-        parts().for_each(|(i, part)| change.axpy(part, &self.matrix.column(i), 1.0));
-        let along = |vector: &DVector<f64>| parts().map(|(i, part)| vector[i] * part).sum::<f64>();
-        let curvature = along(&change).max(self.least_curvature * direction.norm_squared());
-        let unbounded = -along(&self.gradient) / curvature;
+    /// An exact line search along the Newton direction. Returns whether a bound cut it short, with
+    /// variables left to go on with.
+    fn step<T: Real>(
+        &mut self,
+        block: &mut Block<'_, T>,
+        slots: &[usize],
+        simd: SimdLevel,
+    ) -> bool {
+        let (direction, mut change) = (self.direction(simd), vec![0.0; slots.len()]);
+        let columns = self.matrix.chunks(slots.len()).zip(direction.iter().copied());
+        for terms in Vec::from_iter(columns.filter(|term| term.1 != 0.0)).chunks(8) {
+            add_weighted(&mut change, terms.iter().copied(), simd);
+        }
+        let curvature =
+            dot(&direction, &change).max(self.least_curvature * dot(&direction, &direction));
+        let unbounded = -dot(&direction, &self.gradient) / curvature;
         if !(unbounded > 0.0 && unbounded.is_finite()) {
             return false;
         }
-        let rooms = parts().map(|(i, part)| block.variables[slots[i]].room(part) / part.abs());
+        let parts =
+            || slots.iter().copied().zip(direction.iter().copied()).filter(|part| part.1 != 0.0);
+        let rooms = parts().map(|(slot, part)| block.variables[slot].room(part) / part.abs());
         let length = rooms.fold(unbounded, f64::min);
-        parts().for_each(|(i, part)| block.advance(slots[i], length * part));
-        self.gradient.axpy(length, &change, 1.0);
-        for place in (0..self.live.len()).rev() {
-            if !block.variables[slots[self.live[place]]].is_free() && self.live.len() > 1 {
-                self.factor = self.factor.remove_column(place);
-                self.live.remove(place);
+        parts().for_each(|(slot, part)| block.advance(slot, length * part));
+        add_scaled(&mut self.gradient, length, &change);
+        let free = |face: &Self| face.groups.iter().flatten().count();
+        let before = free(self);
+        for (i, &slot) in slots.iter().enumerate() {
+            if self.groups[i].take_if(|_| !block.variables[slot].is_free()).is_some()
+                && !self.factor.remove(i)
+            {
+                return false;
             }
         }
-        length < unbounded
+        (2..before).contains(&free(self))
     }
+}
+
+fn dot(a: &[f64], b: &[f64]) -> f64 {
+    a.iter().zip(b).map(|(a, b)| a * b).sum()
 }

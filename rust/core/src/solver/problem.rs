@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::lot;
+use crate::kernel::CompensatedSum;
 
 /// A side is a group with a direction: side 2g is group g rising, and side 2g + 1 is it falling.
 /// A variable's key on a side is its gradient times [`sign_of`] it: the lower, the more it violates.
@@ -180,6 +181,26 @@ impl Problem {
         (0..self.samples() as u32).map(|sample| self.coefficient(sample)).collect()
     }
 
+    /// Multiplies the variables and their bounds by `factor`, which is positive.
+    pub fn scale(&mut self, factor: f64) {
+        for Variable { value, low, high, .. } in &mut self.variables {
+            [value, low, high].into_iter().for_each(|number| *number *= factor);
+        }
+    }
+
+    /// Takes the rounding error out of a sum of all variables that should be zero. It goes to the
+    /// smallest free variable, which has the finest digits. Returns that one's sample.
+    pub fn cancel_sum(&mut self) -> Option<u32> {
+        let mut sum = CompensatedSum::default();
+        self.variables.iter().for_each(|variable| sum.add(variable.value));
+        let excess = sum.value();
+        let has_room = |v: &&mut Variable| v.room(1.0).min(v.room(-1.0)) > 2.0 * excess.abs();
+        let free = (0..).zip(&mut self.variables).filter(|(_, v)| excess != 0.0 && has_room(v));
+        let (index, smallest) = free.min_by(|a, b| a.1.value.abs().total_cmp(&b.1.value.abs()))?;
+        smallest.value -= excess;
+        Some(self.sample_of(index))
+    }
+
     /// Starts from a feasible point that differs from these coefficients in few places.
     pub fn start_near(&mut self, coefficients: &[f64]) {
         for (variables, &wanted) in self.variables.chunks_mut(self.per_sample).zip(coefficients) {
@@ -249,6 +270,9 @@ impl Default for Levels {
 }
 
 impl Levels {
+    /// Levels that leave no sample settled.
+    pub const WIDEST: Self = Self([Extremes { fall: f64::MAX, rise: f64::MIN }; 2]);
+
     /// From each side's lowest key.
     pub fn from_keys(keys: [f64; SIDES]) -> Self {
         Self([0, 2].map(|side| Extremes { rise: keys[side], fall: -keys[side + 1] }))

@@ -1,6 +1,7 @@
 //! The working set: the variables that one round may move.
 
-use super::problem::Problem;
+use super::newton::LARGEST_FACE;
+use super::problem::{Levels, Problem};
 use super::survey::{Candidate, Survey, Wish};
 use crate::kernel::Profile;
 
@@ -32,10 +33,14 @@ pub(super) struct Selector {
     size: usize,
     /// The gap when it last halved, and the places filled since.
     mark: (f64, usize),
+    /// The cycles spent by then.
+    marked_cycles: f64,
+    is_enlarged: bool,
     /// See [`CIRCLING`]. Newton's method can solve such blocks in few steps, so they seem easy.
     is_circling: bool,
     /// Whether the working set is to hold every unsettled sample.
     pub is_final: bool,
+    reaches_all: bool,
     is_taken: Vec<bool>,
     rounds: u64,
 }
@@ -59,8 +64,11 @@ impl Selector {
             last: Survey { active: problem.samples(), ..Survey::default() },
             size: 0,
             mark: (f64::INFINITY, 0),
+            marked_cycles: 0.0,
+            is_enlarged: false,
             is_circling: false,
             is_final: false,
+            reaches_all: false,
             is_taken: vec![false; problem.variables.len()],
             rounds: 0,
         }
@@ -75,8 +83,16 @@ impl Selector {
         self.is_taken.len() <= ONE_BLOCK
     }
 
+    /// Whether the block is to hold every free variable, though that takes more than the usual size.
+    pub fn is_enlarged(&self) -> bool {
+        self.is_enlarged && self.last.free < LARGEST_FACE
+    }
+
     /// A block costs its size squared, and the update that follows its size times the samples.
     fn next_size(&self) -> usize {
+        if self.is_enlarged() {
+            return (2 * self.last.free).min(LARGEST_FACE + LARGEST).next_multiple_of(32);
+        }
         let (active, factor) =
             (self.last.active as f64, if self.difficulty > 1.0 { 1.4 } else { 1.0 });
         let most = self.sample_cost.map_or(f64::INFINITY, |cost| (active * cost).sqrt());
@@ -97,6 +113,20 @@ impl Selector {
             return Wish { companions: (0..problem.samples() as u32).collect(), ..Wish::default() };
         }
         self.size = self.next_size();
+        self.reaches_all = self.is_enlarged();
+        if self.reaches_all {
+            // The variables nearest to violating are those that the block's solution will disturb.
+            self.is_final = true;
+            let companions =
+                self.recent(problem, 0).map(|index| problem.sample_of(index)).collect();
+            return Wish {
+                violators: self.size,
+                share: 1.0,
+                elsewhere: Levels::WIDEST,
+                companions,
+                ..Wish::default()
+            };
+        }
         let unsettled =
             if self.rounds == 0 { problem.variables.len() } else { self.last.unsettled };
         // A block a few times the usual size is cheaper than the many rounds that it replaces.
@@ -135,7 +165,13 @@ impl Selector {
 
     /// The worst violators of each side, with free variables that they are coupled to. Without
     /// those the rounds zigzag.
-    pub fn select(&mut self, problem: &Problem, mut survey: Survey) {
+    pub fn select(
+        &mut self,
+        problem: &Problem,
+        mut survey: Survey,
+        cycles: f64,
+        support_vectors: usize,
+    ) {
         self.rounds += 1;
         if self.takes_everything() {
             self.working_set = (0..problem.variables.len() as u32).collect();
@@ -149,8 +185,8 @@ impl Selector {
             |index: &u32| !std::mem::replace(&mut self.is_taken[*index as usize], true);
         companions.retain(&mut is_new);
 
-        let reach = survey.levels.reach();
-        let by_turns = (0..self.size / 2).flat_map(|place| {
+        let reach = if self.reaches_all { Levels::WIDEST } else { survey.levels }.reach();
+        let by_turns = (0..self.size).flat_map(|place| {
             lists.iter().enumerate().filter_map(move |(side, list)| {
                 let candidate = list.get(place).filter(|c| c.is_within(reach[side]))?;
                 Some(problem.leader(candidate.sample(), side))
@@ -162,6 +198,13 @@ impl Selector {
         let (gap, (marked, places)) = (survey.levels.gap(), self.mark);
         self.mark = if gap < marked / 2.0 { (gap, 0) } else { (marked, places + self.size) };
         self.is_circling |= self.mark.1 > CIRCLING * survey.free.max(self.size);
+        if self.mark.1 == 0 {
+            self.marked_cycles = cycles;
+        }
+        // Newton's method on all the free variables, once going in circles has cost as much.
+        self.is_enlarged |= 2 * survey.free > LARGEST
+            && self.mark.1 > 2 * CIRCLING * support_vectors
+            && cycles - self.marked_cycles > (survey.free as f64).powi(3) / 2.0;
         self.last = survey;
     }
 }

@@ -1,11 +1,9 @@
 //! The samples in feature space: whether there is one, and the smallest ball around them.
 
-use nalgebra::{Cholesky, DMatrix};
-
 use crate::error::Result;
 use crate::kernel::{Cache, Gram, Kernel, KernelKind, Pool};
 use crate::runtime::Context;
-use crate::solver::{Problem, Settings, Solver, Unit, Variable};
+use crate::solver::{Cholesky, Problem, Settings, Solver, Unit, Variable};
 
 /// Samples in each block that the diagonal is read from.
 const DIAGONAL_BLOCK: usize = 64;
@@ -21,9 +19,9 @@ pub(super) struct Space<'a, 'm> {
     pub diagonal: Vec<f64>,
 }
 
-fn submatrix(gram: &Gram<'_>, rows: &[u32], context: Context<'_>) -> Result<DMatrix<f64>> {
-    let mut matrix = DMatrix::zeros(rows.len(), rows.len());
-    gram.fill_square::<f64>(rows, matrix.as_mut_slice().chunks_mut(rows.len()).collect(), context)?;
+fn submatrix(gram: &Gram<'_>, rows: &[u32], context: Context<'_>) -> Result<Vec<f64>> {
+    let mut matrix = vec![0.0; rows.len().pow(2)];
+    gram.fill_square::<f64>(rows, matrix.chunks_mut(rows.len()).collect(), context)?;
     Ok(matrix)
 }
 
@@ -40,7 +38,8 @@ impl<'a, 'm> Space<'a, 'm> {
             blocks,
             || (),
             |(), (rows, out)| {
-                out.copy_from_slice(submatrix(gram, rows, context)?.diagonal().as_slice());
+                let diagonal = submatrix(gram, rows, context)?.into_iter().step_by(rows.len() + 1);
+                out.iter_mut().zip(diagonal).for_each(|(out, value)| *out = value);
                 Ok(())
             },
         )?;
@@ -69,6 +68,7 @@ impl<'a, 'm> Space<'a, 'm> {
             max_iter: u64::MAX,
             deadline: None,
             certify: true,
+            noise_limit: f64::INFINITY,
         };
         let mut solver = Solver::new(Cache::new(self.gram, self.pool), rows);
         let solution = solver.solve(&mut problem, None, settings, context)?;
@@ -91,9 +91,11 @@ pub(super) fn is_indefinite(
             let step = diagonal.len().div_ceil(DEFINITENESS_PROBE);
             let rows: Vec<u32> = (0..diagonal.len() as u32).step_by(step).collect();
             let matrix = submatrix(gram, &rows, context)?;
-            let ridge = EIGENVALUE_ROUNDING * matrix.amax().max(f64::MIN_POSITIVE);
-            let ridged = matrix + DMatrix::from_diagonal_element(rows.len(), rows.len(), ridge);
-            diagonal.iter().any(|&norm| norm < -ridge) || Cholesky::new(ridged).is_none()
+            let ridge =
+                EIGENVALUE_ROUNDING * matrix.iter().fold(f64::MIN_POSITIVE, |a, b| a.max(b.abs()));
+            let ridged = |i, j| matrix[j * rows.len() + i] + if i == j { ridge } else { 0.0 };
+            diagonal.iter().any(|&norm| norm < -ridge)
+                || Cholesky::new(rows.len(), ridged, context)?.is_none()
         }
         _ => false,
     })

@@ -30,7 +30,7 @@ use function::Examiner;
 
 use crate::data::Samples;
 use crate::error::{Error, Result, require};
-use crate::kernel::{CacheMemory, Gram};
+use crate::kernel::{CacheMemory, Gram, Origin};
 use crate::model::{Purpose, pairs};
 use crate::runtime::Execution;
 use crate::train::dataset::STATE_BYTES;
@@ -81,7 +81,9 @@ impl<'a> Examination<'a> {
             None => OwnDecisions::of_vectors(&self.fit.model, execution)?,
         };
         execution.run(cycles, |context| {
-            let gram = places.as_ref().map(|_| Gram::new(parts.kernel, self.among, &all, context));
+            let is_free = parts.purpose != Purpose::DetectNovelty;
+            let kernel = (parts.kernel, if is_free { Origin::Free } else { Origin::Fixed });
+            let gram = places.as_ref().map(|_| Gram::new(kernel, self.among, &all, context));
             let gram = gram.transpose()?;
             let is_cached = self.radius && gram.as_ref().is_some_and(Gram::may_be_cached);
             let megabytes = self.params.unwrap_or(&Params::default()).cache_size;

@@ -3,11 +3,11 @@
 use super::dataset::Roster;
 use super::formulation::{Machine, Task};
 use super::{Fit, Formulation, Report};
-use crate::data::Matrix;
+use crate::data::{Matrix, SparseRow};
 use crate::error::{Error, Result};
 use crate::kernel::{Kernel, KernelKind};
 use crate::model::{Calibration, Model, ModelParts, Purpose};
-use crate::runtime::memory;
+use crate::runtime::{Context, memory};
 use crate::solver::Stop;
 
 /// What a model keeps of one task.
@@ -16,13 +16,37 @@ pub(crate) struct Outcome {
     /// The non-zero coefficients, by row.
     pub terms: Vec<(u32, f64)>,
     pub intercept: f64,
+    /// Whether the intercept is this fit's own, for samples measured from its origin.
+    pub is_solved: bool,
     pub report: Report,
     pub calibration: Option<Calibration>,
 }
 
 impl Outcome {
     pub fn new(terms: Vec<(u32, f64)>, machine: &Machine) -> Self {
-        Self { terms, intercept: machine.intercept, report: machine.report, calibration: None }
+        Self {
+            terms,
+            is_solved: true,
+            intercept: machine.intercept,
+            report: machine.report,
+            calibration: None,
+        }
+    }
+
+    /// Its coefficients as a start for `task`. A wrong match costs time and nothing else.
+    pub fn start_for(&self, task: &Task, formulation: Formulation) -> Vec<f64> {
+        let mut coefficients = vec![0.0; task.rows.len()];
+        for &(row, coefficient) in &self.terms {
+            if let Ok(place) = task.rows.binary_search(&row) {
+                coefficients[place] = coefficient;
+            }
+        }
+        let factor = task.warm_factor(formulation, &coefficients, self.report.c);
+        coefficients.iter_mut().for_each(|coefficient| *coefficient *= factor);
+        if coefficients.iter().any(|coefficient| !coefficient.is_finite()) {
+            coefficients.clear();
+        }
+        coefficients
     }
 
     /// The constant decision function of a pair that needs no solving.
@@ -30,7 +54,7 @@ impl Outcome {
         let c = formulation.bound();
         let report =
             Report { stop: Stop::Converged, steps: 0, gap: 0.0, objective: 0.0, c, epsilon: 0.0 };
-        Self { terms: Vec::new(), intercept: sign, report, calibration: None }
+        Self { terms: Vec::new(), is_solved: false, intercept: sign, report, calibration: None }
     }
 }
 
@@ -39,8 +63,9 @@ pub(crate) fn assemble(
     formulation: Formulation,
     roster: &Roster,
     outcomes: Vec<Outcome>,
-    (kernel, features): (Kernel, usize),
+    (kernel, features, origin): (Kernel, usize, Option<&SparseRow>),
     select_rows: impl FnOnce(&[u32]) -> Result<Matrix<'static>>,
+    context: Context<'_>,
 ) -> Result<Fit> {
     let Table { support, counts, coefficients } =
         Table::new(roster, outcomes.iter().map(|outcome| &outcome.terms[..]))?;
@@ -61,10 +86,11 @@ pub(crate) fn assemble(
         _ => Some(select_rows(&support)?),
     };
     let reports = outcomes.iter().map(|outcome| outcome.report).collect();
+    let is_solved: Vec<bool> = outcomes.iter().map(|outcome| outcome.is_solved).collect();
     let calibrations: Option<Vec<_>> =
         outcomes.into_iter().map(|outcome| outcome.calibration).collect();
     let calibration = calibrations.and_then(|parts| parts.into_iter().reduce(Calibration::join));
-    let parts = ModelParts {
+    let mut parts = ModelParts {
         kernel,
         purpose,
         features,
@@ -74,6 +100,14 @@ pub(crate) fn assemble(
         intercepts,
         calibration,
     };
+    if let Some(origin) = origin {
+        let shifts = parts.sums_at(origin, context)?;
+        for ((intercept, shift), _) in
+            parts.intercepts.iter_mut().zip(shifts).zip(is_solved).filter(|it| it.1)
+        {
+            *intercept -= shift;
+        }
+    }
     Ok(Fit { model: Model::new(parts)?, reports })
 }
 
@@ -93,11 +127,7 @@ impl Table {
     ) -> Result<Self> {
         let mut is_support = vec![false; roster.samples.len()];
         tasks.clone().flatten().for_each(|term| is_support[term.0 as usize] = true);
-        let everything: Vec<u32> = (0..roster.samples.len() as u32).collect();
-        let mut classes: Vec<&[u32]> = roster.classes.iter().map(|class| &class.rows[..]).collect();
-        if classes.is_empty() {
-            classes.push(&everything);
-        }
+        let classes = roster.rows_by_class();
         let (mut support, mut counts) = (Vec::new(), Vec::new());
         // By row: its class, and its place among the support vectors.
         let mut places = vec![(0, 0); roster.samples.len()];
@@ -132,39 +162,20 @@ pub(crate) fn is_comparable(earlier: &Fit, roster: &Roster) -> bool {
     same && earlier.reports.len() == earlier.model.parts().intercepts.len()
 }
 
-/// An earlier fit's coefficients for one task. Samples are matched by index.
-pub(super) fn earlier_coefficients(
+/// An earlier fit's decision functions. Samples are matched by index.
+pub(super) fn outcomes_of(
     earlier: &Fit,
-    pair: (usize, usize),
     roster: &Roster,
-    task: &Task,
-) -> Vec<f64> {
-    let parts: &ModelParts = earlier.model.parts();
-    let mut coefficients = vec![0.0; task.rows.len()];
-    for (vector, coefficient) in parts.terms(pair) {
-        let sample = parts.support.get(vector);
-        if let Ok(place) =
-            task.rows.binary_search_by_key(&sample, |&row| Some(&roster.samples[row as usize]))
-        {
-            coefficients[place] = coefficient;
-        }
-    }
-    coefficients
-}
-
-/// Those as a start for `formulation`. A wrong match costs time and nothing else.
-pub(super) fn warm_coefficients(
-    earlier: &Fit,
-    (index, pair): (usize, (usize, usize)),
-    roster: &Roster,
-    task: &Task,
-    formulation: Formulation,
-) -> Vec<f64> {
-    let mut coefficients = earlier_coefficients(earlier, pair, roster, task);
-    let factor = task.warm_factor(formulation, &coefficients, earlier.reports[index].c);
-    coefficients.iter_mut().for_each(|coefficient| *coefficient *= factor);
-    if coefficients.iter().any(|coefficient| !coefficient.is_finite()) {
-        coefficients.clear();
-    }
-    coefficients
+    context: Context<'_>,
+) -> Result<Vec<Outcome>> {
+    let parts = earlier.model.parts();
+    let row_of = |sample| roster.samples.binary_search(sample).ok().map(|row| row as u32);
+    let rows: Vec<_> = parts.support.iter().map(row_of).collect();
+    let outcome = |((pair, &intercept), report): ((_, &f64), &Report)| {
+        context.check()?;
+        let terms = parts.terms(pair).filter_map(|(vector, b)| Some((rows[vector]?, b))).collect();
+        let report = Report { steps: 0, ..*report };
+        Ok(Outcome { terms, intercept, is_solved: false, report, calibration: None })
+    };
+    roster.pairs().into_iter().zip(&parts.intercepts).zip(&earlier.reports).map(outcome).collect()
 }

@@ -122,12 +122,25 @@ impl Roster {
         Ok(roster)
     }
 
-    fn check_classes(&self, formulation: Formulation) -> Result<()> {
+    /// Each class's rows; or all the rows, when there are no classes.
+    pub fn rows_by_class(&self) -> Vec<Vec<u32>> {
+        match &self.classes[..] {
+            [] => vec![(0..self.samples.len() as u32).collect()],
+            classes => classes.iter().map(|class| class.rows.clone()).collect(),
+        }
+    }
+
+    /// Each class's weight.
+    pub fn class_totals(&self) -> Vec<f64> {
         let total = |class: &Class| {
             class.factor * class.rows.iter().map(|&row| self.weights[row as usize]).sum::<f64>()
         };
-        let totals: Vec<f64> =
-            self.classes.iter().map(total).filter(|&total| total > 0.0).collect();
+        self.classes.iter().map(total).collect()
+    }
+
+    fn check_classes(&self, formulation: Formulation) -> Result<()> {
+        let mut totals = self.class_totals();
+        totals.retain(|&total| total > 0.0);
         if totals.len() < 2 {
             return invalid(
                 "y has only one class with positive weight; classification needs at least 2 classes",

@@ -5,8 +5,9 @@
 
 use super::Report;
 use crate::error::{Error, Result, require};
+use crate::kernel::Origin;
 use crate::runtime::Context;
-use crate::solver::{Expansion, Problem, Settings, Solution, Solver, Stop, Unit, Variable};
+use crate::solver::{Expansion, Levels, Problem, Settings, Solution, Solver, Stop, Unit, Variable};
 
 /// Float32 loses sight of a variable that is far stiffer than the rest, so curvatures are held to
 /// this multiple of theirs, and to its range. A coefficient is then too large by about 1e-10.
@@ -98,6 +99,11 @@ impl Formulation {
                 require(c > 0.0 && c.is_finite(), "C", "positive and finite", c).and(check_nu(nu))
             }
         }
+    }
+
+    /// Every formulation but one-class has coefficients that sum to zero.
+    pub(crate) fn origin(&self) -> Origin {
+        if let Self::OneClass { .. } = self { Origin::Fixed } else { Origin::Free }
     }
 
     /// The bound on a coefficient of weight 1, in the solver's scale.
@@ -212,8 +218,35 @@ impl Formulation {
                 machine.report.steps += solution.steps;
                 Ok(machine)
             }
+            Self::NuSvc { .. } if solver.0.profile().is_translated => {
+                // Scaling to the margins rounds each coefficient.
+                let mut machine = self.read(solution, &problem, settings.tol);
+                problem.scale(machine.report.c);
+                if let Some(sample) = problem.cancel_sum() {
+                    machine.expansion.coefficients[sample as usize] = problem.coefficient(sample);
+                }
+                Ok(machine)
+            }
             _ => Ok(self.read(solution, &problem, settings.tol)),
         }
+    }
+
+    /// The KKT gap of `machine` on a `task` with the same rows as its own, but more weights.
+    pub(crate) fn gap_on(&self, task: &Task, machine: &Machine) -> Result<f64> {
+        let mut problem = self.problem(task, || Ok(1.0))?;
+        let scale = if let Self::NuSvc { .. } = self { machine.report.c } else { 1.0 };
+        let Expansion { coefficients, fitted, .. } = &machine.expansion;
+        let mut levels = Levels::default();
+        for ((variables, b), kb) in
+            problem.variables.chunks_mut(problem.per_sample).zip(coefficients).zip(fitted)
+        {
+            for variable in variables {
+                variable.advance(b / scale);
+                levels.include(variable, variable.gradient(kb / scale));
+            }
+        }
+        let unit = levels.unit(problem.unit);
+        Ok(levels.gap() / if unit > 0.0 { unit.min(1.0) } else { 1.0 })
     }
 
     fn read(&self, solution: Solution, problem: &Problem, tol: f64) -> Machine {

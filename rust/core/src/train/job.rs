@@ -4,14 +4,18 @@ use std::cmp::Reverse;
 
 use super::assemble::{self, Outcome};
 use super::dataset::Roster;
-use super::formulation::{Machine, Start, Task};
+use super::formulation::Start;
 use super::site::Site;
 use super::start::Scout;
 use super::{Fit, Formulation, Params, Report, calibrate};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::model::{Calibration, Sigmoid};
-use crate::runtime::Context;
-use crate::solver::{Settings, Solver, Stop};
+use crate::runtime::memory::{self, Reserve};
+use crate::runtime::{Context, Progress};
+use crate::solver::{Settings, Stop};
+
+/// The share of a fit's time that the search for a start takes, when it finds one.
+const GUESS_SHARE: f64 = 0.15;
 
 /// What the tasks of one fit share.
 pub(crate) struct Job<'a> {
@@ -24,113 +28,88 @@ pub(crate) struct Job<'a> {
 }
 
 impl Job<'_> {
-    /// Tasks run in parallel, the largest first; threads without a task help with another's rows.
+    /// One outcome for each pair.
     pub fn solve_all(&self) -> Result<Vec<Outcome>> {
-        let pairs = self.roster.pairs();
         let folds = if self.params.probability { calibrate::FOLDS } else { 0 };
         let is_one_class = matches!(self.params.formulation, Formulation::OneClass { .. });
-        self.context.report(|progress| {
-            progress.problems = pairs.len() * if is_one_class { 1 } else { 1 + folds }
-        });
-        let mut outcomes = vec![None; pairs.len()];
-        let mut queue: Vec<_> = pairs.into_iter().enumerate().zip(&mut outcomes).collect();
-        // A resumed fit may run out of time again, so it begins with what the last left undone.
-        let is_done = |index: usize| {
-            self.earlier.is_some_and(|fit| fit.reports[index].gap < self.settings.tol)
-        };
-        queue.sort_by_key(|((index, pair), _)| {
-            (is_done(*index), Reverse(self.roster.task_len(*pair)))
-        });
-        self.site.side_by_side(self.context).for_each(
-            queue.into_iter(),
-            || (),
-            |(), ((index, pair), outcome)| {
-                *outcome = Some(self.solve(index, pair)?);
-                Ok(())
-            },
-        )?;
-        Ok(outcomes.into_iter().flatten().collect())
+        let problems = self.roster.pairs().len() * if is_one_class { 1 } else { 1 + folds };
+        self.context.report(|progress| progress.problems = problems);
+        let earlier = self
+            .earlier
+            .map(|fit| assemble::outcomes_of(fit, self.roster, self.context))
+            .transpose()?;
+        match self.settings.deadline {
+            // A checkpoint is of the whole problem.
+            Some(deadline) if !self.site.has_checkpoint() => self.solve_by(deadline, earlier),
+            _ => self.for_each_pair(earlier.as_deref(), |index, pair| {
+                self.solve(pair, earlier.as_ref().map(|all| &all[index]))
+            }),
+        }
     }
 
-    fn solve(&self, index: usize, pair: (usize, usize)) -> Result<Outcome> {
+    /// Pairs run in parallel, the largest first; threads without one help with another's rows. A pair
+    /// that there is no time to begin keeps its `earlier` outcome, or else goes to its heavier class.
+    pub(super) fn for_each_pair(
+        &self,
+        earlier: Option<&[Outcome]>,
+        solve: impl Fn(usize, (usize, usize)) -> Result<Outcome> + Sync,
+    ) -> Result<Vec<Outcome>> {
+        let (pairs, totals) = (self.roster.pairs(), self.roster.class_totals());
+        let mut outcomes = memory::with_capacity(pairs.len())?;
+        for (index, &(first, second)) in pairs.iter().enumerate() {
+            let mut outcome = earlier.map(|all| all[index].clone()).unwrap_or_else(|| {
+                let lead = totals.get(first).zip(totals.get(second)).map_or(0.0, |(a, b)| a - b);
+                let constant = Outcome::walkover(self.params.formulation, lead.signum());
+                Outcome { report: Report { gap: f64::INFINITY, ..constant.report }, ..constant }
+            });
+            outcome.report.stop = Stop::MaxTime;
+            outcomes.push(outcome);
+            Reserve::check()?;
+        }
+        let mut queue: Vec<_> = pairs.into_iter().enumerate().zip(&mut outcomes).collect();
+        // A resumed fit may run out of time again, so it begins with what the last left undone.
+        queue.sort_by_key(|((_, pair), outcome)| {
+            (outcome.report.gap < self.settings.tol, Reverse(self.roster.task_len(*pair)))
+        });
+        // A single problem is begun however late, since its intercept has to be estimated.
+        let deadline = self.settings.deadline.filter(|_| queue.len() > 1);
+        let context = self.site.side_by_side(self.context).until(deadline);
+        let run = |(): &mut (), ((index, pair), outcome): (_, &mut Outcome)| {
+            *outcome = solve(index, pair)?;
+            Ok(())
+        };
+        match context.for_each(queue.into_iter(), || (), run) {
+            Err(Error::Interrupted) if context.is_out_of_time() => Ok(outcomes),
+            result => result.map(|()| outcomes),
+        }
+    }
+
+    pub(super) fn solve(&self, pair: (usize, usize), earlier: Option<&Outcome>) -> Result<Outcome> {
         let (task, formulation) = (self.roster.task(pair), self.params.formulation);
         if let Some(sign) = task.walkover(formulation) {
             let certain = Calibration::Sigmoids(vec![Sigmoid { a: -100.0, b: 0.0 }]);
             let calibration = self.params.probability.then_some(certain);
             return Ok(Outcome { calibration, ..Outcome::walkover(formulation, sign) });
         }
-        let is_late = self.context.until(self.settings.deadline).is_out_of_time();
-        if is_late && self.roster.classes.len() > 2 {
-            return Ok(self.postponed(index, pair, &task));
-        }
-        let warm = self.site.saved(&task.rows).or_else(|| {
-            let earlier = self.earlier?;
-            Some(assemble::warm_coefficients(
-                earlier,
-                (index, pair),
-                self.roster,
-                &task,
-                formulation,
-            ))
-        });
-        let scout = Scout::new(formulation, self.site, self.context);
-        let warm = if warm.is_none() { scout.guess(&task, self.settings)? } else { warm };
-        let start = Start { coefficients: warm.as_deref().unwrap_or_default(), known: None };
+        let warm =
+            self.site.saved(&task.rows).or_else(|| Some(earlier?.start_for(&task, formulation)));
+        let scout =
+            Scout::new(formulation, self.site, self.settings, self.context.part(0.0, GUESS_SHARE));
+        let guess = if warm.is_none() { scout.guess(&task)? } else { None };
+        let context = self.context.part(if guess.is_some() { GUESS_SHARE } else { 0.0 }, 1.0);
+        let start = Start {
+            coefficients: warm.as_deref().or(guess.as_deref()).unwrap_or_default(),
+            known: None,
+        };
         let mut solver = self.site.solver(&task.rows);
-        let mut machine =
-            formulation.fit(&task, &mut solver, start, self.settings, self.context)?;
+        let mut machine = formulation.fit(&task, &mut solver, start, self.settings, context)?;
         machine.report.steps += scout.steps();
-        self.context.report(|progress| progress.solved += 1);
+        self.context.report(Progress::count_solved);
         let calibration = if self.params.probability {
-            self.calibrate(&task, &mut solver, &machine)?
+            self.calibrate(&task, &mut solver, &mut machine)?
         } else {
             None
         };
         Ok(Outcome { calibration, ..Outcome::new(task.terms(&machine), &machine) })
-    }
-
-    /// A pair that there was no time to begin stays as it was, or else goes to its heavier class.
-    fn postponed(&self, index: usize, pair: (usize, usize), task: &Task) -> Outcome {
-        let [positive, negative] = task.side_weights();
-        let mut outcome =
-            Outcome::walkover(self.params.formulation, (positive - negative).signum());
-        outcome.report.gap = f64::INFINITY;
-        if let Some(earlier) = self.earlier {
-            let coefficients = assemble::earlier_coefficients(earlier, pair, self.roster, task);
-            outcome.terms =
-                task.rows.iter().copied().zip(coefficients).filter(|term| term.1 != 0.0).collect();
-            outcome.intercept = earlier.model.parts().intercepts[index];
-            outcome.report = earlier.reports[index];
-        }
-        Outcome { report: Report { stop: Stop::MaxTime, steps: 0, ..outcome.report }, ..outcome }
-    }
-
-    fn calibrate(
-        &self,
-        task: &Task,
-        solver: &mut Solver<'_>,
-        machine: &Machine,
-    ) -> Result<Option<Calibration>> {
-        if machine.report.stop == Stop::MaxTime {
-            return Ok(None);
-        }
-        let weights: Vec<f64> =
-            task.rows.iter().map(|&row| self.roster.weights[row as usize]).collect();
-        if let Formulation::OneClass { .. } = self.params.formulation {
-            let values: Vec<f64> =
-                machine.expansion.fitted.iter().map(|fitted| fitted + machine.intercept).collect();
-            return Ok(calibrate::density_marks(&values, &weights).map(Calibration::DensityMarks));
-        }
-        Ok(calibrate::held_out_values(self, task, solver, machine)?.map(|values| {
-            if self.params.formulation.is_classifier() {
-                Calibration::Sigmoids(vec![calibrate::fit_sigmoid(
-                    &values,
-                    &task.targets,
-                    &weights,
-                )])
-            } else {
-                Calibration::NoiseScale(calibrate::noise_scale(&values, &task.targets, &weights))
-            }
-        }))
     }
 }

@@ -10,6 +10,7 @@ mod params;
 pub(crate) mod site;
 pub(crate) mod start;
 mod task;
+mod time_limit;
 
 use std::time::Instant;
 
@@ -76,7 +77,15 @@ impl Params {
         execution.run(roster.fit_cycles(data.samples), |context| {
             let (space, gram) = context.timed(Phase::Prepare, || -> Result<_> {
                 let space = self.resolve_kernel(data, &roster, context)?;
-                Ok((space, Gram::new(space.0, data.samples, &roster.samples, context)?))
+                Ok((
+                    space,
+                    Gram::new(
+                        (space.0, self.formulation.origin()),
+                        data.samples,
+                        &roster.samples,
+                        context,
+                    )?,
+                ))
             })?;
             let mut memory = CacheMemory::new(self.cache_size, roster.cached_rows(&gram));
             let site = &Workshop { gram: &gram, pool: &memory.pool(), context };
@@ -88,7 +97,8 @@ impl Params {
             let select_rows =
                 |support: &[u32]| data.samples.features()?.select_rows_in(support, context);
             context.timed(Phase::Assemble, || {
-                assemble::assemble(self.formulation, &roster, outcomes, space, select_rows)
+                let space = (space.0, space.1, gram.moved_origin());
+                assemble::assemble(self.formulation, &roster, outcomes, space, select_rows, context)
             })
         })
     }
@@ -101,6 +111,7 @@ impl Params {
             max_iter: self.max_iter.unwrap_or(u64::MAX),
             deadline: self.max_time.and_then(|time| Instant::now().checked_add(time)),
             certify: true,
+            noise_limit: f64::INFINITY,
         }
     }
 

@@ -32,6 +32,10 @@ pub(crate) trait Site: Sync {
     /// Whether a solver keeps what makes the next problem on its rows cheaper.
     fn rewards_reuse(&self) -> bool;
 
+    fn has_checkpoint(&self) -> bool {
+        false
+    }
+
     /// Coefficients on these rows that an earlier attempt at this fit left behind.
     fn saved(&self, _rows: &[u32]) -> Option<Vec<f64>> {
         None
@@ -71,10 +75,7 @@ impl Workshop<'_, '_> {
         {
             return Ok(());
         }
-        let mut by_class: Vec<u32> =
-            roster.classes.iter().flat_map(|class| &class.rows).copied().collect();
-        // Without classes, that is all of them.
-        by_class.extend(by_class.len() as u32..roster.samples.len() as u32);
+        let by_class = roster.rows_by_class().concat();
         self.context
             .timed(Phase::Update, || self.pool.hold_whole(self.gram, &by_class, self.context))
     }

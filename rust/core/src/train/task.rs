@@ -65,6 +65,11 @@ impl<'a> Start<'a> {
 }
 
 impl Machine {
+    /// Every sample's [`decision`](Self::decision).
+    pub fn decisions(&self) -> Vec<f64> {
+        self.expansion.fitted.iter().map(|fitted| fitted + self.intercept).collect()
+    }
+
     /// The decision value of the task's sample at this place, as the solver has it.
     pub fn decision(&self, place: usize) -> f64 {
         self.expansion.fitted[place] + self.intercept

@@ -20,10 +20,6 @@ pub fn create_private(path: &Path) -> io::Result<File> {
     File::create_new(path)
 }
 
-pub fn has_other_names(_file: &File) -> bool {
-    false
-}
-
 pub fn copy_access(from: &File, to: &File) -> io::Result<()> {
     to.set_permissions(from.metadata()?.permissions())
 }

@@ -36,11 +36,6 @@ pub fn create_private(path: &Path) -> io::Result<File> {
     File::options().read(true).write(true).create_new(true).mode(0o600).open(path)
 }
 
-/// Whether it has hard links.
-pub fn has_other_names(file: &File) -> bool {
-    file.metadata().is_ok_and(|metadata| metadata.nlink() > 1)
-}
-
 /// Gives `to` the owner, the group and the permissions of `from`.
 pub fn copy_access(from: &File, to: &File) -> io::Result<()> {
     let (wanted, current) = (from.metadata()?, to.metadata()?);

@@ -153,9 +153,10 @@ impl<'a, 'm> Cache<'a, 'm> {
                 context,
             );
         }
-        for (positions, weights) in
-            positions.chunks(VECTORS_AT_ONCE).zip(weights.chunks(VECTORS_AT_ONCE))
-        {
+        let share = 1.0 / positions.len().div_ceil(VECTORS_AT_ONCE) as f64;
+        let chunks = positions.chunks(VECTORS_AT_ONCE).zip(weights.chunks(VECTORS_AT_ONCE));
+        for (done, (positions, weights)) in (0..).map(f64::from).zip(chunks) {
+            let context = context.part(done * share, (done + 1.0) * share);
             let mut short = self.take_short_rows(positions, order, &span);
             let sweep =
                 Sweep { gram, cached: &self.rows, order, span: span.clone(), positions, weights };

@@ -85,7 +85,8 @@ impl<'m> FreePages<'m> {
             return false;
         };
         let rest = std::mem::replace(&mut self.untouched, chunk);
-        self.returned.extend(rest.chunks_exact_mut(PAGE_BYTES));
+        self.returned
+            .extend(rest.as_chunks_mut::<PAGE_BYTES>().0.iter_mut().map(|page| &mut page[..]));
         true
     }
 }

@@ -3,6 +3,7 @@
 
 use super::Scout;
 use crate::error::Result;
+use crate::runtime::Context;
 use crate::solver::lot;
 use crate::train::formulation::{Formulation, Task};
 
@@ -29,7 +30,7 @@ pub(super) enum Finding {
 }
 
 impl Scout<'_> {
-    pub(super) fn pilot(&self, task: &Task) -> Result<Finding> {
+    pub(super) fn pilot(&self, task: &Task, context: Context<'_>) -> Result<Finding> {
         let (formulation, bound) = (self.formulation, self.formulation.bound());
         // A sum that is fixed away from zero needs some start, and any other would be arbitrary.
         let is_needed =
@@ -42,12 +43,12 @@ impl Scout<'_> {
         let is_drawn = |place: &usize| lot(*place as u32) <= u32::MAX / THINNING;
         let drawn: Vec<usize> = (0..task.rows.len()).filter(is_drawn).collect();
         let few = task.subset(&drawn);
-        let start = match self.pilot(&few)? {
+        let start = match self.pilot(&few, context.part(0.0, 0.05))? {
             // Shares fall as samples are added, so this pilot would find nothing either.
             Finding::Nothing if drawn.len() >= LEAST_SAMPLES => return Ok(Finding::Nothing),
-            finding => self.follow(finding, &few)?,
+            finding => self.follow(finding, &few, context.part(0.05, 0.2))?,
         };
-        let found = self.fit(&few, &start.unwrap_or_default())?;
+        let found = self.fit(&few, &start.unwrap_or_default(), context.part(0.2, 1.0))?;
 
         let support = found.iter().zip(&few.weights).filter(|(b, _)| **b != 0.0);
         let bounded = support.clone().filter(|(b, w)| b.abs() >= bound * **w).count() as f64;

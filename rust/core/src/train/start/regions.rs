@@ -3,6 +3,7 @@
 
 use super::Scout;
 use crate::error::Result;
+use crate::runtime::Context;
 use crate::train::formulation::Task;
 
 const LEAST_SAMPLES: usize = 6000;
@@ -15,7 +16,7 @@ const DELEGATES: usize = 32;
 const LEAST_CONTRAST: f64 = 1.2;
 
 impl Scout<'_> {
-    pub(super) fn by_regions(&self, task: &Task) -> Result<Option<Vec<f64>>> {
+    pub(super) fn by_regions(&self, task: &Task, context: Context<'_>) -> Result<Option<Vec<f64>>> {
         let len = task.rows.len();
         if len < LEAST_SAMPLES || !self.site.profile().is_radial {
             return Ok(None);
@@ -27,8 +28,10 @@ impl Scout<'_> {
         if regions[0].len() > len / 2 || contrast < LEAST_CONTRAST {
             return Ok(None);
         }
-        let solve = |(): &mut (), region: &Vec<usize>| self.fit(&task.subset(region), &[]);
-        let solved = self.site.side_by_side(self.context).map(&regions, || (), solve)?;
+        let solve = |(): &mut (), region: &Vec<usize>| {
+            self.fit(&task.subset(region), &[], context.silent())
+        };
+        let solved = self.site.side_by_side(context.tracked()).map(&regions, || (), solve)?;
         let mut coefficients = vec![0.0; len];
         for (&place, b) in regions.iter().flatten().zip(solved.into_iter().flatten()) {
             coefficients[place] = b;

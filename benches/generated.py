@@ -25,11 +25,20 @@ def assays(rows: int, columns: int) -> tuple[Any, Any]:
     return X, y
 
 
+def noisy_plane(rows: int, columns: int) -> tuple[Any, Any]:
+    """A linear target under as much noise, which leaves about `columns` free support vectors."""
+    random = np.random.default_rng(0)
+    X = random.normal(size=(rows, columns))
+    return X, X @ random.normal(size=columns) / columns**0.5 + random.normal(size=rows)
+
+
 GENERATORS: dict[str, Callable[[], tuple[Any, Any]]] = {
     "embeddings-384": partial(embeddings, 18_750, 384, 2, 4),
     "embeddings-768": partial(embeddings, 12_500, 768, 20, 1.7),
     "assays-4000": partial(assays, 1_875, 4_000),
     "assays-8000": partial(assays, 750, 8_000),
+    "plane-450": partial(noisy_plane, 750, 450),
+    "plane-900": partial(noisy_plane, 1_625, 900),
     "regression-150": partial(
         make_regression, 10_000, 150, n_informative=50, noise=60, random_state=0
     ),

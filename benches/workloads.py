@@ -39,6 +39,7 @@ class Workload:
     method: str = "predict"
     # Whether Intel's library fails to end within minutes in float32.
     needs_float64: bool = False
+    is_scaled: bool = True
 
     def load(self, folder: Path) -> Split:
         """Shuffled, split and scaled, in float64."""
@@ -52,7 +53,7 @@ class Workload:
         X, X_test = X[train].astype(float), X[test].astype(float)
         if self.data == "mnist":
             X, X_test = X / 255, X_test / 255
-        elif not sp.issparse(X):
+        elif self.is_scaled and not sp.issparse(X):
             is_flag = ((X == 0) | (X == 1)).all(axis=0)
             centre, spread = X.mean(axis=0) * ~is_flag, X.std(axis=0)
             spread[is_flag | (spread == 0)] = 1
@@ -130,4 +131,12 @@ WORKLOADS = {
     "usps-poly": Workload("varied", "usps", "NuSVC", {"nu": 0.1, "kernel": "poly", "coef0": 1}),
     "usps-proba": Workload("varied", "usps", "SVC", {"probability": True}, method="predict_proba"),
     "w8a": Workload("varied", "w8a", "SVC", {"C": 10}),
+}
+LINEAR: dict[str, Any] = {"kernel": "linear"}
+# Badly conditioned problems, on which the peers take minutes or do not end.
+ILL_CONDITIONED = {
+    "cancer-raw": Workload("raw", "breast_cancer", "SVC", LINEAR | {"C": 100}, is_scaled=False),
+    "cpu-raw": Workload("raw", "cpu_act", "SVR", LINEAR, 2_000, is_scaled=False),
+    "plane-450": Workload("singular", "plane-450", "SVR", LINEAR),
+    "plane-900": Workload("singular", "plane-900", "SVR", LINEAR),
 }

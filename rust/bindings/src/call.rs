@@ -51,7 +51,10 @@ pub fn run_detached<R: Send>(
         }
         ControlFlow::Break(())
     };
-    let result = py
-        .detach(|| work(Execution { threads, observer: Some(&observer), ..Execution::default() }));
+    let experiment = crate::experiment::current();
+    let experiment = experiment.as_deref();
+    let result = py.detach(|| {
+        work(Execution { threads, observer: Some(&observer), experiment, ..Execution::default() })
+    });
     raised.into_inner().map_or_else(|| result.map_err(to_python), Err)
 }

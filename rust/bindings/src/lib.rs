@@ -2,6 +2,7 @@
 
 mod call;
 mod cluster;
+mod experiment;
 mod files;
 mod model;
 mod params;
@@ -38,6 +39,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_wrapped(pyo3::wrap_pymodule!(selection::selection))?;
     module.add_wrapped(pyo3::wrap_pymodule!(svmlight::svmlight))?;
     module.add_wrapped(pyo3::wrap_pymodule!(theory::theory))?;
+    module.add_class::<experiment::Experiment>()?;
     module.add_class::<model::Model>()?;
     module.add_class::<cluster::Shard>()?;
     module.add_class::<timers::Timers>()?;

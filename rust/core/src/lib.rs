@@ -26,6 +26,10 @@ mod data;
 
 mod kernel;
 
+mod plan;
+
+mod matrix;
+
 mod solver;
 
 mod model;
@@ -41,8 +45,10 @@ pub mod cluster;
 
 pub use data::{KernelCallback, Layout, Matrix, Samples, Values};
 pub use error::{Error, Result};
-pub use kernel::{Kernel, KernelKind};
+pub use kernel::{Kernel, KernelKind, KernelTraits};
 pub use model::{Calibration, Model, ModelParts, Output, Purpose, Sigmoid};
+#[doc(hidden)]
+pub use runtime::Experiment;
 pub use runtime::{
     Execution, Observer, Phase, Progress, SimdLevel, Tally, Timers, default_threads, memory,
 };

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::messages::{decode, encode};
-use crate::data::SparseRow;
+use crate::data::{Member, SampleId, SparseRow};
 use crate::error::{Error, Result};
 use crate::files::atomic;
 use crate::kernel::Kernel;
@@ -24,8 +24,8 @@ const SIGNATURE: &[u8] = b"svmrs checkpoint 1\n";
 struct Contents {
     /// Of the data and the problem.
     digest: u64,
-    /// By each task's key, its non-zero coefficients by sample.
-    tasks: BTreeMap<u64, BTreeMap<u32, f64>>,
+    /// By each subproblem's key, its non-zero coefficients by sample.
+    subproblems: BTreeMap<u64, BTreeMap<u32, f64>>,
 }
 
 pub(super) struct Checkpoint<'a> {
@@ -64,7 +64,7 @@ impl<'a> Checkpoint<'a> {
                 .and_then(|body| decode::<Contents>(body).ok())
                 .ok_or_else(|| refuse("is damaged, or is another kind of file"))?,
             Err(error) if error.kind() != ErrorKind::NotFound => return Err(unusable(path, error)),
-            _ => Contents { digest, tasks: BTreeMap::new() },
+            _ => Contents { digest, subproblems: BTreeMap::new() },
         };
         if contents.digest != digest {
             return Err(refuse("is of a fit with other data or parameters"));
@@ -74,26 +74,26 @@ impl<'a> Checkpoint<'a> {
         Ok(checkpoint)
     }
 
-    /// The key of the task whose samples have these ids.
-    pub fn key(ids: &[u32]) -> u64 {
-        digest(bytemuck::cast_slice(ids))
+    /// The key of the subproblem whose samples have these ids.
+    pub fn key(ids: &[SampleId]) -> u64 {
+        digest(&Vec::from_iter(ids.iter().flat_map(|id| id.0.to_le_bytes())))
     }
 
-    pub fn coefficients(&self, ids: &[u32]) -> Option<Vec<f64>> {
-        let saved = self.contents.tasks.get(&Self::key(ids))?;
+    pub fn coefficients(&self, key: u64, members: usize) -> Option<Vec<f64>> {
+        let saved = self.contents.subproblems.get(&key)?;
         let of = |sample| saved.get(&sample).copied().filter(|b| b.is_finite()).unwrap_or(0.0);
-        Some((0..ids.len() as u32).map(of).collect())
+        Some((0..members as u32).map(of).collect())
     }
 
-    /// Sets a task's coefficients to zero.
+    /// Sets a subproblem's coefficients to zero.
     pub fn forget(&mut self, key: u64) {
-        self.contents.tasks.remove(&key);
+        self.contents.subproblems.remove(&key);
     }
 
     /// Notes some changes, and writes the file if that is due.
     pub fn record(&mut self, key: u64, changes: &[Change]) -> Result<()> {
-        let coefficients = self.contents.tasks.entry(key).or_default();
-        for &Change { sample, coefficient, .. } in changes {
+        let coefficients = self.contents.subproblems.entry(key).or_default();
+        for &Change { member: Member(sample), coefficient, .. } in changes {
             match coefficient {
                 0.0 => coefficients.remove(&sample),
                 _ => coefficients.insert(sample, coefficient),

@@ -1,21 +1,23 @@
-//! The coordinator's line to the shards, and what it knows of their rows for the whole fit.
+//! The coordinator's connection to the shards, and what it knows of their rows for the whole fit.
 
 use std::collections::HashMap;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
+use typed_index_collections::TiVec;
 
 use super::messages::{Measures, Opened, Opening, Request, decode_reply, encode, failed};
-use crate::data::{Matrix, Moments, SparseRow};
+use crate::data::{Index, Matrix, Moments, SampleId, SparseRow};
 use crate::error::{Error, Result};
-use crate::kernel::{FRAME_SAMPLE, Frame, Gram, Kernel, Profile, Rows};
-use crate::runtime::Context;
+use crate::kernel::{DataShape, ENCODING_SAMPLE, EncodedRows, Encoding, Gram, Kernel};
+use crate::plan::Plan;
+use crate::runtime::{Context, Strategy};
 use crate::train::Params;
-use crate::train::dataset::Roster;
+use crate::train::TrainingSet;
 
 /// The longest wait before a look for Ctrl-C.
-const PATIENCE: Duration = Duration::from_millis(40);
+const POLL_INTERVAL: Duration = Duration::from_millis(40);
 const CYCLES_PER_SECOND: f64 = 3e9;
 
 /// Carries messages between the coordinator and every [`Shard`](super::Shard).
@@ -31,23 +33,23 @@ pub trait Transport: Sync {
 }
 
 /// A transport, with each shard's ids.
-struct Line<'a> {
+struct Connection<'a> {
     transport: &'a dyn Transport,
-    spans: Vec<Range<u32>>,
+    spans: Vec<Range<SampleId>>,
 }
 
-impl Line<'_> {
+impl Connection<'_> {
     /// One round trip. Shards watch the deadline themselves, so that none is left with a reply to give.
     fn ask<A: DeserializeOwned>(
         &self,
-        request: impl FnMut(&Range<u32>) -> Request,
+        request: impl FnMut(&Range<SampleId>) -> Request,
         context: Context<'_>,
     ) -> Result<Vec<A>> {
         let requests = self.spans.iter().map(request).map(|request| encode(&request));
         self.transport.send(requests.collect::<Result<_>>()?)?;
         let replies = loop {
             context.until(None).check()?;
-            if let Some(replies) = self.transport.receive(PATIENCE)? {
+            if let Some(replies) = self.transport.receive(POLL_INTERVAL)? {
                 break replies;
             }
         };
@@ -62,48 +64,51 @@ impl Line<'_> {
     }
 
     /// The features of rows with these increasing ids.
-    fn fetch(&self, ids: &[u32], context: Context<'_>) -> Result<Vec<SparseRow>> {
-        let request = |span: &Range<u32>| Request::Fetch {
-            first_id: span.start,
+    fn fetch(&self, ids: &[SampleId], context: Context<'_>) -> Result<Vec<SparseRow>> {
+        let request = |span: &Range<SampleId>| Request::Fetch {
+            first: span.start,
             ids: ids[within(ids, span)].to_vec(),
         };
         Ok(self.ask::<Vec<SparseRow>>(request, context)?.into_iter().flatten().collect())
     }
 
-    /// Returns the shards' joint profile, and each listed row's sensitivity by id.
-    fn open(&self, whole: &Opening, context: Context<'_>) -> Result<Opened> {
-        let request = |span: &Range<u32>| {
-            let (ids, frame) = (whole.ids[within(&whole.ids, span)].to_vec(), whole.frame.clone());
-            Request::Open(Opening { first_id: span.start, ids, frame, ..*whole })
+    /// Returns the shards' joint shape, and each listed sample's error scale.
+    fn open(
+        &self,
+        whole: &Opening,
+        context: Context<'_>,
+    ) -> Result<(DataShape, TiVec<SampleId, f64>)> {
+        let request = |span: &Range<SampleId>| {
+            let (ids, encoding) =
+                (whole.ids[within(&whole.ids, span)].to_vec(), whole.encoding.clone());
+            Request::Open(Opening { first: span.start, ids, encoding, ..*whole })
         };
         let parts: Vec<Opened> = self.ask(request, context)?;
-        let profile = parts.iter().filter(|part| !part.1.is_empty()).map(|part| part.0);
-        let profile = profile.reduce(Profile::merge).ok_or_else(|| failed("no shard has rows"))?;
-        let mut sensitivities = vec![0.0; self.spans.last().map_or(0, |span| span.end as usize)];
-        for (&id, sensitivity) in whole.ids.iter().zip(parts.into_iter().flat_map(|part| part.1)) {
-            sensitivities[id as usize] = sensitivity;
+        let shapes = parts.iter().filter(|part| !part.1.is_empty()).map(|part| part.0);
+        let shape = shapes.reduce(DataShape::merge).ok_or_else(|| failed("no shard has rows"))?;
+        let mut error_scales =
+            TiVec::from(vec![0.0; self.spans.last().map_or(0, |span| span.end.get())]);
+        for (&id, error_scale) in whole.ids.iter().zip(parts.into_iter().flat_map(|part| part.1)) {
+            error_scales[id] = error_scale;
         }
-        Ok((profile, sensitivities))
+        Ok((shape, error_scales))
     }
 }
 
 /// The places of the increasing `ids` that lie in `span`.
-pub(super) fn within(ids: &[u32], span: &Range<u32>) -> Range<usize> {
+pub(super) fn within(ids: &[SampleId], span: &Range<SampleId>) -> Range<usize> {
     ids.partition_point(|&id| id < span.start)..ids.partition_point(|&id| id < span.end)
 }
 
 pub(super) struct Link<'a> {
-    line: Line<'a>,
+    connection: Connection<'a>,
     /// The opening of all the shards together.
     opening: Opening,
     measures: Measures,
-    pub profile: Profile,
-    /// By id.
-    pub sensitivities: Vec<f64>,
-    /// Rough processor cycles that a round trip takes.
-    pub latency: f64,
-    /// By id, the features of each row that has moved, and whether the shards have them.
-    pub moved: HashMap<u32, (SparseRow, bool)>,
+    pub plan: Plan,
+    pub error_scales: TiVec<SampleId, f64>,
+    /// The features of each sample that has been updated, and whether the shards have them.
+    pub kept: HashMap<SampleId, (SparseRow, bool)>,
 }
 
 impl<'a> Link<'a> {
@@ -112,20 +117,20 @@ impl<'a> Link<'a> {
         transport: &'a dyn Transport,
         shard_rows: &[usize],
         params: &Params,
-        roster: &Roster,
+        set: &TrainingSet,
         context: Context<'_>,
     ) -> Result<Self> {
         let spans = shard_rows.iter().scan(0, |end, &rows| {
-            *end += rows as u32;
-            Some(*end - rows as u32..*end)
+            *end += rows;
+            Some(SampleId::from(*end - rows)..SampleId::from(*end))
         });
-        let line = Line { transport, spans: spans.collect() };
-        let weights = roster.weights_by_sample(shard_rows.iter().sum());
-        let measure = |span: &Range<u32>| Request::Measure {
-            first_id: span.start,
-            weights: weights[span.start as usize..span.end as usize].to_vec(),
+        let connection = Connection { transport, spans: spans.collect() };
+        let weights = set.weights_by_sample(shard_rows.iter().sum());
+        let measure = |span: &Range<SampleId>| Request::Measure {
+            first: span.start,
+            weights: weights[span.start.get()..span.end.get()].to_vec(),
         };
-        let parts: Vec<Measures> = line.ask(measure, context)?;
+        let parts: Vec<Measures> = connection.ask(measure, context)?;
         let columns = parts.first().map_or(0, |part| part.columns);
         if let Some(other) = parts.iter().find(|part| part.columns != columns) {
             let flaw = format!("parts of X have {columns} and {} features", other.columns);
@@ -134,65 +139,73 @@ impl<'a> Link<'a> {
         let is_sparse = parts.iter().any(|part| part.is_sparse);
         let moments =
             parts.iter().map(|part| part.moments).fold(Moments::default(), Moments::merge);
-        let (kernel, _) = params.kernel_for_moments(columns, moments)?;
+        let kernel = params.kernel_for_moments(columns, moments)?;
 
-        let ids = roster.samples.clone();
-        let spaced: Vec<u32> =
-            ids.iter().copied().step_by(ids.len().div_ceil(FRAME_SAMPLE)).collect();
-        let sample = Matrix::of_rows(columns, line.fetch(&spaced, context)?.iter())?;
-        let frame = Frame::new(
-            (kernel, params.formulation.origin()),
-            &sample,
-            &Vec::from_iter(0..spaced.len() as u32),
-        );
-        let opening = Opening { frame, cache_size: params.cache_size, first_id: 0, ids };
-        let (profile, sensitivities) = line.open(&opening, context)?;
+        let ids = set.ids.raw.clone();
+        let spaced: Vec<SampleId> =
+            ids.iter().copied().step_by(ids.len().div_ceil(ENCODING_SAMPLE)).collect();
+        let sample = Matrix::of_rows(columns, connection.fetch(&spaced, context)?.iter())?;
+        let all = Vec::from_iter(SampleId::all(spaced.len()));
+        let encoding = Encoding::new((kernel, params.formulation.origin()), &sample, &all, context);
+        let mut overrides = context.choices.overrides;
+        if shard_rows.len() > 1 {
+            // A shard's full matrix would lack the other shards' rows.
+            overrides = overrides.with(Strategy::LateFullMatrix, false);
+        }
+        let opening =
+            Opening { encoding, cache_size: params.cache_size, overrides, first: SampleId(0), ids };
+        let (shape, error_scales) = connection.open(&opening, context)?;
 
         let mut latency = f64::INFINITY;
         for _ in 0..3 {
             let start = Instant::now();
-            line.fetch(&[], context)?;
+            connection.fetch(&[], context)?;
             latency = latency.min(start.elapsed().as_secs_f64() * CYCLES_PER_SECOND);
         }
+        let plan = Plan::choose(shape, context.choices).with_latency(latency);
         let measures = Measures { columns, is_sparse, moments };
-        Ok(Self { line, opening, measures, profile, sensitivities, latency, moved: HashMap::new() })
+        Ok(Self { connection, opening, measures, plan, error_scales, kept: HashMap::new() })
     }
 
     /// How the samples are encoded, and their width.
-    pub fn space(&self) -> (Frame, usize) {
-        (self.opening.frame.clone(), self.measures.columns)
+    pub fn space(&self) -> (Encoding, usize) {
+        (self.opening.encoding.clone(), self.measures.columns)
     }
 
     /// What tells these samples and this kernel from others, however the rows are divided.
     pub fn identity(&self) -> (Kernel, &SparseRow) {
-        (self.opening.frame.kernel, &self.opening.frame.centre)
+        (self.opening.encoding.kernel, &self.opening.encoding.centre)
     }
 
-    pub fn spans(&self) -> &[Range<u32>] {
-        &self.line.spans
+    pub fn spans(&self) -> &[Range<SampleId>] {
+        &self.connection.spans
     }
 
     /// One round trip. If a shard was replaced, all are opened anew before the error is returned.
     pub fn ask<A: DeserializeOwned>(
         &mut self,
-        request: impl FnMut(&Range<u32>) -> Request,
+        request: impl FnMut(&Range<SampleId>) -> Request,
         context: Context<'_>,
     ) -> Result<Vec<A>> {
-        let answers = self.line.ask(request, context);
+        let answers = self.connection.ask(request, context);
         if let Err(Error::ShardLost) = answers {
-            self.line.open(&self.opening, context)?;
-            self.moved.values_mut().for_each(|(_, is_shared)| *is_shared = false);
+            self.connection.open(&self.opening, context)?;
+            self.kept.values_mut().for_each(|(_, is_shared)| *is_shared = false);
         }
         answers
     }
 
     /// Keeps the features of these rows, fetching any that it lacks.
-    pub fn keep(&mut self, ids: impl Iterator<Item = u32>, context: Context<'_>) -> Result<()> {
-        let mut missing: Vec<u32> = ids.filter(|id| !self.moved.contains_key(id)).collect();
+    pub fn keep(
+        &mut self,
+        ids: impl Iterator<Item = SampleId>,
+        context: Context<'_>,
+    ) -> Result<()> {
+        let mut missing: Vec<SampleId> = ids.filter(|id| !self.kept.contains_key(id)).collect();
         if !missing.is_empty() {
             missing.sort_unstable();
-            let rows = self.line.fetch(&missing, context)?;
-            self.moved.extend(missing.into_iter().zip(rows.into_iter().map(|row| (row, false))));
+            let rows = self.connection.fetch(&missing, context)?;
+            self.kept.extend(missing.into_iter().zip(rows.into_iter().map(|row| (row, false))));
         }
         Ok(())
     }
@@ -204,14 +217,18 @@ impl<'a> Link<'a> {
         context: Context<'_>,
     ) -> Result<Gram<'static>> {
         let matrix = Matrix::of_rows(self.measures.columns, rows)?;
-        let (frame, all) = (self.opening.frame.clone(), 0..matrix.rows() as u32);
-        Ok(Gram::of_rows(Rows::around(frame, &matrix, &Vec::from_iter(all), context)?, context))
+        let (encoding, all) = (self.opening.encoding.clone(), SampleId::all(matrix.rows()));
+        Ok(Gram::of_rows(
+            EncodedRows::around(encoding, &matrix, &Vec::from_iter(all), context)?,
+            context,
+        ))
     }
 
     /// These rows in float64, sparse if any shard is.
     pub fn select_rows(&mut self, ids: &[u32], context: Context<'_>) -> Result<Matrix<'static>> {
-        self.keep(ids.iter().copied(), context)?;
+        let ids = ids.iter().copied().map(SampleId);
+        self.keep(ids.clone(), context)?;
         let Measures { columns, is_sparse, .. } = self.measures;
-        Matrix::stack(columns, ids.iter().map(|id| &self.moved[id].0), is_sparse)
+        Matrix::stack(columns, ids.map(|id| &self.kept[&id].0), is_sparse)
     }
 }

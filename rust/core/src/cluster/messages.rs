@@ -1,26 +1,23 @@
 //! What the coordinator and a shard say to each other.
-//!
-//! An *id* numbers a row among all the shards' rows. A *sample* numbers it within the task at hand.
 
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::data::{Moments, SparseRow};
+use crate::data::{Member, Moments, SampleId, SparseRow};
 use crate::error::{Error, Result};
-use crate::kernel::{Frame, Profile};
-use crate::solver::{Bands, Step, Survey, Wish};
+use crate::kernel::{DataShape, Encoding};
+use crate::runtime::{Overrides, Precision};
+use crate::solver::{GradientOffsets, KktScan, Operation, ScanRequest};
 
-/// A row's features, as given, behind its id.
-pub(super) type Vector = (u32, SparseRow);
-
+/// Ids number the samples of all the shards together. `first` is that of the shard's first row.
 #[derive(Serialize, Deserialize)]
 pub(super) enum Request {
     /// Checks the rows, which have these weights.
-    Measure { first_id: u32, weights: Vec<f64> },
+    Measure { first: SampleId, weights: Vec<f64> },
     /// Asks for some rows' features.
-    Fetch { first_id: u32, ids: Vec<u32> },
+    Fetch { first: SampleId, ids: Vec<SampleId> },
     /// Encodes the rows, and forgets all that came before.
     Open(Opening),
     /// Carries a solve forward, and asks a question. Only this needs an open shard.
@@ -29,50 +26,51 @@ pub(super) enum Request {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Opening {
-    pub frame: Frame,
+    pub encoding: Encoding,
     pub cache_size: f64,
-    pub first_id: u32,
-    /// The ids of the rows that have weight, in order.
-    pub ids: Vec<u32>,
+    pub overrides: Overrides,
+    pub first: SampleId,
+    /// The samples that have weight, in order.
+    pub ids: Vec<SampleId>,
 }
 
 /// Its parts are taken in this order.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Work {
     pub time_left: Option<Duration>,
-    /// Other shards' rows that move for the first time since the opening.
-    pub vectors: Vec<Vector>,
-    /// A new task's first sample on this shard, and the ids of its samples here.
-    pub task: Option<(u32, Vec<u32>)>,
+    /// The features of other shards' samples that are updated for the first time since the opening.
+    pub vectors: Vec<(SampleId, SparseRow)>,
+    /// A new subproblem's first member on this shard, and its samples here.
+    pub subproblem: Option<(Member, Vec<SampleId>)>,
     pub begin: Option<Beginning>,
-    /// Samples that move for the first time in this task, with their ids.
-    pub movers: Vec<(u32, u32)>,
-    pub steps: Vec<Step>,
+    /// The members that are updated for the first time in this subproblem.
+    pub first_updates: Vec<(Member, SampleId)>,
+    pub operations: Vec<Operation>,
     pub question: Question,
 }
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Beginning {
     pub sides: usize,
-    pub bands: Vec<Bands>,
-    pub in_float32: bool,
+    pub offsets: Vec<GradientOffsets>,
+    pub precision: Precision,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) enum Question {
     #[default]
     Nothing,
-    /// The survey, with a sighting of each sample that it lists and of each companion.
-    Survey(Wish),
-    Fitted,
+    /// The scan, with a row for each member that it lists or carries.
+    Scan(ScanRequest),
+    Kb,
 }
 
-/// A sample that a block may hold.
+/// A member that the next working set may hold.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Sighting {
-    pub sample: u32,
-    pub fitted: f64,
-    /// Left out once it has moved, since the coordinator has kept it.
+pub(super) struct CandidateRow {
+    pub member: Member,
+    pub kb: f64,
+    /// Left out once it has been updated, since the coordinator has kept it.
     pub features: Option<SparseRow>,
 }
 
@@ -84,11 +82,11 @@ pub(super) struct Measures {
     pub moments: Moments,
 }
 
-/// The answer to [`Request::Open`]: the profile, and each listed row's sensitivity.
-pub(super) type Opened = (Profile, Vec<f64>);
+/// The answer to [`Request::Open`]: the shape, and each listed row's error scale.
+pub(super) type Opened = (DataShape, Vec<f64>);
 
-/// The answer to [`Question::Survey`].
-pub(super) type Surveyed = (Survey, Vec<Sighting>);
+/// The answer to [`Question::Scan`].
+pub(super) type Scanned = (KktScan, Vec<CandidateRow>);
 
 /// An [`Error`] that can travel.
 #[derive(Serialize, Deserialize)]

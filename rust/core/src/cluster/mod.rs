@@ -34,30 +34,28 @@
 //! # Ok::<(), svmrs::Error>(())
 //! ```
 
+mod backend;
 mod checkpoint;
-mod fleet;
 mod link;
 mod messages;
 mod shard;
+mod sharded_gradient;
 
 use std::path::Path;
 use std::sync::Mutex;
 use std::time::Duration;
 
+use backend::ClusterBackend;
 use checkpoint::Checkpoint;
-use fleet::Harbour;
 use link::Link;
 pub use link::Transport;
 pub use shard::Shard;
+use sharded_gradient::Coordinator;
 
 use crate::data::Matrix;
 use crate::error::{Result, require};
-use crate::kernel::KernelKind;
 use crate::runtime::Execution;
-use crate::train::assemble::{assemble, is_comparable};
-use crate::train::dataset::Roster;
-use crate::train::job::Job;
-use crate::train::{Dataset, Fit, Params};
+use crate::train::{Dataset, FeatureSpace, Fit, Params, Trainer, TrainingSet, assemble};
 
 /// A training set whose features are in shards.
 #[derive(Clone, Copy)]
@@ -80,7 +78,7 @@ impl<'a> Cluster<'a> {
         Self { shard_rows, targets, weights: None, class_weights: None, checkpoint: None }
     }
 
-    /// Trains a model, as [`Params::fit_with`] does on one machine. Each shard has a cache of
+    /// Trains a model, as [`Params::fit_with`] does on one function. Each shard has a cache of
     /// `params.cache_size`.
     pub fn fit(
         &self,
@@ -91,28 +89,31 @@ impl<'a> Cluster<'a> {
     ) -> Result<Fit> {
         let (settings, kind) = (params.settings(), params.kernel);
         params.validate()?;
-        require(kind != KernelKind::Precomputed, "kernel", "a built-in one on a cluster", kind)?;
+        require(!kind.traits().is_given, "kernel", "a built-in one on a cluster", kind)?;
         let count =
             self.shard_rows.iter().fold(0, |count: usize, rows| count.saturating_add(*rows));
         let featureless = Matrix::dense(count, 0, Vec::<f64>::new())?;
         let Self { targets, weights, class_weights, .. } = *self;
         let data = Dataset { samples: (&featureless).into(), targets, weights, class_weights };
-        let roster = Roster::new(&data, params.formulation)?;
-        let earlier = earlier.filter(|earlier| is_comparable(earlier, &roster));
-        execution.run(roster.fit_cycles(data.samples), |context| {
-            let mut link = Link::new(transport, self.shard_rows, params, &roster, context)?;
+        let set = TrainingSet::new(&data, params.formulation)?;
+        execution.run(set.fit_cycles(data.samples), |context| {
+            let mut link = Link::new(transport, self.shard_rows, params, &set, context)?;
             let checkpoint = self.checkpoint.map(|(path, interval)| {
                 Checkpoint::open(path, interval, (params.formulation, &data, link.identity()))
             });
             let checkpoint = Mutex::new(checkpoint.transpose()?);
-            let (frame, columns) = link.space();
-            let space = (frame.kernel, columns, frame.moved_origin());
-            let outcomes = {
-                let site = &Harbour { link: Mutex::new(&mut link), checkpoint, roster: &roster };
-                Job { params, roster: &roster, site, earlier, settings, context }.solve_all()?
+            let (encoding, features) = link.space();
+            let fitted = {
+                let backend = &ClusterBackend {
+                    coordinator: Coordinator { link: Mutex::new(&mut link), checkpoint },
+                    set: &set,
+                };
+                Trainer { params, set: &set, backend, settings, context }.fit_all(earlier)?
             };
+            let space =
+                FeatureSpace { kernel: encoding.kernel, features, origin: encoding.moved_origin() };
             let select_rows = |support: &[u32]| link.select_rows(support, context);
-            assemble(params.formulation, &roster, outcomes, space, select_rows, context)
+            assemble((&set, &set.decoder), fitted, space, select_rows, context)
         })
     }
 }

@@ -1,10 +1,12 @@
 //! The caller's data, as given: borrowed, validated, never changed.
 
+mod index;
 mod matrix;
+mod moments;
 mod samples;
-mod survey;
 
+pub(crate) use index::{Index, Member, Position, Row, SampleId, Var};
 pub use matrix::{Layout, Matrix, Values};
 pub(crate) use matrix::{READ_AHEAD, SparseRow};
+pub(crate) use moments::{Moments, all_finite};
 pub use samples::{KernelCallback, Samples};
-pub(crate) use survey::{Moments, all_finite};

@@ -52,13 +52,23 @@ macro_rules! named {
 
 named!(SvmType, "svm_type": CSvc = "c_svc", NuSvc = "nu_svc", OneClass = "one_class",
     EpsilonSvr = "epsilon_svr", NuSvr = "nu_svr");
-named!(KernelKind, "kernel_type": Linear = "linear", Polynomial = "polynomial", Rbf = "rbf",
-    Sigmoid = "sigmoid", Precomputed = "precomputed");
 named!(Rules, "set of rules": Svmrs = "svmrs", Libsvm = "libsvm", ScikitLearn = "scikit-learn");
 named!(Stop, "reason to stop": Converged = "converged", MaxIter = "max_iter", MaxTime = "max_time",
     Stalled = "stalled", Rounding = "rounding", ZeroMargin = "zero_margin");
 
+impl Named for KernelKind {
+    const WHAT: &str = "kernel_type";
+    const ALL: &[Self] = &Self::ALL;
+
+    fn word(self) -> &'static str {
+        self.traits().file_name
+    }
+}
+
 impl SvmType {
+    /// Every type, in the order of LIBSVM's numbers for them.
+    pub const ALL: &[Self] = <Self as Named>::ALL;
+
     /// A model's type.
     pub fn of(model: &Model) -> Self {
         match (&model.parts().purpose, model.conventions().is_nu) {

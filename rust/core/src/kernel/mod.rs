@@ -1,30 +1,16 @@
 //! Kernel values, from the caller's matrix to the one hot loop.
 //!
-//! [`encode`] centres and compresses the samples, [`pack`] arranges some of them for [`tile`], and
-//! [`gram`] offers the result to the solver, behind an LRU [`cache`].
+//! [`function`] defines the kernels. [`encode`] centres and compresses the samples, [`tile`]
+//! computes a block of values, and [`gram`] loops over blocks to give submatrices and products.
 
-mod cache;
-mod columns;
 mod encode;
-mod frame;
 mod function;
 mod gram;
-mod pack;
-mod postings;
-mod profile;
-mod reach;
-mod rows;
-mod square;
-mod sum;
+mod shape;
 mod tile;
 
-pub(crate) use cache::{Cache, CacheMemory, Pool};
-pub(crate) use encode::{Row, RowBlock};
-pub(crate) use frame::{FRAME_SAMPLE, Frame, Origin};
-pub use function::{Kernel, KernelKind};
-pub(crate) use gram::{Gram, probe};
-pub(crate) use pack::{BATCH, Batch, Panel, Shape};
-pub(crate) use profile::Profile;
-pub(crate) use rows::Rows;
-pub(crate) use sum::{CompensatedSum, add_scaled, add_weighted, simd_dot};
-pub(crate) use tile::TileSpace;
+pub(crate) use encode::{ENCODING_SAMPLE, EncodedRow, EncodedRows, Encoding, Origin, RowBlock};
+pub use function::{Kernel, KernelKind, KernelTraits};
+pub(crate) use gram::{Gram, Scratch, Targets, Terms, probe};
+pub(crate) use shape::{DataShape, Source};
+pub(crate) use tile::{BATCH, Batch, Panel, TileShape, TileSpace};

@@ -1,6 +1,6 @@
 //! What a model keeps of the program that made it, so that it predicts as it did there.
 
-use super::ModelParts;
+use super::{Decoder, ModelParts, Purpose};
 use crate::data::{Layout, Matrix, SparseRow};
 use crate::error::{Error, Result};
 use crate::runtime::memory;
@@ -50,10 +50,30 @@ impl Conventions {
         Err(Error::InvalidModel("the order of precedence does not list each class once".into()))
     }
 
+    pub(super) fn decoder(&self, parts: &ModelParts) -> Decoder {
+        match &parts.purpose {
+            Purpose::Classify { labels, .. } => Decoder::OneVsOne {
+                labels: labels.clone(),
+                ranks: inverse(&self.class_order(labels.len())),
+            },
+            Purpose::Regress => Decoder::Regression,
+            Purpose::DetectNovelty => {
+                Decoder::Novelty { is_boundary_inside: self.rules == Rules::Svmrs }
+            }
+        }
+    }
+
     /// Every class, the winner of any tie first.
     pub(crate) fn class_order(&self, classes: usize) -> Vec<usize> {
         if self.precedence.is_empty() { (0..classes).collect() } else { self.precedence.clone() }
     }
+}
+
+/// Each item's place in a permutation.
+pub(super) fn inverse(order: &[usize]) -> Vec<usize> {
+    let mut places = vec![0; order.len()];
+    order.iter().enumerate().for_each(|(place, &item)| places[item] = place);
+    places
 }
 
 /// `matrix` with its columns from `width` on replaced by one that holds their norm. Against vectors

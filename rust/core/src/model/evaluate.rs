@@ -5,33 +5,33 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use super::conventions::fold_beyond;
-use super::{ModelParts, Purpose, get_or_build, pairs};
-use crate::data::{Matrix, Samples, SparseRow};
+use super::{DecisionFunctions, ModelParts, Purpose, get_or_build};
+use crate::data::{Index, Matrix, Row, SampleId, Samples, SparseRow};
 use crate::error::{Error, Result};
 use crate::kernel::{
-    BATCH, Batch, Gram, KernelKind, Origin, Panel, RowBlock, Rows, Shape, TileSpace, add_weighted,
+    BATCH, Batch, EncodedRows, Gram, Origin, Panel, RowBlock, TileShape, TileSpace,
 };
-use crate::runtime::{Context, Real, memory};
+use crate::runtime::{Context, Precision, Real, add_weighted, memory};
 
 /// The most decision values, or weights of a linear model, held at once.
 const MOST_VALUES: usize = 1 << 24;
 /// Samples and batches in one request for given kernel values. Fewer samples meet more batches.
 const GIVEN_SAMPLES: usize = 256;
 const GIVEN_BATCHES: usize = 8;
-/// With no more float32 error than this, too few labels are in doubt to repay a finer bound.
-const NARROW_DOUBT: f64 = 0.01;
+/// With no more float32 error than this, too few labels are unsure to repay a finer bound.
+const SMALL_ERROR: f64 = 0.01;
 
 /// One sample's decision values.
 pub(super) struct Decisions<'a> {
     pub values: &'a [f64],
-    /// Value i errs by at most `doubt * reach[i]`; `None` when the values are final.
-    doubt: Option<f64>,
-    reach: &'a [f64],
+    /// Value i errs by at most `error * weighted_l1[i]`; `None` when the values are final.
+    error: Option<f64>,
+    weighted_l1: &'a [f64],
 }
 
 impl Decisions<'_> {
     pub fn has_sure_sign(&self, index: usize) -> bool {
-        self.doubt.is_none_or(|doubt| self.values[index].abs() > doubt * self.reach[index])
+        self.error.is_none_or(|error| self.values[index].abs() > error * self.weighted_l1[index])
     }
 }
 
@@ -47,16 +47,16 @@ struct BatchTerms {
 /// A model, arranged for prediction.
 pub(super) struct Evaluator {
     /// The support vectors, unless kernel values are given.
-    rows: Option<Rows>,
+    gram: Option<Gram<'static>>,
     /// Those as the tile takes them: in float32 and in float64, for each size of group. The SIMD
     /// level chooses the size, and may differ from one call to the next.
-    packed: [[OnceLock<Box<dyn Any + Send + Sync>>; Shape::LARGEST_GROUP]; 2],
+    packed: [[OnceLock<Box<dyn Any + Send + Sync>>; TileShape::LARGEST_GROUP]; 2],
     /// With a linear kernel, for each column the weight in each decision function.
     weights: Option<Vec<f64>>,
     batches: Vec<BatchTerms>,
-    /// For each decision function, the sum of |coefficient| x sensitivity that a sample can reach.
-    reach: Vec<f64>,
-    /// Whether float32 would leave few labels in doubt.
+    /// For each decision function, the sum of |coefficient| x error scale that a sample can weighted_l1.
+    weighted_l1: Vec<f64>,
+    /// Whether float32 would leave few labels in error.
     pub suits_float32: bool,
 }
 
@@ -72,85 +72,69 @@ struct Scratch<T> {
 
 impl Evaluator {
     /// With `any_width`, samples may have one more column, as [`fold_beyond`] gives them.
-    pub fn new(parts: &ModelParts, any_width: bool, context: Context<'_>) -> Result<Self> {
-        let all: Vec<u32> = (0..parts.support.len() as u32).collect();
-        let kernel = (parts.kernel, Origin::Fixed);
-        let rows = parts
+    pub fn new(
+        parts: &ModelParts,
+        functions: &DecisionFunctions,
+        any_width: bool,
+        context: Context<'_>,
+    ) -> Result<Self> {
+        let (all, kernel) =
+            (Vec::from_iter(SampleId::all(parts.support.len())), (parts.kernel, Origin::Fixed));
+        let encode = |vectors| match any_width || all.is_empty() {
+            // In sparse form, no vectors take no memory however wide they are.
+            true => EncodedRows::new(kernel, &fold_beyond(vectors, parts.features)?, &all, context),
+            false => EncodedRows::new(kernel, vectors, &all, context),
+        };
+        let gram = parts
             .vectors
             .as_ref()
-            .map(|vectors| {
-                // In sparse form, no vectors take no memory however wide they are.
-                if any_width || all.is_empty() {
-                    Rows::new(kernel, &fold_beyond(vectors, parts.features)?, &all, context)
-                } else {
-                    Rows::new(kernel, vectors, &all, context)
-                }
-            })
-            .transpose()?;
-        let gram = rows.map(|rows| Gram::of_rows(rows, context));
-        let rows = gram.as_ref().and_then(Gram::rows);
-        let functions = parts.intercepts.len();
-        let linear = rows.filter(|rows| {
+            .map(encode)
+            .transpose()?
+            .map(|rows| Gram::of_rows(rows, context));
+        let count = parts.intercepts.len();
+        let linear = gram.as_ref().and_then(Gram::rows).filter(|rows| {
             // Wide data has no offsets, whose digits only the weights would keep.
-            let is_too_wide = rows.is_wide() && rows.encoder.width * functions > MOST_VALUES;
-            parts.kernel.kind == KernelKind::Linear && !is_too_wide
+            let is_too_wide = rows.encoder.is_wide() && rows.encoder.width * count > MOST_VALUES;
+            parts.kernel.traits().is_linear && !is_too_wide
         });
         let mut weights =
-            linear.map(|rows| memory::zeros(rows.encoder.width * functions)).transpose()?;
+            linear.map(|rows| memory::zeros(rows.encoder.width * count)).transpose()?;
         let mut batches = vec![BatchTerms::default(); all.len().div_ceil(BATCH)];
-        let mut reach = vec![0.0; functions];
-        for (function, pair) in pairs(parts.classes()).enumerate() {
+        let mut weighted_l1 = vec![0.0; count];
+        let roundoff = gram.as_ref().map_or(0.0, |gram| gram.shape.roundoff(Precision::F32));
+        for (function, terms) in functions.iter().enumerate() {
             context.check()?;
+            let terms = terms.iter().map(|&(vector, b)| (Row(vector), b));
             if let Some((rows, weights)) = linear.zip(weights.as_mut()) {
-                let w =
-                    rows.combine(parts.terms(pair).map(|(vector, b)| (vector as u32, b)), context);
-                weights
-                    .iter_mut()
-                    .skip(function)
-                    .step_by(functions)
-                    .zip(w)
-                    .for_each(|(weight, w)| *weight = w);
+                let column = weights.iter_mut().skip(function).step_by(count);
+                column.zip(rows.combine(terms, context)).for_each(|(weight, w)| *weight = w);
                 continue;
             }
-            for (vector, coefficient) in parts.terms(pair) {
-                reach[function] +=
-                    coefficient.abs() * rows.map_or(0.0, |rows| rows.sensitivity(vector as u32));
-                let batch = &mut batches[vector / BATCH];
-                batch.terms.push((vector % BATCH, coefficient));
-                match batch.functions.last_mut() {
-                    Some((last, span)) if *last == function => span.end += 1,
-                    _ => batch.functions.push((function, batch.terms.len() - 1..batch.terms.len())),
-                }
-            }
-            if let Some(gram) = &gram
-                && parts.purpose != Purpose::Regress
-                && gram.profile.roundoff::<f32>() * reach[function] > NARROW_DOUBT
-            {
-                let terms: Vec<_> =
-                    parts.terms(pair).map(|(vector, b)| (vector as u32, b)).collect();
-                reach[function] *= gram.share_within_reach(&terms, context)?;
+            terms.clone().for_each(|(row, b)| {
+                batches[row.get() / BATCH].push(function, row.get() % BATCH, b)
+            });
+            let Some(gram) = &gram else { continue };
+            weighted_l1[function] =
+                terms.clone().map(|(row, b)| b.abs() * gram.error_scale(row)).sum();
+            if parts.purpose != Purpose::Regress && roundoff * weighted_l1[function] > SMALL_ERROR {
+                weighted_l1[function] *= gram.rbf_error_share(&Vec::from_iter(terms), context)?;
             }
         }
+        let is_small =
+            |(l1, intercept): (&f64, &f64)| roundoff * l1 < 0.1 * (1.0 + intercept.abs());
         let suits_float32 = weights.is_none()
-            && rows.is_some_and(|rows| {
-                let small = |(reach, intercept): (&f64, &f64)| {
-                    rows.roundoff::<f32>() * reach < 0.1 * (1.0 + intercept.abs())
-                };
-                rows.fit_in_float32() && reach.iter().zip(&parts.intercepts).all(small)
-            });
-        Ok(Self {
-            rows: gram.and_then(Gram::into_rows),
-            packed: Default::default(),
-            weights,
-            batches,
-            reach,
-            suits_float32,
-        })
+            && gram.as_ref().is_some_and(|gram| gram.shape.fits_float32)
+            && weighted_l1.iter().zip(&parts.intercepts).all(is_small);
+        Ok(Self { gram, packed: Default::default(), weights, batches, weighted_l1, suits_float32 })
+    }
+
+    fn rows(&self) -> Option<&EncodedRows> {
+        self.gram.as_ref()?.rows()
     }
 
     /// Rough processor cycles to apply a model to `matrix`.
     pub fn cost(parts: &ModelParts, matrix: &Matrix<'_>) -> f64 {
-        let vectors = if parts.kernel.kind == KernelKind::Linear { 0 } else { parts.support.len() };
+        let vectors = if parts.kernel.traits().is_linear { 0 } else { parts.support.len() };
         let entries =
             parts.vectors.as_ref().map_or(0, Matrix::stored).min(vectors * parts.features);
         let for_each_row = 2 * vectors + entries / 16 + 8 * parts.intercepts.len();
@@ -160,16 +144,15 @@ impl Evaluator {
 
     fn packed<T: Real>(
         &self,
-        rows: &Rows,
-        shape: Shape,
+        rows: &EncodedRows,
+        shape: TileShape,
         context: Context<'_>,
     ) -> Result<&[Batch<T>]> {
-        let packed =
-            get_or_build(&self.packed[usize::from(!T::is_single())][shape.group - 1], || {
-                let all: Vec<u32> = (0..rows.len as u32).collect();
-                let pack = |part| Ok(Batch::<T>::new(rows, &all[part], shape));
-                Ok(Box::new(context.try_map_ranges(rows.len, BATCH, pack)?))
-            })?;
+        let packed = get_or_build(&self.packed[T::PRECISION as usize][shape.group - 1], || {
+            let all = Vec::from_iter(Row::all(rows.len));
+            let pack = |part| Ok(Batch::<T>::new(rows, &all[part], shape));
+            Ok(Box::new(context.try_map_ranges(rows.len, BATCH, pack)?))
+        })?;
         Ok(packed.downcast_ref::<Vec<Batch<T>>>().map_or(&[], Vec::as_slice))
     }
 
@@ -194,9 +177,12 @@ impl Evaluator {
             return Ok(out);
         }
         let functions = parts.intercepts.len();
-        let tiled = self.rows.as_ref().filter(|_| self.weights.is_none());
+        let tiled = self.rows().filter(|_| self.weights.is_none());
         let tiled = tiled.map(|rows| {
-            (rows, Shape::for_rows(rows, context.simd).narrowed_to::<T>(listed.len(), context.simd))
+            (
+                rows,
+                TileShape::choose(&rows.shape(), context).narrowed_to::<T>(listed.len(), context),
+            )
         });
         let packed =
             tiled.map_or(Ok(&[][..]), |(rows, shape)| self.packed::<T>(rows, shape, context))?;
@@ -221,16 +207,16 @@ impl Evaluator {
                     .zip(sums)
                     .for_each(|(value, (sum, intercept))| *value = sum + intercept);
                 let is_finite = values.iter().fold(true, |all, value| all & value.is_finite());
-                let doubt = match tiled {
-                    Some((rows, _)) if T::is_single() => Some(if is_finite {
-                        rows.float32_doubt(block.sensitivity(lane))
+                let error = match tiled {
+                    Some((rows, _)) if T::PRECISION == Precision::F32 => Some(if is_finite {
+                        rows.float32_error(block.error_scale(lane))
                     } else {
                         f64::NAN
                     }),
                     _ if is_finite => None,
                     _ => return Err(Error::Overflow),
                 };
-                finish(Decisions { values, doubt, reach: &self.reach }, out);
+                finish(Decisions { values, error, weighted_l1: &self.weighted_l1 }, out);
             }
             Ok(())
         })?;
@@ -250,7 +236,7 @@ impl Evaluator {
         sums.clear();
         memory::reserve(sums, values.len() * count)?;
         sums.resize(values.len() * count, 0.0);
-        let Some(rows) = &self.rows else {
+        let Some(rows) = self.rows() else {
             let places: Vec<u32> = (0..parts.support.len() as u32).collect();
             let references =
                 if let Samples::Matrix(_) = samples { &parts.support } else { &places };
@@ -270,19 +256,10 @@ impl Evaluator {
         rows.encoder.encode(samples.features()?, listed.iter().map(|&row| row as usize), block)?;
         if let Some(panel) = panel {
             panel.load((0..count).map(|lane| block.row(lane)));
-            let lanes = panel.lanes;
-            for (index, (vectors, batch)) in packed.iter().zip(&self.batches).enumerate() {
-                if index % 64 == 63 {
-                    context.check()?;
-                }
-                batch.add(
-                    panel.evaluate(vectors, &parts.kernel, kernel, context.simd),
-                    lanes,
-                    sums,
-                    count,
-                    context,
-                );
-            }
+            let add = |index: usize, values: &[T]| {
+                self.batches[index].add(values, panel.lanes, sums, count, context)
+            };
+            panel.for_each_batch(packed, &parts.kernel, kernel, context, add)?;
         } else if let Some(weights) = &self.weights {
             let functions = values.len();
             for lane in 0..count {
@@ -308,7 +285,12 @@ impl Evaluator {
 
 impl ModelParts {
     /// Each decision function's value at `point`, without its intercept.
-    pub(crate) fn sums_at(&self, point: &SparseRow, context: Context<'_>) -> Result<Vec<f64>> {
+    pub(crate) fn sums_at(
+        &self,
+        functions: &DecisionFunctions,
+        point: &SparseRow,
+        context: Context<'_>,
+    ) -> Result<Vec<f64>> {
         let point = Matrix::of_rows(self.features, [point].into_iter())?;
         let finish = |decisions: Decisions<'_>, out: &mut [f64]| {
             let terms = decisions.values.iter().zip(&self.intercepts);
@@ -317,11 +299,21 @@ impl ModelParts {
                 .for_each(|(out, (value, intercept))| *out = value - intercept);
         };
         let (samples, width) = ((Samples::Matrix(&point), &[0][..]), self.intercepts.len());
-        Evaluator::new(self, false, context)?.map::<f64>(self, samples, width, &finish, context)
+        Evaluator::new(self, functions, false, context)?
+            .map::<f64>(self, samples, width, &finish, context)
     }
 }
 
 impl BatchTerms {
+    /// Appends a term, by increasing function.
+    fn push(&mut self, function: usize, place: usize, coefficient: f64) {
+        match self.functions.last_mut() {
+            Some((last, span)) if *last == function => span.end += 1,
+            _ => self.functions.push((function, self.terms.len()..self.terms.len() + 1)),
+        }
+        self.terms.push((place, coefficient));
+    }
+
     /// Adds this batch's share to the sums of `count` samples, from `stride` kernel values a vector.
     fn add<T: Real>(
         &self,

@@ -1,8 +1,10 @@
-//! A trained model: its parts, and what it says of new samples.
+//! A trained model: decision functions over the support vectors, and a decoder of their values.
 
 mod conventions;
+mod decoder;
 mod evaluate;
-mod parts;
+mod functions;
+mod libsvm_layout;
 mod predict;
 mod probability;
 mod reorder;
@@ -11,10 +13,11 @@ mod weights;
 use std::sync::{Arc, OnceLock};
 
 pub use conventions::{Conventions, Rules};
+use decoder::pairs;
+pub(crate) use decoder::{Decoder, Scope, pair_index};
 use evaluate::Evaluator;
-use parts::pair_index;
-pub(crate) use parts::pairs;
-pub use parts::{ModelParts, Purpose};
+pub(crate) use functions::DecisionFunctions;
+pub use libsvm_layout::{ModelParts, Purpose};
 pub use predict::Output;
 pub(crate) use probability::DENSITY_MARKS;
 pub use probability::{Calibration, Sigmoid};
@@ -27,6 +30,9 @@ use crate::error::Result;
 pub struct Model(Arc<Shared>);
 
 struct Shared {
+    functions: Arc<DecisionFunctions>,
+    decoder: Decoder,
+    /// The kernel, the support vectors and the intercepts, with the functions in LIBSVM's layout.
     parts: Arc<ModelParts>,
     conventions: Conventions,
     /// Built by the first prediction.
@@ -37,15 +43,33 @@ impl Model {
     /// Checks that the parts agree with each other.
     pub fn new(parts: ModelParts) -> Result<Self> {
         parts.validate()?;
-        let (parts, conventions) = (Arc::new(parts), Conventions::default());
-        Ok(Self(Arc::new(Shared { parts, conventions, evaluator: OnceLock::new() })))
+        let functions = parts.functions(&Conventions::default().decoder(&parts))?;
+        Ok(Self::join(Arc::new(parts), Arc::new(functions), Conventions::default()))
+    }
+
+    /// The model of these functions, and of all the `parts` but their coefficients.
+    pub(crate) fn of_functions(
+        mut parts: ModelParts,
+        functions: DecisionFunctions,
+    ) -> Result<Self> {
+        parts.set_functions(&functions, &Conventions::default().decoder(&parts))?;
+        parts.validate()?;
+        Ok(Self::join(Arc::new(parts), Arc::new(functions), Conventions::default()))
+    }
+
+    fn join(
+        parts: Arc<ModelParts>,
+        functions: Arc<DecisionFunctions>,
+        conventions: Conventions,
+    ) -> Self {
+        let (decoder, evaluator) = (conventions.decoder(&parts), OnceLock::new());
+        Self(Arc::new(Shared { functions, decoder, parts, conventions, evaluator }))
     }
 
     /// The same parts under other conventions.
     pub fn with_conventions(&self, conventions: Conventions) -> Result<Self> {
         conventions.validate(self.parts())?;
-        let parts = Arc::clone(&self.0.parts);
-        Ok(Self(Arc::new(Shared { parts, conventions, evaluator: OnceLock::new() })))
+        Ok(Self::join(Arc::clone(&self.0.parts), Arc::clone(&self.0.functions), conventions))
     }
 
     /// How the parts are read.
@@ -56,6 +80,16 @@ impl Model {
     /// What the model consists of.
     pub fn parts(&self) -> &ModelParts {
         &self.0.parts
+    }
+
+    /// Each decision function's support vectors, by their index in the model and in order, with
+    /// their coefficients. None of those is zero.
+    pub fn functions(&self) -> impl ExactSizeIterator<Item = &[(u32, f64)]> {
+        self.0.functions.iter()
+    }
+
+    pub(crate) fn decoder(&self) -> &Decoder {
+        &self.0.decoder
     }
 }
 

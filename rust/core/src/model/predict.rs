@@ -1,10 +1,10 @@
 //! What a model says of new samples, derived from their decision values.
 
 use super::conventions::fold_beyond;
+use super::decoder::class_scores;
 use super::evaluate::{Decisions, Evaluator};
 use super::probability::{couple, inlier_probability};
-use super::reorder::inverse;
-use super::{Calibration, Model, Purpose, Rules, get_or_build, pairs};
+use super::{Calibration, Model, Purpose, Rules, get_or_build};
 use crate::data::{Layout, Matrix, Samples};
 use crate::error::{Error, Result};
 use crate::runtime::Execution;
@@ -69,11 +69,15 @@ impl Model {
             ));
         }
         let order = conventions.class_order(parts.labels().len());
-        let (width, ranks) = (self.output_width(output), inverse(&order));
+        let width = self.output_width(output);
         let live = self.live_classes(order);
         let finish = |decisions: Decisions<'_>, out: &mut [f64]| match (output, &parts.calibration)
         {
-            (Output::Prediction, _) => out[0] = self.decide(&decisions, &ranks).unwrap_or(f64::NAN),
+            (Output::Prediction, _) => {
+                let is_sure = |function| decisions.has_sure_sign(function);
+                out[0] =
+                    self.decoder().decode_if_sure(decisions.values, is_sure).unwrap_or(f64::NAN);
+            }
             (Output::Decisions, _) => out.copy_from_slice(decisions.values),
             (Output::ClassScores, _) => class_scores(decisions.values, out),
             (_, Some(Calibration::Sigmoids(sigmoids))) => {
@@ -87,7 +91,7 @@ impl Model {
         };
         execution.run(cycles, |context| {
             let evaluator = get_or_build(&self.0.evaluator, || {
-                Evaluator::new(parts, conventions.any_width, context)
+                Evaluator::new(parts, &self.0.functions, conventions.any_width, context)
             })?;
             let all: Vec<u32> = (0..samples.count() as u32).collect();
             let only_signs_matter =
@@ -97,10 +101,10 @@ impl Model {
             }
             // Float32 settles most labels. Those that its rounding could change are redone.
             let mut labels = evaluator.map::<f32>(parts, (samples, &all), 1, &finish, context)?;
-            let doubtful: Vec<u32> =
+            let unsure: Vec<u32> =
                 all.into_iter().filter(|&row| labels[row as usize].is_nan()).collect();
-            let redone = evaluator.map::<f64>(parts, (samples, &doubtful), 1, &finish, context)?;
-            doubtful.into_iter().zip(redone).for_each(|(row, label)| labels[row as usize] = label);
+            let redone = evaluator.map::<f64>(parts, (samples, &unsure), 1, &finish, context)?;
+            unsure.into_iter().zip(redone).for_each(|(row, label)| labels[row as usize] = label);
             Ok(labels)
         })
     }
@@ -125,54 +129,6 @@ impl Model {
         let Purpose::Classify { counts, .. } = &self.parts().purpose else { return Vec::new() };
         let all = self.parts().support.is_empty() || self.conventions().rules != Rules::Svmrs;
         classes.into_iter().filter(|&class| counts[class] > 0 || all).collect()
-    }
-
-    /// The prediction, unless the decision values' errors could change it. Ties go to the lower rank.
-    fn decide(&self, decisions: &Decisions<'_>, ranks: &[usize]) -> Option<f64> {
-        let labels = match &self.parts().purpose {
-            Purpose::Regress => return Some(decisions.values[0]),
-            Purpose::DetectNovelty => {
-                let value = decisions.values[0];
-                let inside =
-                    value > 0.0 || (value == 0.0 && self.conventions().rules == Rules::Svmrs);
-                return decisions.has_sure_sign(0).then_some(if inside { 1.0 } else { -1.0 });
-            }
-            Purpose::Classify { labels, .. } => labels,
-        };
-        // Each class's sure votes, and the further ones that it might get.
-        let mut votes = vec![(0u32, 0u32); labels.len()];
-        for (pair, (first, second)) in pairs(labels.len()).enumerate() {
-            if decisions.has_sure_sign(pair) {
-                // Exactly zero is a vote for the class of higher rank, as in LIBSVM.
-                let value = decisions.values[pair];
-                let first_wins =
-                    u32::from((value > 0.0) | ((value == 0.0) & (ranks[first] > ranks[second])));
-                votes[first].0 += first_wins;
-                votes[second].0 += 1 - first_wins;
-            } else {
-                votes[first].1 += 1;
-                votes[second].1 += 1;
-            }
-        }
-        let standing = |class: usize, votes: u32| (votes, std::cmp::Reverse(ranks[class]));
-        let winner = (0..labels.len()).max_by_key(|&class| standing(class, votes[class].0))?;
-        let is_beaten = |class: usize| {
-            standing(class, votes[class].0 + votes[class].1) < standing(winner, votes[winner].0)
-        };
-        (0..labels.len()).all(|class| class == winner || is_beaten(class)).then_some(labels[winner])
-    }
-}
-
-/// scikit-learn's one-vs-rest scores.
-fn class_scores(values: &[f64], out: &mut [f64]) {
-    let mut confidence = vec![0.0; out.len()];
-    for ((first, second), &value) in pairs(out.len()).zip(values) {
-        out[if value < 0.0 { second } else { first }] += 1.0;
-        confidence[first] += value;
-        confidence[second] -= value;
-    }
-    for (score, sum) in out.iter_mut().zip(confidence) {
-        *score += sum / (3.0 * (sum.abs() + 1.0));
     }
 }
 

@@ -1,6 +1,10 @@
 //! The same classifier with its classes in another order, or under other labels.
 
-use super::{Calibration, Conventions, Model, ModelParts, Purpose, Sigmoid, pair_index, pairs};
+use super::conventions::inverse;
+use super::{
+    Calibration, Conventions, DecisionFunctions, Model, ModelParts, Purpose, Sigmoid, pair_index,
+    pairs,
+};
 use crate::data::Matrix;
 use crate::error::{Error, Result};
 use crate::runtime::memory::{self, Reserve};
@@ -37,19 +41,17 @@ impl Model {
             return Ok(self.clone());
         }
         let _reserve = Reserve::hold(64 * (parts.support.len() + parts.intercepts.len()))?;
-        let members: Vec<_> = order.iter().map(|&class| parts.members(class)).collect();
-        let vectors: Vec<u32> = members.iter().cloned().flatten().map(|v| v as u32).collect();
-        let line_against = |own: usize, other: usize| other - usize::from(other > own);
-        let mut coefficients = memory::with_capacity(parts.coefficients.len())?;
-        Reserve::check()?;
-        for line in 0..order.len() - 1 {
-            for (own, members) in members.iter().enumerate() {
-                let other = line + usize::from(line >= own);
-                let sign = if (own < other) == (order[own] < order[other]) { 1.0 } else { -1.0 };
-                let old = line_against(order[own], order[other]) * vectors.len();
-                coefficients.extend(members.clone().map(|v| sign * parts.coefficients[old + v]));
-            }
+        let by_class = parts.vectors_by_class();
+        let old_vectors: Vec<usize> =
+            order.iter().flat_map(|&class| by_class[class].clone()).collect();
+        let (new_vectors, mut functions) = (inverse(&old_vectors), DecisionFunctions::default());
+        for (pair, sign) in reordered_pairs(order) {
+            let terms = self.0.functions.get(pair).unwrap_or_default().iter();
+            functions
+                .push(terms.map(|&(vector, b)| (new_vectors[vector as usize] as u32, sign * b)))?;
+            Reserve::check()?;
         }
+        let vectors: Vec<u32> = old_vectors.into_iter().map(|vector| vector as u32).collect();
         // Swapping a pair negates f, and 1 - sigmoid(a f + b) = sigmoid(a (-f) - b).
         let calibration = match &parts.calibration {
             Some(Calibration::Sigmoids(all)) => Some(Calibration::Sigmoids(
@@ -72,14 +74,15 @@ impl Model {
                 .as_ref()
                 .map(|matrix| matrix.select_rows(&vectors))
                 .transpose()?,
-            coefficients,
+            coefficients: Vec::new(),
             intercepts,
             calibration,
             ..*parts
         };
         let (places, old) = (inverse(order), self.conventions());
         let precedence = old.class_order(order.len()).iter().map(|&class| places[class]).collect();
-        Self::new(reordered)?.with_conventions(Conventions { precedence, ..*old })
+        Self::of_functions(reordered, functions)?
+            .with_conventions(Conventions { precedence, ..*old })
     }
 }
 
@@ -88,11 +91,4 @@ pub(crate) fn reordered_pairs(order: &[usize]) -> impl Iterator<Item = (usize, f
     pairs(order.len()).map(|(i, j)| {
         (pair_index(order[i], order[j], order.len()), if order[i] < order[j] { 1.0 } else { -1.0 })
     })
-}
-
-/// Each item's place in a permutation.
-pub(super) fn inverse(order: &[usize]) -> Vec<usize> {
-    let mut places = vec![0; order.len()];
-    order.iter().enumerate().for_each(|(place, &item)| places[item] = place);
-    places
 }

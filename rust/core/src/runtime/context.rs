@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use rayon::prelude::*;
 
 use super::memory::{Reserve, map_pages};
-use super::{Phase, SimdLevel, Timers};
+use super::{Choices, Experiment, Phase, SimdLevel, Strategy, Timers};
 use crate::error::{Error, Result};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(40);
@@ -93,6 +93,7 @@ impl Watch<'_> {
 #[derive(Clone, Copy)]
 pub(crate) struct Context<'a> {
     pub simd: SimdLevel,
+    pub choices: Choices<'a>,
     /// The pool's size; with 1 there is no pool, and work stays on the calling thread.
     threads: usize,
     /// Whether the work at hand is worth splitting.
@@ -117,6 +118,8 @@ pub struct Execution<'a> {
     pub observer: Option<Observer<'a>>,
     /// Records where the time goes.
     pub timers: Option<&'a Timers>,
+    #[doc(hidden)]
+    pub experiment: Option<&'a Experiment>,
 }
 
 impl Execution<'_> {
@@ -143,6 +146,7 @@ impl Execution<'_> {
         };
         let context = Context {
             simd,
+            choices: Choices::new(self.experiment),
             threads,
             parallel: true,
             is_reported: true,
@@ -235,6 +239,16 @@ impl Context<'_> {
     /// This context, for a side problem whose gap and support vectors are not those of the fit.
     pub fn unreported(self) -> Self {
         Self { is_reported: false, ..self }
+    }
+
+    /// See [`Choices::choose`].
+    pub fn choose(&self, strategy: Strategy, by_rule: bool) -> bool {
+        self.choices.choose(strategy, by_rule)
+    }
+
+    /// See [`Choices::record`].
+    pub fn record(&self, event: &'static str) {
+        self.choices.record(event);
     }
 
     pub fn time_left(&self) -> Option<Duration> {

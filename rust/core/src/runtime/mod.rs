@@ -4,10 +4,17 @@ mod context;
 pub mod memory;
 mod real;
 mod simd;
+mod strategy;
+mod sum;
 mod timers;
 
 pub(crate) use context::Context;
 pub use context::{Execution, Observer, Progress, default_threads};
-pub(crate) use real::{Aligned, Real, Vector};
+pub(crate) use real::{Aligned, Precision, Real, Vector, with_real};
 pub use simd::SimdLevel;
+pub use strategy::Experiment;
+pub(crate) use strategy::{Choices, Overrides, Strategy};
+pub(crate) use sum::{
+    CompensatedSum, add_dots, add_scaled, add_weighted, add_weighted_rows, simd_dot,
+};
 pub use timers::{Phase, Tally, Timers};

@@ -3,6 +3,7 @@
 use std::ops::{Deref, DerefMut};
 
 use fearless_simd::SimdFloatElement;
+use serde::{Deserialize, Serialize};
 
 use super::memory;
 use crate::error::Result;
@@ -12,7 +13,39 @@ const CACHE_LINE: usize = 64;
 /// The widest vector of `T` at level `S`.
 pub(crate) type Vector<T, S> = <T as SimdFloatElement>::Native<S>;
 
+/// The type that kernel values are computed and kept in. Their sums are always float64.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Precision {
+    F32,
+    #[default]
+    F64,
+}
+
+/// Evaluates `$body` with `$real` as the [`Real`] of this precision.
+macro_rules! with_real {
+    ($precision:expr, $real:ident => $body:expr) => {
+        match $precision {
+            $crate::runtime::Precision::F32 => {
+                type $real = f32;
+                $body
+            }
+            $crate::runtime::Precision::F64 => {
+                type $real = f64;
+                $body
+            }
+        }
+    };
+}
+pub(crate) use with_real;
+
+impl Precision {
+    pub fn epsilon(self) -> f64 {
+        with_real!(self, T => <T as Real>::EPSILON)
+    }
+}
+
 pub(crate) trait Real: SimdFloatElement + bytemuck::Pod + Send + Sync {
+    const PRECISION: Precision;
     const EPSILON: f64;
     /// Small, but safe to divide by.
     const TINY: f64;
@@ -23,13 +56,10 @@ pub(crate) trait Real: SimdFloatElement + bytemuck::Pod + Send + Sync {
 
     fn of(value: f64) -> Self;
     fn wide(self) -> f64;
-
-    fn is_single() -> bool {
-        size_of::<Self>() == size_of::<f32>()
-    }
 }
 
 impl Real for f32 {
+    const PRECISION: Precision = Precision::F32;
     const EPSILON: f64 = f32::EPSILON as f64;
     const TINY: f64 = 1e-30;
     const FRACTION_BITS: u32 = 23;
@@ -49,6 +79,7 @@ impl Real for f32 {
 }
 
 impl Real for f64 {
+    const PRECISION: Precision = Precision::F64;
     const EPSILON: f64 = f64::EPSILON;
     const TINY: f64 = 1e-200;
     const FRACTION_BITS: u32 = 52;

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 pub enum Phase {
     /// Checking and encoding the samples.
     Prepare,
-    /// Choosing each round's working set, and computing the whole matrix if that shows a need.
+    /// Choosing each working set, and computing the whole matrix if that shows a need.
     Select,
     /// Computing its kernel matrix.
     Block,
@@ -18,9 +18,9 @@ pub enum Phase {
     Solve,
     /// Updating the gradient for what moved.
     Update,
-    /// Setting samples aside.
+    /// Shrinking.
     Shrink,
-    /// Bringing them back.
+    /// Unshrinking, which reconstructs the gradient.
     Restore,
     /// Recomputing the KKT gap in float64.
     Certify,

@@ -1,8 +1,8 @@
 //! Divisions of the samples into a training set and a test set.
 
+use crate::data::Index;
 use crate::error::{Error, Result};
-use crate::train::Dataset;
-use crate::train::dataset::{Roster, check_column};
+use crate::train::{Dataset, TrainingSet, check_column};
 
 /// One training set and its test set, as indices of samples.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -21,7 +21,7 @@ impl Fold {
         Self { test, ..Self::default() }
     }
 
-    pub(super) fn validate(&self, data: &Dataset<'_>, everyone: &Roster) -> Result<()> {
+    pub(super) fn validate(&self, data: &Dataset<'_>, set: &TrainingSet) -> Result<()> {
         let count = data.samples.count();
         let mut indices = self.test.iter().chain(self.train.iter().flatten());
         if let Some(index) = indices.find(|&&index| index as usize >= count) {
@@ -29,12 +29,12 @@ impl Fold {
             return Err(Error::InvalidData(flaw));
         }
         self.class_weights.as_ref().map_or(Ok(()), |factors| {
-            check_column("class_weight", factors, everyone.classes.len(), 0.0)
+            check_column("class_weight", factors, set.decoder.labels().len(), 0.0)
         })
     }
 
     /// Each sample's own weight in this fold, and the same times its class's factor.
-    pub(super) fn weights(&self, data: &Dataset<'_>, everyone: &Roster) -> Result<[Vec<f64>; 2]> {
+    pub(super) fn weights(&self, data: &Dataset<'_>, set: &TrainingSet) -> Result<[Vec<f64>; 2]> {
         let mut own = vec![f64::from(self.train.is_none()); data.samples.count()];
         match &self.train {
             Some(train) => train.iter().for_each(|&sample| own[sample as usize] += 1.0),
@@ -43,10 +43,10 @@ impl Fold {
         own.iter_mut().zip(data.weights.unwrap_or_default()).for_each(|(own, given)| *own *= given);
         let mut weighted = own.clone();
         let factors = self.class_weights.as_deref().or(data.class_weights).unwrap_or_default();
-        for (class, &factor) in everyone.classes.iter().zip(factors) {
-            for &row in &class.rows {
-                weighted[row as usize] *= factor;
-                own[row as usize] *= f64::from(factor > 0.0);
+        for (rows, &factor) in set.classes.iter().zip(factors).take(set.decoder.labels().len()) {
+            for row in rows {
+                weighted[row.get()] *= factor;
+                own[row.get()] *= f64::from(factor > 0.0);
             }
         }
         if weighted.iter().all(|&weight| weight == 0.0) {

@@ -1,18 +1,20 @@
-//! Exact leave-one-out, which re-solves only what the full solution leaves in doubt.
+//! Exact leave-one-out, which re-solves only what the full solution leaves open.
 
-use super::predict::decide;
+use super::refit::Refitter;
 use super::search::Search;
 use super::seed::seed;
 use super::{Fold, HeldOut};
+use crate::data::{Index, Member, Row, SampleId};
 use crate::error::{Error, Result, require};
-use crate::kernel::{CacheMemory, Gram, Kernel, KernelKind};
-use crate::model::Output;
-use crate::runtime::Execution;
-use crate::solver::{Settings, Solver, Stop};
-use crate::train::dataset::Roster;
-use crate::train::formulation::{Machine, Task};
-use crate::train::site::{Site, Workshop, map_jobs};
-use crate::train::{Dataset, Formulation, Gamma, Params};
+use crate::kernel::{DataShape, Gram};
+use crate::matrix::KernelStore;
+use crate::model::{Output, Scope};
+use crate::runtime::{Execution, Progress};
+use crate::solver::{Solver, Stop};
+use crate::train::{
+    Backend, Dataset, DecisionFunction, Formulation, Gamma, LocalBackend, Params, Start,
+    Subproblem, TrainingSet, map_jobs, warm_start,
+};
 
 /// Each sample's prediction by the model that is trained on all the others.
 ///
@@ -27,35 +29,35 @@ pub fn leave_one_out(
     execution: Execution<'_>,
 ) -> Result<HeldOut> {
     params.validate()?;
-    let everyone = Roster::of_everyone(data, params.formulation)?;
-    let count = everyone.samples.len();
-    let [own_weights, weights] = Fold::default().weights(data, &everyone)?;
+    let set = TrainingSet::unweighted(data, params.formulation)?;
+    let count = set.ids.len();
+    let [own_weights, weights] = Fold::default().weights(data, &set)?;
     if weights.iter().filter(|&&weight| weight > 0.0).count() < 2 {
         let flaw = "leave-one-out needs at least 2 samples of positive weight";
         return Err(Error::InvalidData(flaw.into()));
     }
-    execution.run(everyone.fit_cycles(data.samples) * count as f64, |context| {
-        let (kernel, _) = params.kernel_for_weights(data.samples, &own_weights, context)?;
+    execution.run(set.fit_cycles(data.samples) * count as f64, |context| {
+        let (kernel, _) = params.resolve_kernel(data.samples, &own_weights, context)?;
         if class_weights.is_some() || output != Output::Prediction {
-            let folds = single_folds(class_weights, data, &everyone)?;
+            let folds = single_folds(class_weights, data, &set)?;
             let fixed = [Params { gamma: Gamma::Value(kernel.gamma), ..params.clone() }];
-            let search = Search { data, everyone: &everyone, output, context };
+            let search = Search { data, set: &set, output, context };
             return Ok(search.run(&fixed, &folds)?.pop().unwrap_or_default());
         }
-        let gram = Gram::new(
-            (kernel, params.formulation.origin()),
-            data.samples,
-            &everyone.samples,
-            context,
-        )?;
-        let mut memory = CacheMemory::new(params.cache_size, everyone.cached_rows(&gram));
-        let workshop = Workshop { gram: &gram, pool: &memory.pool(), context };
-        let job = Job { params, kernel, everyone: &everyone, weights: &weights, workshop };
-        let solve = |(): &mut (), pair: &_| job.solve_pair(*pair);
-        let by_pair = context.map(&everyone.pairs(), || (), solve)?;
+        let gram =
+            Gram::new((kernel, params.formulation.origin()), data.samples, &set.ids.raw, context)?;
+        let by_pair = KernelStore::open(&gram, params.cache_size, context, |store| {
+            let job = Job {
+                params,
+                set: &set,
+                weights: &weights,
+                refitter: Refitter { backend: LocalBackend(store), context },
+            };
+            context.map(&Vec::from_iter(set.decoder.scopes()), || (), |(), scope| job.solve(*scope))
+        })?;
         let predict = |sample: usize| {
             let values: Vec<f64> = by_pair.iter().map(|pair| pair.values[sample]).collect();
-            decide(params.formulation, &everyone, &values)
+            set.decoder.decode(&values)
         };
         let unconverged = by_pair.iter().map(|pair| pair.unconverged).sum();
         Ok(HeldOut { values: (0..count).map(predict).collect(), unconverged })
@@ -65,87 +67,94 @@ pub fn leave_one_out(
 fn single_folds(
     class_weights: Option<Vec<Vec<f64>>>,
     data: &Dataset<'_>,
-    everyone: &Roster,
+    set: &TrainingSet,
 ) -> Result<Vec<Fold>> {
-    let given = class_weights.as_ref().map_or(everyone.samples.len(), Vec::len);
-    require(given == everyone.samples.len(), "class_weights", "one for each sample", given)?;
+    let given = class_weights.as_ref().map_or(set.ids.len(), Vec::len);
+    require(given == set.ids.len(), "class_weights", "one for each sample", given)?;
     let mut factors = class_weights.into_iter().flatten();
-    let fold = |&sample: &u32| {
+    let fold = |&SampleId(sample): &SampleId| {
         let fold = Fold { class_weights: factors.next(), ..Fold::testing(vec![sample]) };
-        fold.validate(data, everyone).map(|()| fold)
+        fold.validate(data, set).map(|()| fold)
     };
-    everyone.samples.iter().map(fold).collect()
+    set.ids.iter().map(fold).collect()
 }
 
-struct Job<'a, 'm> {
+struct Job<'a, 's> {
     params: &'a Params,
-    kernel: Kernel,
-    everyone: &'a Roster,
+    set: &'a TrainingSet,
     weights: &'a [f64],
-    workshop: Workshop<'a, 'm>,
+    refitter: Refitter<'s, 'a>,
 }
 
 impl Job<'_, '_> {
     /// Every sample's held-out value of one decision function; in classification, only its sign.
-    fn solve_pair(&self, pair: (usize, usize)) -> Result<HeldOut> {
-        let (workshop, formulation) = (self.workshop, self.params.formulation);
-        let (mut task, all) = (self.everyone.task(pair), &self.everyone.samples);
-        task.weights = task.rows.iter().map(|&row| self.weights[row as usize]).collect();
-        if let Some(sign) = task.walkover(formulation) {
+    fn solve(&self, scope: Scope) -> Result<HeldOut> {
+        let (Refitter { backend, context }, formulation) =
+            (&self.refitter, self.params.formulation);
+        let (mut whole, all) =
+            (self.set.subproblem(scope), Vec::from_iter(Row::all(self.set.ids.len())));
+        whole.weights = whole.rows.iter().map(|row| self.weights[row.get()]).collect();
+        if let Some(sign) = formulation.constant_solution(&whole) {
             return Ok(HeldOut { values: vec![sign; all.len()], unconverged: 0 });
         }
-        let mut solver = workshop.solver(&task.rows);
-        let full = formulation.fit(
-            &task,
-            &mut solver,
-            Default::default(),
-            self.params.settings(),
-            workshop.context,
+        let (mut solver, settings) = (backend.solver(&whole.rows.raw), self.params.settings());
+        let start = settings.deadline.map(|_| Start::default());
+        let full = warm_start::fit(
+            (backend, &mut *solver),
+            (formulation, &whole),
+            start,
+            settings,
+            *context,
         )?;
-        let mut values = workshop.evaluate(&task.terms(&full), full.intercept, all)?;
-        let shortcuts = Shortcuts::new(formulation, self.kernel, &task, &full);
-        let in_doubt = |&place: &u32| {
-            let place = place as usize;
-            let margin = task.targets[place] * values[task.rows[place] as usize];
-            task.weights[place] > 0.0
-                && !shortcuts.settle(full.expansion.coefficients[place].abs(), margin)
+        let mut values = self.refitter.evaluate((&whole, &full), &all)?;
+        let shortcuts = Shortcuts::new(formulation, backend.plan().shape, &whole, &full);
+        let needs_solving = |&member: &Member| {
+            let margin = whole.targets[member] * values[whole.rows[member].get()];
+            whole.weights[member] > 0.0
+                && !shortcuts.apply(full.state.coefficients[member].abs(), margin)
         };
-        let places: Vec<u32> = (0..task.rows.len() as u32).filter(in_doubt).collect();
-        workshop.context.report(|progress| progress.problems += places.len());
+        let members: Vec<Member> = whole.rows.keys().filter(needs_solving).collect();
+        context.report(|progress| progress.problems += members.len());
         let redone = map_jobs(
-            (&workshop, workshop.context),
-            (&mut solver, &task.rows),
-            &places,
-            |solver, &place| {
-                let result = self.without(place, (&task, &full), solver, self.params.settings());
-                workshop.context.report(crate::runtime::Progress::count_solved);
-                result
+            (backend, *context),
+            (&mut *solver, &whole.rows.raw),
+            &members,
+            |solver, &member| {
+                self.without(member, (&whole, &full), solver)
+                    .inspect(|_| context.report(Progress::count_solved))
             },
         )?;
         let mut unconverged = usize::from(full.report.stop != Stop::Converged);
-        for (&place, (value, stop)) in places.iter().zip(redone) {
-            values[task.rows[place as usize] as usize] = value;
+        for (&member, (value, stop)) in members.iter().zip(redone) {
+            values[whole.rows[member].get()] = value;
             unconverged += usize::from(stop != Stop::Converged);
         }
         Ok(HeldOut { values, unconverged })
     }
 
-    /// The decision value of the sample at `place`, from the solution without it.
+    /// A member's decision value, from the solution without it.
     fn without(
         &self,
-        place: u32,
-        (task, full): (&Task, &Machine),
-        solver: &mut Solver<'_>,
-        settings: Settings,
+        member: Member,
+        (whole, full): (&Subproblem, &DecisionFunction),
+        solver: &mut dyn Solver,
     ) -> Result<(f64, Stop)> {
-        let (formulation, task) = (self.params.formulation, task.without(&[place]));
-        if let Some(sign) = task.walkover(formulation) {
+        let (formulation, settings, rest) =
+            (self.params.formulation, self.params.settings(), whole.without(&[member]));
+        if let Some(sign) = formulation.constant_solution(&rest) {
             return Ok((sign, Stop::Converged));
         }
-        let known = seed(formulation, &task, full);
-        let machine = self.workshop.refit((formulation, &task), solver, known, settings)?;
-        let values = self.workshop.decisions((&task, &machine), &[place], settings)?;
-        Ok((values[0], machine.report.stop))
+        let known = seed((formulation, &rest), full, self.refitter.context);
+        let function = self.refitter.refit(
+            (formulation, &rest),
+            solver,
+            known.as_ref().map(Start::at),
+            settings,
+        )?;
+        Ok((
+            self.refitter.decisions((&rest, &function), &[member], settings)?[0],
+            function.report.stop,
+        ))
     }
 }
 
@@ -166,7 +175,12 @@ struct Shortcuts {
 }
 
 impl Shortcuts {
-    fn new(formulation: Formulation, kernel: Kernel, task: &Task, full: &Machine) -> Self {
+    fn new(
+        formulation: Formulation,
+        shape: DataShape,
+        subproblem: &Subproblem,
+        full: &DecisionFunction,
+    ) -> Self {
         use Formulation::{SquaredSvc, Svc, Svr};
         let has_fixed_c = matches!(formulation, Svc { .. } | SquaredSvc { .. } | Svr { .. });
         if !has_fixed_c || full.report.stop != Stop::Converged {
@@ -174,29 +188,24 @@ impl Shortcuts {
         }
         // How far the free coefficients can fall in all, and rise.
         let mut room = [0.0; 2];
-        for (&coefficient, weight) in full.expansion.coefficients.iter().zip(&task.weights) {
+        for (&coefficient, weight) in full.state.coefficients.iter().zip(&subproblem.weights) {
             let (size, bound) = (coefficient.abs(), weight * formulation.bound());
             if size > 0.0 && size < bound {
                 room[usize::from(coefficient < 0.0)] += size;
                 room[usize::from(coefficient > 0.0)] += bound - size;
             }
         }
-        let is_convex = match kernel.kind {
-            KernelKind::Linear | KernelKind::Rbf => true,
-            KernelKind::Polynomial => kernel.coef0 >= 0.0,
-            KernelKind::Sigmoid | KernelKind::Precomputed => false,
-        };
-        let is_bounded = kernel.kind == KernelKind::Rbf && matches!(formulation, Svc { .. });
+        let is_bounded = shape.is_gaussian && matches!(formulation, Svc { .. });
         let reserve = room[0].min(room[1]);
         Self {
             skips_idle: reserve > 0.0,
-            keeps_errors: is_convex && formulation.is_classifier(),
+            keeps_errors: shape.is_psd && formulation.is_classifier(),
             reserve: if is_bounded { reserve } else { 0.0 },
         }
     }
 
     /// Whether they apply to a sample with this size of coefficient and this value of y f(x).
-    fn settle(&self, size: f64, margin: f64) -> bool {
+    fn apply(&self, size: f64, margin: f64) -> bool {
         (self.skips_idle && size == 0.0)
             || (self.keeps_errors && margin < 0.0)
             || (2.0 * size < self.reserve && margin > 2.0 * size)

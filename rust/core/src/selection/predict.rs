@@ -1,28 +1,11 @@
-//! From held-out decision values, or a fold's model, to the output that was asked for.
+//! Applying a fold's model to its test samples.
 
-use std::cmp::Reverse;
 use std::ops::ControlFlow;
 
 use crate::data::{KernelCallback, Samples};
 use crate::error::Result;
-use crate::kernel::KernelKind;
-use crate::model::{Model, Output, pairs};
+use crate::model::{Model, Output};
 use crate::runtime::{Context, Execution, Progress};
-use crate::train::Formulation;
-use crate::train::dataset::Roster;
-
-/// The prediction for a sample that has these decision values, one for each pair of classes.
-pub(super) fn decide(formulation: Formulation, roster: &Roster, values: &[f64]) -> f64 {
-    if let Formulation::OneClass { .. } = formulation {
-        return if values[0] < 0.0 { -1.0 } else { 1.0 };
-    }
-    let mut votes = vec![0u32; roster.classes.len()];
-    for ((first, second), &value) in pairs(votes.len()).zip(values) {
-        votes[if value > 0.0 { first } else { second }] += 1;
-    }
-    let winner = (0..votes.len()).max_by_key(|&class| (votes[class], Reverse(class)));
-    winner.map_or(values[0], |class| roster.classes[class].label)
-}
 
 /// A model's output for some of the samples that it was assembled from, on this thread.
 pub(super) fn apply(
@@ -38,8 +21,9 @@ pub(super) fn apply(
         simd: Some(context.simd),
         observer: Some(&observer),
         timers: None,
+        experiment: context.choices.experiment(),
     };
-    if model.parts().kernel.kind == KernelKind::Precomputed {
+    if model.parts().kernel.traits().is_given {
         let block = TestBlock { samples, support: &model.parts().support, test };
         model.apply(Samples::Callback(&block), output, execution)
     } else {

@@ -1,72 +1,86 @@
-//! Solving one task many times over, each time with other samples held out.
+//! Solving one subproblem many times over, each time with other samples held out.
 
+use crate::data::{Member, Row};
 use crate::error::Result;
-use crate::solver::{Expansion, Settings, Solver, Stop};
-use crate::train::Formulation;
-use crate::train::dataset::check_nu;
-use crate::train::formulation::{Machine, Start, Task};
-use crate::train::site::Workshop;
-use crate::train::start::Scout;
+use crate::runtime::{Context, Precision};
+use crate::solver::{Settings, Solver, Stop};
+use crate::train::{DecisionFunction, Formulation, LocalBackend, Start, Subproblem, warm_start};
 
-impl Workshop<'_, '_> {
-    /// Solves `task` to the tolerance, from a `known` expansion on the same rows.
-    pub(super) fn refit(
+/// What the solves on one kernel matrix share.
+#[derive(Clone, Copy)]
+pub(super) struct Refitter<'a, 'c> {
+    pub backend: LocalBackend<'a>,
+    pub context: Context<'c>,
+}
+
+impl Refitter<'_, '_> {
+    /// Solves `subproblem` to the tolerance. It checks the gap in float64 only where that matters.
+    pub fn refit(
         &self,
-        (formulation, task): (Formulation, &Task),
-        solver: &mut Solver<'_>,
-        known: Option<Expansion>,
+        (formulation, subproblem): (Formulation, &Subproblem),
+        solver: &mut dyn Solver,
+        start: Option<Start<'_>>,
         settings: Settings,
-    ) -> Result<Machine> {
+    ) -> Result<DecisionFunction> {
         if let Formulation::NuSvc { .. } = formulation {
-            check_nu(formulation, &task.side_weights())?;
+            formulation.check_feasible(&subproblem.class_weights())?;
         }
-        // At a fixed C a classifier's unit is 1, so float32's error compares with the tolerance.
-        let certify =
+        // At a fixed C a classifier's scale is 1, so float32's error compares with the tolerance.
+        let verify =
             !matches!(formulation, Formulation::Svc { .. } | Formulation::SquaredSvc { .. });
-        let scout = Scout::new(formulation, self, settings, self.context.silent());
         // A guess is a poor model until it is corrected, which a time limit may not allow.
-        let guess =
-            if known.is_none() && settings.deadline.is_none() { scout.guess(task)? } else { None };
-        let guessed = Start { coefficients: guess.as_deref().unwrap_or_default(), known: None };
-        let start = known.as_ref().map_or(guessed, Start::at);
-        let machine =
-            formulation.fit(task, solver, start, Settings { certify, ..settings }, self.context)?;
-        if certify || machine.report.stop != Stop::Converged || self.is_sharp(&machine, settings) {
-            return Ok(machine);
+        let start = start.or(settings.deadline.map(|_| Start::default()));
+        let function = warm_start::fit(
+            (&self.backend, solver),
+            (formulation, subproblem),
+            start,
+            Settings { verify, ..settings },
+            self.context,
+        )?;
+        if verify || function.report.stop != Stop::Converged || is_accurate(&function, settings) {
+            return Ok(function);
         }
-        let settings = Settings { max_iter: settings.max_iter - machine.report.steps, ..settings };
-        formulation.fit(task, solver, Start::at(&machine.expansion), settings, self.context)
+        let settings = Settings { max_iter: settings.max_iter - function.report.steps, ..settings };
+        formulation.fit(subproblem, solver, Start::at(&function.state), settings, self.context)
     }
 
-    /// Whether the solver's own Kb is good to well within the tolerance.
-    fn is_sharp(&self, machine: &Machine, settings: Settings) -> bool {
-        machine.report.stop != Stop::MaxTime && machine.expansion.noise(self.gram) < settings.tol
-    }
-
-    /// The decision values of the task's samples at these places.
-    pub(super) fn decisions(
+    /// The decision values of these members.
+    pub fn decisions(
         &self,
-        (task, machine): (&Task, &Machine),
-        places: &[u32],
+        (subproblem, function): (&Subproblem, &DecisionFunction),
+        members: &[Member],
         settings: Settings,
     ) -> Result<Vec<f64>> {
-        if self.is_sharp(machine, settings) {
-            return Ok(places.iter().map(|&place| machine.decision(place as usize)).collect());
+        if is_accurate(function, settings) {
+            return Ok(members.iter().map(|&member| function.value(member)).collect());
         }
-        let rows: Vec<u32> = places.iter().map(|&place| task.rows[place as usize]).collect();
-        self.evaluate(&task.terms(machine), machine.intercept, &rows)
+        self.evaluate(
+            (subproblem, function),
+            &Vec::from_iter(members.iter().map(|&member| subproblem.rows[member])),
+        )
     }
 
-    /// A decision function's values at some rows, computed afresh in float64.
-    pub(super) fn evaluate(
+    /// The decision values of any rows, computed afresh in float64.
+    pub fn evaluate(
         &self,
-        terms: &[(u32, f64)],
-        intercept: f64,
-        rows: &[u32],
+        (subproblem, function): (&Subproblem, &DecisionFunction),
+        rows: &[Row],
     ) -> Result<Vec<f64>> {
-        let (vectors, weights): (Vec<u32>, Vec<f64>) = terms.iter().copied().unzip();
-        let mut values = vec![intercept; rows.len()];
-        self.gram.add_sums::<f64>((&vectors, &weights), rows, &mut values, self.context)?;
+        let (vectors, weights): (Vec<Row>, Vec<f64>) =
+            function.terms(subproblem).into_iter().unzip();
+        let mut values = vec![function.intercept; rows.len()];
+        self.backend.0.add_product(
+            Precision::F64,
+            (&vectors, &weights),
+            rows,
+            &mut values,
+            self.context,
+        )?;
         Ok(values)
     }
+}
+
+/// Whether the solver's own Kb is good to within the tolerance.
+fn is_accurate(function: &DecisionFunction, settings: Settings) -> bool {
+    function.report.stop != Stop::MaxTime && function.state.error_estimate() < settings.tol
 }

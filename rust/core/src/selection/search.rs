@@ -1,19 +1,21 @@
 //! Cross-validation of many parameter sets, each solve starting from an earlier one.
 
-use super::predict::{apply, decide};
-use super::seed::Ascent;
+use super::predict::apply;
+use super::refit::Refitter;
+use super::seed::CPath;
 use super::{Fold, HeldOut};
-use crate::data::SparseRow;
+use crate::data::{Index, Member};
 use crate::error::Result;
-use crate::kernel::{CacheMemory, Gram, Kernel, Origin};
-use crate::model::Output;
-use crate::runtime::{Context, Execution, memory};
-use crate::solver::{Expansion, Solver, Stop};
-use crate::train::assemble::{Outcome, assemble};
-use crate::train::dataset::Roster;
-use crate::train::formulation::{Machine, Task};
-use crate::train::site::{Site, Workshop, map_jobs};
-use crate::train::{Dataset, Formulation, Gamma, Params};
+use crate::kernel::{Gram, Kernel, Origin};
+use crate::matrix::KernelStore;
+use crate::model::{Output, Scope};
+use crate::plan::Plan;
+use crate::runtime::{Context, Execution, Progress, memory};
+use crate::solver::{DualState, Solver, Stop};
+use crate::train::{
+    Backend, Dataset, DecisionFunction, FeatureSpace, Fitted, Formulation, Gamma, LocalBackend,
+    Params, Start, Subproblem, TrainingSet, assemble, map_jobs,
+};
 
 /// Folds whose weights and solutions are held at once.
 const FOLDS_AT_ONCE: usize = 32;
@@ -36,32 +38,38 @@ pub fn cross_validate(
     let reads_targets =
         |params: &&Params| !matches!(params.formulation, Formulation::OneClass { .. });
     let first = candidates.iter().find(reads_targets).unwrap_or(first);
-    let everyone = Roster::of_everyone(data, first.formulation)?;
+    let set = TrainingSet::unweighted(data, first.formulation)?;
     for candidate in candidates {
         candidate.validate()?;
         let is_alike = candidate.formulation.is_classifier() == first.formulation.is_classifier();
         crate::error::require(is_alike, "candidates", "all classifiers, or none", candidate)?;
     }
-    folds.iter().try_for_each(|fold| fold.validate(data, &everyone))?;
-    let cycles = everyone.fit_cycles(data.samples) * (candidates.len() * folds.len()) as f64;
+    folds.iter().try_for_each(|fold| fold.validate(data, &set))?;
+    let cycles = set.fit_cycles(data.samples) * (candidates.len() * folds.len()) as f64;
     execution.run(cycles, |context| {
-        let search = Search { data, everyone: &everyone, output, context };
+        let search = Search { data, set: &set, output, context };
         search.run(candidates, folds)
     })
 }
 
 /// The value of [`Gamma::Scale`] on the weighted samples: the natural centre of a grid of gammas.
 pub fn scale_gamma(data: &Dataset<'_>, execution: Execution<'_>) -> Result<f64> {
-    let roster = Roster::new(data, Formulation::OneClass { nu: 1.0 })?;
+    let set = TrainingSet::new(data, Formulation::OneClass { nu: 1.0 })?;
     let cycles = data.samples.features()?.stored() as f64;
-    let resolve = |context: Context<'_>| Params::default().resolve_kernel(data, &roster, context);
+    let resolve = |context: Context<'_>| {
+        Params::default().resolve_kernel(
+            data.samples,
+            &set.weights_by_sample(data.samples.count()),
+            context,
+        )
+    };
     Ok(execution.run(cycles, resolve)?.0.gamma)
 }
 
 pub(super) struct Search<'a> {
     pub data: &'a Dataset<'a>,
     /// Row i is sample i, whatever its weight.
-    pub everyone: &'a Roster,
+    pub set: &'a TrainingSet,
     pub output: Output,
     pub context: Context<'a>,
 }
@@ -74,13 +82,13 @@ struct Weighted<'a> {
 
 /// What is kept of one solve: the test samples' decision values, if it alone decides them.
 struct Solved {
-    outcome: Outcome,
+    fitted: Fitted,
     decisions: Vec<f64>,
 }
 
 impl Search<'_> {
     pub fn run(&self, candidates: &[Params], folds: &[Fold]) -> Result<Vec<HeldOut>> {
-        let problems = candidates.len() * folds.len() * self.everyone.pairs().len();
+        let problems = candidates.len() * folds.len() * self.set.decoder.scopes().count();
         self.context.report(|progress| progress.problems = problems);
         let share_kernel =
             |a: &Params, b: &Params| *a == Params { formulation: a.formulation, ..b.clone() };
@@ -93,8 +101,9 @@ impl Search<'_> {
             paths.len() == 1 || candidates.iter().any(|other| other.kernel != first.kernel) || {
                 let (kernel, samples) =
                     (Kernel { gamma: 0.0, ..first.kernel_for(1, 1.0) }, self.data.samples);
-                Gram::new((kernel, Origin::Fixed), samples, &self.everyone.samples, self.context)?
-                    .may_be_cached()
+                let gram =
+                    Gram::new((kernel, Origin::Fixed), samples, &self.set.ids.raw, self.context)?;
+                Plan::choose(gram.shape, self.context.choices).may_cache_rows()
             };
         let context = if take_turns { self.context.for_work(0.0) } else { self.context };
         let follow = |(): &mut (), path: &&[Params]| {
@@ -111,44 +120,40 @@ impl Search<'_> {
 
     /// Whether the output follows from the solver's own decision values, with no model.
     fn is_direct(&self) -> bool {
-        self.everyone.classes.len() <= 2
-            && matches!(self.output, Output::Prediction | Output::Decisions)
+        self.set.classes.len() <= 2 && matches!(self.output, Output::Prediction | Output::Decisions)
     }
 
     /// Adds to `held_out` the results of candidates and folds that all have one kernel.
     fn walk(&self, path: &[Params], folds: &[Fold], held_out: &mut [HeldOut]) -> Result<()> {
-        let Self { data, everyone, context, .. } = *self;
-        let [own_weights, _] = folds[0].weights(data, everyone)?;
-        let (kernel, features) = path[0].kernel_for_weights(data.samples, &own_weights, context)?;
+        let Self { data, set, context, .. } = *self;
+        let [own_weights, _] = folds[0].weights(data, set)?;
+        let (kernel, features) = path[0].resolve_kernel(data.samples, &own_weights, context)?;
         let weigh = |fold| {
             context.check()?;
-            let [_, weights] = Fold::weights(fold, data, everyone)?;
+            let [_, weights] = Fold::weights(fold, data, set)?;
             Ok(Weighted { test: &fold.test, weights })
         };
         let folds = folds.iter().map(weigh).collect::<Result<Vec<_>>>()?;
         let is_fixed = path.iter().any(|params| params.formulation.origin() == Origin::Fixed);
         let origin = if is_fixed { Origin::Fixed } else { Origin::Free };
-        let gram = Gram::new((kernel, origin), data.samples, &everyone.samples, context)?;
-        let mut memory = CacheMemory::new(path[0].cache_size, everyone.cached_rows(&gram));
-        let workshop = Workshop { gram: &gram, pool: &memory.pool(), context };
-        if path[0].max_time.is_none() {
-            workshop.share_among_tasks(everyone)?;
-        }
-        let solve = |(): &mut (), pair: &_| self.solve_pair(workshop, *pair, path, &folds);
-        let by_pair = context.map(&everyone.pairs(), || (), solve)?;
+        let gram = Gram::new((kernel, origin), data.samples, &set.ids.raw, context)?;
+        let by_pair = KernelStore::open(&gram, path[0].cache_size, context, |store| {
+            let refitter = Refitter { backend: LocalBackend(store), context };
+            if path[0].max_time.is_none() {
+                refitter.backend.prepare(set, context)?;
+            }
+            let solve = |(): &mut (), scope: &_| self.solve_scope(refitter, *scope, path, &folds);
+            context.map(&Vec::from_iter(set.decoder.scopes()), || (), solve)
+        })?;
 
+        let space = FeatureSpace { kernel, features, origin: gram.moved_origin() };
         let cells: Vec<_> = (0..folds.len())
             .flat_map(|fold| (0..path.len()).map(move |step| (fold, step)))
             .collect();
         let finish = |(): &mut (), &(fold, step): &(usize, usize)| {
             let solves: Vec<&Solved> = by_pair.iter().map(|pair| &pair[fold][step]).collect();
-            let short = solves.iter().filter(|one| one.outcome.report.stop != Stop::Converged);
-            let values = self.finish(
-                &path[step],
-                (kernel, features, gram.moved_origin()),
-                folds[fold].test,
-                &solves,
-            )?;
+            let short = solves.iter().filter(|one| one.fitted.report.stop != Stop::Converged);
+            let values = self.finish(&path[step], space, folds[fold].test, &solves)?;
             Ok(HeldOut { values, unconverged: short.count() })
         };
         for (&(_, step), part) in cells.iter().zip(context.map(&cells, || (), finish)?) {
@@ -159,85 +164,89 @@ impl Search<'_> {
         Ok(())
     }
 
-    /// One pair's solutions, by fold and candidate.
-    fn solve_pair(
+    /// One decision function's solutions, by fold and candidate.
+    fn solve_scope(
         &self,
-        workshop: Workshop<'_, '_>,
-        pair: (usize, usize),
+        refitter: Refitter<'_, '_>,
+        scope: Scope,
         path: &[Params],
         folds: &[Weighted<'_>],
     ) -> Result<Vec<Vec<Solved>>> {
-        let whole = self.everyone.task(pair);
-        let task_of = |fold: &Weighted<'_>| {
-            let weights = whole.rows.iter().map(|&row| fold.weights[row as usize]).collect();
-            Task { weights, ..whole.clone() }
+        let (whole, backend, context) =
+            (self.set.subproblem(scope), &refitter.backend, self.context);
+        let subproblem_of = |fold: &Weighted<'_>| {
+            let weights = whole.rows.iter().map(|row| fold.weights[row.get()]).collect();
+            Subproblem { weights, ..whole.clone() }
         };
-        let mut solver = workshop.solver(&whole.rows);
+        let mut solver = backend.solver(&whole.rows.raw);
         let (_, root) =
-            self.solve(workshop, &path[0], (&task_of(&folds[0]), &[]), &mut solver, None)?;
-        map_jobs(
-            (&workshop, workshop.context),
-            (&mut solver, &whole.rows),
-            folds,
-            |solver, fold| {
-                let (task, mut ascent) = (task_of(fold), Ascent::from(root.as_ref()));
-                let step = |params: &Params| {
-                    let known = ascent.seed(params.formulation, &task, workshop.gram);
-                    let (solved, machine) =
-                        self.solve(workshop, params, (&task, fold.test), solver, known)?;
-                    ascent.record(machine);
-                    self.context.report(crate::runtime::Progress::count_solved);
-                    Ok(solved)
-                };
-                path.iter().map(step).collect()
-            },
-        )
+            self.solve(refitter, &path[0], (&subproblem_of(&folds[0]), &[]), &mut *solver, None)?;
+        map_jobs((backend, context), (&mut *solver, &whole.rows.raw), folds, |solver, fold| {
+            let (subproblem, mut seeds) = (subproblem_of(fold), CPath::new(root.as_ref()));
+            // With one function, member i is sample i.
+            let test: Vec<Member> =
+                fold.test.iter().filter(|_| self.is_direct()).copied().map(Member).collect();
+            let step = |params: &Params| {
+                let known = seeds.seed((params.formulation, &subproblem), solver, context);
+                let (solved, function) =
+                    self.solve(refitter, params, (&subproblem, &test), solver, known)?;
+                seeds.record(function);
+                context.report(Progress::count_solved);
+                Ok(solved)
+            };
+            path.iter().map(step).collect()
+        })
     }
 
     fn solve(
         &self,
-        workshop: Workshop<'_, '_>,
+        refitter: Refitter<'_, '_>,
         params: &Params,
-        (task, test): (&Task, &[u32]),
-        solver: &mut Solver<'_>,
-        known: Option<Expansion>,
-    ) -> Result<(Solved, Option<Machine>)> {
+        (subproblem, test): (&Subproblem, &[Member]),
+        solver: &mut dyn Solver,
+        known: Option<DualState>,
+    ) -> Result<(Solved, Option<DecisionFunction>)> {
         let (formulation, settings) = (params.formulation, params.settings());
-        let test = if self.is_direct() { test } else { &[] };
-        if let Some(sign) = task.walkover(formulation) {
-            let outcome = Outcome::walkover(formulation, sign);
-            return Ok((Solved { outcome, decisions: vec![sign; test.len()] }, None));
+        if let Some(sign) = formulation.constant_solution(subproblem) {
+            return Ok((
+                Solved {
+                    fitted: Fitted::constant(formulation, sign),
+                    decisions: vec![sign; test.len()],
+                },
+                None,
+            ));
         }
-        let machine = workshop.refit((formulation, task), solver, known, settings)?;
-        let decisions = workshop.decisions((task, &machine), test, settings)?;
-        let terms = if self.is_direct() { Vec::new() } else { task.terms(&machine) };
-        Ok((Solved { outcome: Outcome::new(terms, &machine), decisions }, Some(machine)))
+        let function = refitter.refit(
+            (formulation, subproblem),
+            solver,
+            known.as_ref().map(Start::at),
+            settings,
+        )?;
+        let decisions = refitter.decisions((subproblem, &function), test, settings)?;
+        let terms = if self.is_direct() { Vec::new() } else { function.terms(subproblem) };
+        Ok((Solved { fitted: Fitted::new(terms, &function), decisions }, Some(function)))
     }
 
-    /// The output for one fold and candidate, from the solutions of all its pairs.
+    /// The output for one fold and candidate, from the solutions of all its decision functions.
     fn finish(
         &self,
         params: &Params,
-        kernel: (Kernel, usize, Option<&SparseRow>),
+        space: FeatureSpace<'_>,
         test: &[u32],
         solves: &[&Solved],
     ) -> Result<Vec<f64>> {
+        let Self { data, set, output, context } = *self;
+        let decoder = params.formulation.decoder(set.decoder.labels().to_vec());
         if self.is_direct() {
-            let convert = |&value: &f64| match self.output {
-                Output::Prediction => decide(params.formulation, self.everyone, &[value]),
-                _ => value,
+            let convert = |&value: &f64| {
+                if output == Output::Prediction { decoder.decode(&[value]) } else { value }
             };
             return Ok(solves[0].decisions.iter().map(convert).collect());
         }
-        let outcomes = solves.iter().map(|solved| solved.outcome.clone()).collect();
-        let fit = assemble(
-            params.formulation,
-            self.everyone,
-            outcomes,
-            kernel,
-            |support| self.data.samples.features()?.select_rows_in(support, self.context),
-            self.context,
-        )?;
-        apply(&fit.model, (self.data.samples, test), self.output, self.context)
+        let fitted = solves.iter().map(|solved| solved.fitted.clone()).collect();
+        let select_rows =
+            |support: &[u32]| data.samples.features()?.select_rows_in(support, context);
+        let fit = assemble((set, &decoder), fitted, space, select_rows, context)?;
+        apply(&fit.model, (data.samples, test), output, context)
     }
 }

@@ -9,8 +9,7 @@ use faer::{Accum, Col, MatMut, Par};
 use fearless_simd::dispatch;
 
 use crate::error::Result;
-use crate::kernel::{add_scaled, simd_dot};
-use crate::runtime::{Context, SimdLevel, memory};
+use crate::runtime::{Context, SimdLevel, add_scaled, memory, simd_dot};
 
 /// Columns factorised between two checks for an interruption.
 const PANEL: usize = 192;

@@ -1,48 +1,48 @@
-//! Newton's method on a block's free variables: an active-set method that stops at each bound it
-//! meets and goes on without that variable. Its speed does not depend on C or on scaling.
+//! An active-set Newton method on free variables. It steps towards the minimum of the quadratic,
+//! stops at the first bound, and goes on without that variable. Unlike SMO's, its speed does not
+//! depend on C or on the scaling of the features.
 
-use super::block::Block;
 use super::cholesky::Cholesky;
+use super::problem::Variable;
 use crate::error::Result;
-use crate::kernel::{add_scaled, add_weighted};
-use crate::runtime::{Context, Real, SimdLevel, memory};
+use crate::runtime::{Context, Real, SimdLevel, add_scaled, add_weighted_rows, memory};
 
 /// The most variables in one factorisation, which then takes 400 MB.
-pub(super) const LARGEST_FACE: usize = 5000;
+pub(super) const MOST_VARIABLES: usize = 5000;
 
-impl<T: Real> Block<'_, T> {
-    /// Descends if `credit` cycles pay for the factorisation. Returns the cycles spent.
-    pub(super) fn try_newton(&mut self, credit: f64, context: Context<'_>) -> Result<f64> {
-        let is_free = |slot: &usize| self.variables[*slot].is_free();
-        let slots: Vec<usize> =
-            (0..self.variables.len()).filter(is_free).take(LARGEST_FACE).collect();
-        let size = slots.len() as f64;
-        // A large factorisation runs at the speed of a matrix product.
-        let mut cycles = size * size * ((size / 6.0).min(80.0 + size / 30.0) + 20.0);
-        if slots.len() < 3 || credit < cycles {
-            return Ok(0.0);
-        }
-        let Some(mut face) = Face::new(self, &slots, context)? else { return Ok(8.0 * cycles) };
-        let before: Vec<f64> = slots.iter().map(|&slot| self.variables[slot].value).collect();
-        while cycles < 16.0 * credit && context.check().is_ok() {
-            cycles += 2.0 * size * size + 2e3;
-            if !face.step(self, &slots, context.simd) {
-                break;
-            }
-        }
-
-        let mut gradient: Vec<f64> = self.gradient.iter().map(|value| value.wide()).collect();
-        let moved = slots.iter().zip(&before);
-        let terms = moved
-            .map(|(&slot, old)| (self.row(slot), (self.variables[slot].value - old) / self.scale));
-        add_weighted(&mut gradient, terms, context.simd);
-        self.gradient.iter_mut().zip(gradient).for_each(|(stored, value)| *stored = T::of(value));
-        Ok(cycles)
-    }
+/// Rough processor cycles. A large factorisation runs at the speed of a matrix product.
+pub(super) fn factor_cost(variables: usize) -> f64 {
+    let size = variables as f64;
+    size * size * ((size / 6.0).min(80.0 + size / 30.0) + 20.0)
 }
 
-/// The quadratic over the variables that began free.
+/// Lowers the quadratic that has this `gradient` and Hessian `entry`, keeping each group's sum. It
+/// ends at the minimum over the variables that are still free, or after about `budget` cycles.
+/// Returns the cycles spent.
+pub(super) fn descend(
+    variables: &mut [Variable],
+    gradient: Vec<f64>,
+    entry: impl Fn(usize, usize) -> f64,
+    budget: f64,
+    context: Context<'_>,
+) -> Result<f64> {
+    let (size, mut cycles) = (variables.len() as f64, factor_cost(variables.len()));
+    // An indefinite matrix is charged for some attempts, so that few are made.
+    let Some(mut face) = Face::new(variables, gradient, entry, context)? else {
+        return Ok(8.0 * cycles);
+    };
+    while cycles < budget && context.check().is_ok() {
+        cycles += 2.0 * size * size + 2e3;
+        if !face.step(variables, context.simd) {
+            break;
+        }
+    }
+    Ok(cycles)
+}
+
+/// The quadratic on one face of the box: that of the variables which began free.
 struct Face {
+    /// The Hessian, by columns.
     matrix: Vec<f64>,
     gradient: Vec<f64>,
     /// Each variable's group, while it is still free.
@@ -54,32 +54,28 @@ struct Face {
 
 impl Face {
     /// `None` if the matrix is indefinite.
-    fn new<T: Real>(
-        block: &Block<'_, T>,
-        slots: &[usize],
+    fn new(
+        variables: &[Variable],
+        gradient: Vec<f64>,
+        entry: impl Fn(usize, usize) -> f64,
         context: Context<'_>,
     ) -> Result<Option<Self>> {
-        let size = slots.len();
-        let groups: Vec<_> = slots.iter().map(|&slot| Some(block.variables[slot].group)).collect();
+        let size = variables.len();
+        let groups: Vec<_> = variables.iter().map(|variable| Some(variable.group)).collect();
         let mut matrix = memory::with_capacity(size * size)?;
-        for row in slots.iter().map(|&slot| block.row(slot)) {
-            matrix.extend(slots.iter().map(|&slot| row[slot].wide()));
-        }
-        let mut diagonal: Vec<f64> =
-            matrix.iter().step_by(size + 1).map(|value| value.abs()).collect();
-        let typical = diagonal.select_nth_unstable_by(size / 2, f64::total_cmp).1.max(T::TINY);
-        let gradient =
-            slots.iter().map(|&slot| block.gradient[slot].wide() * block.scale).collect();
+        (0..size).for_each(|j| matrix.extend((0..size).map(|i| entry(i, j))));
+        let mut diagonal: Vec<f64> = (0..size).map(|i| entry(i, i).abs()).collect();
+        let typical = diagonal.select_nth_unstable_by(size / 2, f64::total_cmp).1.max(f64::TINY);
         // A constant within a group changes nothing for steps that keep its sum, and makes the
         // sums well conditioned. A ridge at the level of rounding does so for a singular kernel.
-        for ridge in [4.0, 400.0].map(|epsilons| epsilons * T::EPSILON * (size as f64).sqrt()) {
+        for ridge in [4.0, 400.0].map(|epsilons| epsilons * f64::EPSILON * (size as f64).sqrt()) {
             let entry = |i: usize, j: usize| {
                 let value =
                     matrix[j * size + i] + if groups[i] == groups[j] { typical } else { 0.0 };
                 if i == j { value * (1.0 + ridge) } else { value }
             };
             if let Some(factor) = Cholesky::new(size, entry, context)? {
-                let least_curvature = T::EPSILON * typical;
+                let least_curvature = f64::EPSILON * typical;
                 return Ok(Some(Self { matrix, gradient, groups, factor, least_curvature }));
             }
         }
@@ -115,35 +111,30 @@ impl Face {
 
     /// An exact line search along the Newton direction. Returns whether a bound cut it short, with
     /// variables left to go on with.
-    fn step<T: Real>(
-        &mut self,
-        block: &mut Block<'_, T>,
-        slots: &[usize],
-        simd: SimdLevel,
-    ) -> bool {
-        let (direction, mut change) = (self.direction(simd), vec![0.0; slots.len()]);
-        let columns = self.matrix.chunks(slots.len()).zip(direction.iter().copied());
-        for terms in Vec::from_iter(columns.filter(|term| term.1 != 0.0)).chunks(8) {
-            add_weighted(&mut change, terms.iter().copied(), simd);
-        }
+    fn step(&mut self, variables: &mut [Variable], simd: SimdLevel) -> bool {
+        let (direction, mut change) = (self.direction(simd), vec![0.0; variables.len()]);
+        let terms = self.matrix.chunks(variables.len()).zip(direction.iter().copied());
+        let (columns, parts): (Vec<_>, Vec<_>) = terms.filter(|term| term.1 != 0.0).unzip();
+        add_weighted_rows(&mut change, &columns, 0, &parts, simd);
         let curvature =
             dot(&direction, &change).max(self.least_curvature * dot(&direction, &direction));
         let unbounded = -dot(&direction, &self.gradient) / curvature;
         if !(unbounded > 0.0 && unbounded.is_finite()) {
             return false;
         }
-        let parts =
-            || slots.iter().copied().zip(direction.iter().copied()).filter(|part| part.1 != 0.0);
-        let rooms = parts().map(|(slot, part)| block.variables[slot].room(part) / part.abs());
-        let length = rooms.fold(unbounded, f64::min);
-        parts().for_each(|(slot, part)| block.advance(slot, length * part));
+        let moving = variables.iter().zip(&direction).filter(|(_, part)| **part != 0.0);
+        let length = moving
+            .map(|(variable, &part)| variable.room(part) / part.abs())
+            .fold(unbounded, f64::min);
+        variables
+            .iter_mut()
+            .zip(&direction)
+            .for_each(|(variable, part)| variable.advance(length * part));
         add_scaled(&mut self.gradient, length, &change);
         let free = |face: &Self| face.groups.iter().flatten().count();
         let before = free(self);
-        for (i, &slot) in slots.iter().enumerate() {
-            if self.groups[i].take_if(|_| !block.variables[slot].is_free()).is_some()
-                && !self.factor.remove(i)
-            {
+        for (i, variable) in variables.iter().enumerate() {
+            if self.groups[i].take_if(|_| !variable.is_free()).is_some() && !self.factor.remove(i) {
                 return false;
             }
         }

@@ -1,36 +1,29 @@
 //! The quadratic programme that every formulation reduces to.
 
-use serde::{Deserialize, Serialize};
+use typed_index_collections::{TiSlice, TiVec};
 
-use super::lot;
-use crate::kernel::CompensatedSum;
+use super::kkt::{GradientOffsets, KktBounds, SIDES, ToleranceScale, sign_of};
+use crate::data::{Index, Member, Var};
+use crate::runtime::CompensatedSum;
 
-/// A side is a group with a direction: side 2g is group g rising, and side 2g + 1 is it falling.
-/// A variable's key on a side is its gradient times [`sign_of`] it: the lower, the more it violates.
-pub(crate) const SIDES: usize = 4;
+/// The share of the sum of |v| that may be rounding.
+const SUM_ROUNDING: f64 = 2e-14;
 
+/// A multiple of the golden ratio, as a 32-bit fraction. Those of any run of indices are spread
+/// evenly, so a range of them is a repeatable random draw.
 #[inline(always)]
-pub(crate) fn sign_of(side: usize) -> f64 {
-    if side.is_multiple_of(2) { 1.0 } else { -1.0 }
+pub(crate) fn golden_hash(index: u32) -> u32 {
+    index.wrapping_mul(0x9E37_79B9)
 }
 
-/// All that a keeper needs to know of a sample's variables.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub(crate) struct Bands {
-    /// For each side, the lowest key where Kb is zero. Infinite if no variable can go that way.
-    pub offsets: [f64; SIDES],
-    /// For each group, whether it has a free variable.
-    pub free: [bool; 2],
-}
-
-/// One unknown. A sample's coefficient is the sum of its variables.
+/// One signed variable, such as y_i alpha_i. A sample's coefficient b is the sum of its variables.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Variable {
     pub value: f64,
     pub low: f64,
     pub high: f64,
     /// Its entry of the linear term t.
-    pub target: f64,
+    pub linear_term: f64,
     /// Its entry of the diagonal D.
     pub curvature: f64,
     /// Which of the two fixed sums it belongs to.
@@ -39,28 +32,35 @@ pub(crate) struct Variable {
 
 impl Variable {
     /// A variable at zero that may go as far as `bound`, of either sign.
-    pub fn up_to(bound: f64, target: f64) -> Self {
-        Self { low: bound.min(0.0), high: bound.max(0.0), target, ..Self::default() }
+    pub fn up_to(bound: f64, linear_term: f64) -> Self {
+        Self { low: bound.min(0.0), high: bound.max(0.0), linear_term, ..Self::default() }
     }
 
+    /// Whether it is in I_up.
     pub fn can_rise(&self) -> bool {
         self.value < self.high
     }
 
+    /// Whether it is in I_low.
     pub fn can_fall(&self) -> bool {
         self.value > self.low
+    }
+
+    /// Whether it is in I_up, and in I_low.
+    pub fn sets(&self) -> [bool; 2] {
+        [self.can_rise(), self.can_fall()]
     }
 
     pub fn is_free(&self) -> bool {
         self.can_rise() & self.can_fall()
     }
 
-    /// Its gradient, where its sample's entry of Kb is `fitted`.
-    pub fn gradient(&self, fitted: f64) -> f64 {
-        fitted + (self.curvature * self.value - self.target)
+    /// Its gradient, where its sample's entry of Kb is `kb`.
+    pub fn gradient(&self, kb: f64) -> f64 {
+        kb + (self.curvature * self.value - self.linear_term)
     }
 
-    /// See [`Bands::offsets`].
+    /// See [`GradientOffsets::offsets`].
     fn offset(&self, side: usize) -> f64 {
         let can_go = self.group == side / 2 && self.room(sign_of(side)) > 0.0;
         if can_go { sign_of(side) * self.gradient(0.0) } else { f64::INFINITY }
@@ -81,26 +81,34 @@ impl Variable {
     }
 }
 
-/// The size of a gradient that matters. Below 1 it tightens the tolerance in proportion.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Unit {
-    Fixed(f64),
-    /// Half the amount by which group 0's level exceeds group 1's.
-    Separation,
-}
-
 pub(crate) struct Problem {
-    /// Sample i owns `variables[i * per_sample..][..per_sample]`.
-    pub variables: Vec<Variable>,
-    pub per_sample: usize,
+    /// Each member owns `per_member` consecutive variables.
+    pub variables: TiVec<Var, Variable>,
+    pub per_member: usize,
     /// The sum of each group.
     pub totals: [f64; 2],
-    pub unit: Unit,
+    pub scale: ToleranceScale,
 }
 
 impl Problem {
-    pub fn samples(&self) -> usize {
-        self.variables.len() / self.per_sample
+    pub fn members(&self) -> impl ExactSizeIterator<Item = Member> + Clone + use<> {
+        Member::all(self.variables.len() / self.per_member)
+    }
+
+    pub fn member_of(&self, variable: Var) -> Member {
+        Member(variable.0 / self.per_member as u32)
+    }
+
+    pub fn variables_of(&self, member: Member) -> &[Variable] {
+        &self.variables.raw[member.get() * self.per_member..][..self.per_member]
+    }
+
+    pub fn coefficient(&self, member: Member) -> f64 {
+        self.variables_of(member).iter().map(|variable| variable.value).sum()
+    }
+
+    pub fn is_free(&self, member: Member) -> bool {
+        self.variables_of(member).iter().any(Variable::is_free)
     }
 
     /// The sides that have variables are the first so many.
@@ -108,102 +116,116 @@ impl Problem {
         if self.variables.iter().any(|variable| variable.group == 1) { SIDES } else { 2 }
     }
 
-    pub fn sample_of(&self, variable: u32) -> u32 {
-        variable / self.per_sample as u32
-    }
-
-    pub fn bands(&self, sample: u32) -> Bands {
-        let mut bands = Bands { offsets: [f64::INFINITY; SIDES], free: [false; 2] };
-        for variable in self.of_sample(sample) {
+    pub fn offsets(&self, member: Member) -> GradientOffsets {
+        let mut all = GradientOffsets { offsets: [f64::INFINITY; SIDES], free: [false; 2] };
+        for variable in self.variables_of(member) {
             for side in [2 * variable.group, 2 * variable.group + 1] {
-                bands.offsets[side] = bands.offsets[side].min(variable.offset(side));
+                all.offsets[side] = all.offsets[side].min(variable.offset(side));
             }
-            bands.free[variable.group] |= variable.is_free();
+            all.free[variable.group] |= variable.is_free();
         }
-        bands
+        all
     }
 
-    /// The index of a sample's variable with the lowest key on `side`; of equals, the one in use.
-    pub fn leader(&self, sample: u32, side: usize) -> u32 {
-        let variables = self.of_sample(sample);
-        let key = |half: usize| (variables[half].offset(side), variables[half].value == 0.0);
-        let best = (1..variables.len()).fold(0, |a, b| if key(b) < key(a) { b } else { a });
-        sample * self.per_sample as u32 + best as u32
+    /// A member's variable with the lowest key on `side`; of equals, the one in use.
+    pub fn worst_variable(&self, member: Member, side: usize) -> Var {
+        let variables = self.variables_of(member);
+        let key = |own: usize| (variables[own].offset(side), variables[own].value == 0.0);
+        let worst = (1..variables.len()).fold(0, |a, b| if key(b) < key(a) { b } else { a });
+        Var::from(member.get() * self.per_member + worst)
     }
 
-    pub fn of_sample(&self, sample: u32) -> &[Variable] {
-        &self.variables[sample as usize * self.per_sample..][..self.per_sample]
-    }
-
-    pub fn coefficient(&self, sample: u32) -> f64 {
-        self.of_sample(sample).iter().map(|variable| variable.value).sum()
-    }
-
-    /// The objective, where Kb is `fitted`.
-    pub fn objective(&self, fitted: &[f64]) -> f64 {
-        let terms =
-            self.variables.chunks(self.per_sample).zip(fitted).flat_map(|(own, &fitted)| {
-                own.iter().map(move |v| v.value * (v.gradient(fitted) - v.target) / 2.0)
-            });
+    pub fn objective(&self, kb: &TiSlice<Member, f64>) -> f64 {
+        let terms = self.variables.raw.chunks(self.per_member).zip(kb).flat_map(|(own, &kb)| {
+            own.iter().map(move |v| v.value * (v.gradient(kb) - v.linear_term) / 2.0)
+        });
         terms.sum()
     }
 
-    /// The coefficients of the feasible corner that the gradient at `fitted` points to: in each
+    /// The KKT bounds of some members, given with their Kb, and each group's Lagrange multiplier:
+    /// its free variables' mean gradient, as in section 4.1.5 of the LIBSVM paper.
+    pub fn bounds_and_rho(&self, kb: impl Iterator<Item = (Member, f64)>) -> (KktBounds, [f64; 2]) {
+        let (mut bounds, mut sums, mut counts) = (KktBounds::default(), [0.0; 2], [0.0; 2]);
+        // A variable that misses its bound by the rounding of the sums must not fix rho.
+        let rounding = SUM_ROUNDING * self.variables.iter().map(|v| v.value.abs()).sum::<f64>();
+        for (member, kb) in kb {
+            for variable in self.variables_of(member) {
+                let clearly = [1.0, -1.0].map(|sign| variable.room(sign) > rounding);
+                let sets = if clearly == [false; 2] { variable.sets() } else { clearly };
+                let gradient = variable.gradient(kb);
+                bounds.include(variable.group, sets, gradient);
+                if sets == [true; 2] {
+                    sums[variable.group] += gradient;
+                    counts[variable.group] += 1.0;
+                }
+            }
+        }
+        let rho =
+            |g: usize| if counts[g] > 0.0 { sums[g] / counts[g] } else { bounds.0[g].middle() };
+        (bounds, [0, 1].map(rho))
+    }
+
+    /// The coefficients of the vertex of the feasible set that the gradient at `kb` points to: in each
     /// group, the variables with the lowest gradients rise. Every bound is finite.
-    pub fn best_corner(mut self, fitted: &[f64]) -> Vec<f64> {
+    pub fn best_vertex(mut self, kb: &TiSlice<Member, f64>) -> Vec<f64> {
         for (group, total) in self.totals.into_iter().enumerate() {
-            let (mut lacking, mut members) = (total, Vec::new());
+            let (mut lacking, mut ranked) = (total, Vec::new());
             for (index, variable) in
-                self.variables.iter_mut().enumerate().filter(|v| v.1.group == group)
+                self.variables.iter_mut_enumerated().filter(|v| v.1.group == group)
             {
                 variable.value = variable.low;
                 lacking -= variable.low;
-                members.push((variable.gradient(fitted[index / self.per_sample]), index));
+                ranked.push((
+                    variable.gradient(kb[Member::from(index.get() / self.per_member)]),
+                    index,
+                ));
             }
             // Bisection by selection, since only the place where the sum runs out matters.
-            let mut rest = &mut members[..];
+            let mut rest = &mut ranked[..];
             while !rest.is_empty() {
                 let (lower, &mut (_, middle), upper) = rest
                     .select_nth_unstable_by(rest.len() / 2, |a, b| {
-                        a.0.total_cmp(&b.0).then(lot(a.1 as u32).cmp(&lot(b.1 as u32)))
+                        a.0.total_cmp(&b.0).then(golden_hash(a.1.0).cmp(&golden_hash(b.1.0)))
                     });
-                let room: f64 = lower.iter().map(|member| self.variables[member.1].room(1.0)).sum();
+                let room: f64 = lower.iter().map(|entry| self.variables[entry.1].room(1.0)).sum();
                 if room > lacking {
                     rest = lower;
                     continue;
                 }
-                lower.iter().for_each(|member| self.variables[member.1].advance(f64::INFINITY));
+                lower.iter().for_each(|entry| self.variables[entry.1].advance(f64::INFINITY));
                 let step = (lacking - room).min(self.variables[middle].room(1.0));
                 self.variables[middle].advance(step);
                 (lacking, rest) = (lacking - room - step, upper);
             }
         }
-        (0..self.samples() as u32).map(|sample| self.coefficient(sample)).collect()
+        self.members().map(|member| self.coefficient(member)).collect()
     }
 
     /// Multiplies the variables and their bounds by `factor`, which is positive.
-    pub fn scale(&mut self, factor: f64) {
+    pub fn multiply(&mut self, factor: f64) {
         for Variable { value, low, high, .. } in &mut self.variables {
             [value, low, high].into_iter().for_each(|number| *number *= factor);
         }
     }
 
     /// Takes the rounding error out of a sum of all variables that should be zero. It goes to the
-    /// smallest free variable, which has the finest digits. Returns that one's sample.
-    pub fn cancel_sum(&mut self) -> Option<u32> {
+    /// smallest free variable, which has the finest digits. Returns that one's member.
+    pub fn cancel_sum(&mut self) -> Option<Member> {
         let mut sum = CompensatedSum::default();
         self.variables.iter().for_each(|variable| sum.add(variable.value));
         let excess = sum.value();
         let has_room = |v: &&mut Variable| v.room(1.0).min(v.room(-1.0)) > 2.0 * excess.abs();
-        let free = (0..).zip(&mut self.variables).filter(|(_, v)| excess != 0.0 && has_room(v));
+        let free =
+            self.variables.iter_mut_enumerated().filter(|(_, v)| excess != 0.0 && has_room(v));
         let (index, smallest) = free.min_by(|a, b| a.1.value.abs().total_cmp(&b.1.value.abs()))?;
         smallest.value -= excess;
-        Some(self.sample_of(index))
+        Some(self.member_of(index))
     }
 
     /// Starts from a feasible point that differs from these coefficients in few places.
     pub fn start_near(&mut self, coefficients: &[f64]) {
-        for (variables, &wanted) in self.variables.chunks_mut(self.per_sample).zip(coefficients) {
+        for (variables, &wanted) in self.variables.raw.chunks_mut(self.per_member).zip(coefficients)
+        {
             for variable in variables {
                 variable.value = 0.0;
                 variable.advance(wanted);
@@ -213,8 +235,8 @@ impl Problem {
             let members = self.variables.iter().filter(|variable| variable.group == group);
             let (sum, size) =
                 members.fold((0.0, 0.0), |(sum, size), v| (sum + v.value, size + v.value.abs()));
-            let (mut lacking, dust) = (total - sum, 1e-14 * (size + total.abs()));
-            // Shrinking a coefficient adds no support vector, and a free one is the least settled.
+            let (mut lacking, rounding) = (total - sum, 1e-14 * (size + total.abs()));
+            // Shrinking a coefficient adds no support vector, and a free one is the likeliest to move anyway.
             let preferences: [fn(&Variable, f64) -> bool; 3] = [
                 |variable, step| variable.is_free() && variable.value * step < 0.0,
                 |variable, step| variable.value * step < 0.0,
@@ -223,7 +245,7 @@ impl Problem {
             for prefers in preferences {
                 for variable in self.variables.iter_mut().filter(|variable| variable.group == group)
                 {
-                    if lacking.abs() <= dust {
+                    if lacking.abs() <= rounding {
                         break;
                     }
                     if prefers(variable, lacking) {
@@ -233,90 +255,6 @@ impl Problem {
                     }
                 }
             }
-        }
-    }
-}
-
-/// One group's extreme gradients. It is optimal when `fall <= rise`.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(crate) struct Extremes {
-    /// The highest gradient among the variables that can fall.
-    pub fall: f64,
-    /// The lowest gradient among those that can rise.
-    pub rise: f64,
-}
-
-impl Extremes {
-    /// Between the two; or at one, if no variable can move the other way.
-    pub fn middle(&self) -> f64 {
-        match (self.fall.is_finite(), self.rise.is_finite()) {
-            (true, true) => self.fall / 2.0 + self.rise / 2.0,
-            (true, false) => self.fall,
-            (false, true) => self.rise,
-            (false, false) => 0.0,
-        }
-    }
-}
-
-/// The extremes of both groups.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(crate) struct Levels(pub [Extremes; 2]);
-
-/// The levels of no samples.
-impl Default for Levels {
-    fn default() -> Self {
-        Self::from_keys([f64::INFINITY; SIDES])
-    }
-}
-
-impl Levels {
-    /// Levels that leave no sample settled.
-    pub const WIDEST: Self = Self([Extremes { fall: f64::MAX, rise: f64::MIN }; 2]);
-
-    /// From each side's lowest key.
-    pub fn from_keys(keys: [f64; SIDES]) -> Self {
-        Self([0, 2].map(|side| Extremes { rise: keys[side], fall: -keys[side + 1] }))
-    }
-
-    pub fn keys(&self) -> [f64; SIDES] {
-        [self.0[0].rise, -self.0[0].fall, self.0[1].rise, -self.0[1].fall]
-    }
-
-    /// For each side, the highest key that violates or is its extreme. A sample beyond these on
-    /// every side is settled, and can be set aside.
-    pub fn reach(&self) -> [f64; SIDES] {
-        let keys = self.keys();
-        std::array::from_fn(|side| keys[side].max(-keys[side ^ 1]).min(f64::MAX))
-    }
-
-    #[inline]
-    pub fn include(&mut self, variable: &Variable, gradient: f64) {
-        let extremes = &mut self.0[variable.group];
-        // A new extreme is rare, so testing for it first keeps the branch predictable.
-        if (gradient > extremes.fall) & variable.can_fall() {
-            extremes.fall = gradient;
-        }
-        if (gradient < extremes.rise) & variable.can_rise() {
-            extremes.rise = gradient;
-        }
-    }
-
-    pub fn merge(self, other: Self) -> Self {
-        Self([0, 1].map(|group| Extremes {
-            fall: self.0[group].fall.max(other.0[group].fall),
-            rise: self.0[group].rise.min(other.0[group].rise),
-        }))
-    }
-
-    /// The largest violation of the KKT conditions: LIBSVM's stopping quantity.
-    pub fn gap(&self) -> f64 {
-        self.0.iter().map(|extremes| extremes.fall - extremes.rise).fold(0.0, f64::max)
-    }
-
-    pub fn unit(&self, unit: Unit) -> f64 {
-        match unit {
-            Unit::Fixed(unit) => unit,
-            Unit::Separation => ((self.0[0].middle() - self.0[1].middle()) / 2.0).max(0.0),
         }
     }
 }

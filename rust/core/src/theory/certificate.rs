@@ -7,7 +7,7 @@ use super::function::Function;
 use crate::error::Result;
 use crate::kernel::Gram;
 use crate::runtime::Context;
-use crate::solver::{Levels, Problem, Variable};
+use crate::solver::{KktBounds, Problem, Variable};
 use crate::train::Formulation;
 
 /// A coefficient within this share of its bound is at the bound. Some builds of LIBSVM round C and
@@ -30,15 +30,16 @@ impl DualPoint {
         gram: &Gram<'_>,
         context: Context<'_>,
     ) -> Result<Option<Self>> {
-        let mut problem =
-            formulation.problem(&function.task, || gram.variance(&function.task.rows, context))?;
+        let mut problem = formulation.problem(&function.subproblem, || {
+            gram.variance(&function.subproblem.rows.raw, context)
+        })?;
         let mass: f64 = function.coefficients.iter().map(|b| b.abs()).sum();
         let scale = match formulation {
             Formulation::NuSvc { .. } => mass / (2.0 * problem.totals[0]),
             _ => 1.0,
         };
         let (mut is_feasible, mut sums) = (true, [0.0; 2]);
-        let samples = problem.variables.chunks_mut(problem.per_sample);
+        let samples = problem.variables.raw.chunks_mut(problem.per_member);
         for (variables, coefficient) in samples.zip(&function.coefficients) {
             let wanted = coefficient / scale;
             for variable in &mut *variables {
@@ -67,23 +68,27 @@ impl DualPoint {
 
     pub fn certify(&self, function: &Function, slack: &[f64]) -> Certificate {
         let Self { formulation, ref problem, scale } = *self;
-        let mut levels = Levels::default();
+        let mut bounds = KktBounds::default();
         let (mut linear, mut diagonal) = (0.0, 0.0);
-        for (sample, decision) in (0..).zip(&function.decisions) {
-            for variable @ Variable { value, target, curvature, .. } in problem.of_sample(sample) {
-                levels
-                    .include(variable, variable.gradient((decision - function.intercept) / scale));
-                linear += target * value;
+        for (member, decision) in problem.members().zip(&function.decisions) {
+            for variable @ Variable { value, linear_term, curvature, .. } in
+                problem.variables_of(member)
+            {
+                bounds.include(
+                    variable.group,
+                    variable.sets(),
+                    variable.gradient((decision - function.intercept) / scale),
+                );
+                linear += linear_term * value;
                 diagonal += curvature * value * value;
             }
         }
-        let unit = levels.unit(problem.unit);
-        let kkt_gap = levels.gap() / if unit > 0.0 { unit.min(1.0) } else { 1.0 };
+        let kkt_gap = bounds.gap() / bounds.gap_unit(problem.scale);
 
         let flatness = function.squared_norm.unwrap_or(f64::NAN) / 2.0;
-        let weighted = || slack.iter().zip(&function.task.weights).filter(|(_, w)| **w > 0.0);
+        let weighted = || slack.iter().zip(&function.subproblem.weights).filter(|(_, w)| **w > 0.0);
         let loss = |power| weighted().map(|(slack, w)| w * slack.powi(power)).sum::<f64>();
-        let weight: f64 = function.task.weights.iter().sum();
+        let weight: f64 = function.subproblem.weights.iter().sum();
         let primal = match formulation {
             // Stretching w and the offset until no slack is left gives a feasible point.
             Formulation::Svc { c } | Formulation::SquaredSvc { c } if c.is_infinite() => {

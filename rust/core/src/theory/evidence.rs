@@ -1,12 +1,12 @@
 //! The checked data, and the model's decision values on it.
 
 use super::Examination;
-use crate::data::{KernelCallback, Samples};
+use crate::data::{Index, KernelCallback, Row, Samples};
 use crate::error::{Error, Result};
-use crate::model::{Model, Output, Purpose};
+use crate::model::{Model, Output, Purpose, Scope, pair_index};
 use crate::runtime::{Execution, memory};
-use crate::train::dataset::Roster;
-use crate::train::formulation::Task;
+use crate::train::Subproblem;
+use crate::train::TrainingSet;
 use crate::train::{Dataset, Formulation};
 
 /// The most decision values held at once, of which a sample keeps only its own class's.
@@ -18,7 +18,7 @@ pub(super) struct Evidence {
     /// Each sample's weight, with its class's factor.
     pub weights: Vec<f64>,
     pub decisions: OwnDecisions,
-    members: Vec<Vec<u32>>,
+    members: Vec<Vec<Row>>,
 }
 
 impl Evidence {
@@ -30,7 +30,7 @@ impl Evidence {
             Purpose::DetectNovelty => Formulation::OneClass { nu: 1.0 },
             _ => Formulation::Svr { c: 1.0, epsilon: 0.0 },
         };
-        Roster::new(&data, unlabelled)?;
+        TrainingSet::new(&data, unlabelled)?;
         let count = data.samples.count();
         let mut weights = data.weights.map_or_else(|| vec![1.0; count], <[f64]>::to_vec);
         let classes = match &parts.purpose {
@@ -38,22 +38,16 @@ impl Evidence {
             _ => vec![0; count],
         };
         let mut members = vec![Vec::new(); parts.classes()];
-        (0..).zip(&classes).for_each(|(sample, &class)| members[class].push(sample));
+        (0..).zip(&classes).for_each(|(sample, &class)| members[class].push(Row(sample)));
         let decisions = OwnDecisions::new(model, data.samples, &classes, execution)?;
         Ok(Self { classes, weights, decisions, members })
     }
 
-    /// A decision function's samples, those without weight among them.
-    pub fn task(&self, pair: (usize, usize), purpose: &Purpose, targets: &[f64]) -> Task {
-        let mut rows = [&self.members[pair.0][..], &self.members[pair.1]].concat();
-        rows.sort();
-        let target = |&row: &u32| match purpose {
-            Purpose::Regress => targets[row as usize],
-            _ if self.classes[row as usize] == pair.0 => 1.0,
-            _ => -1.0,
-        };
-        let weights = rows.iter().map(|&row| self.weights[row as usize]).collect();
-        Task { targets: rows.iter().map(target).collect(), weights, rows }
+    /// A decision function's samples, those without weight among them. Row i is sample i.
+    pub fn subproblem(&self, scope: Scope, model: &Model, targets: &[f64]) -> Subproblem {
+        let is_regression = model.parts().purpose == Purpose::Regress;
+        let target = |row: Row| if is_regression { targets[row.get()] } else { 1.0 };
+        Subproblem::new(scope, &self.members, target, |row| self.weights[row.get()])
     }
 }
 
@@ -86,12 +80,8 @@ fn classify(data: &Dataset<'_>, labels: &[f64], weights: &mut [f64]) -> Result<V
 
 /// Each support vector's class.
 pub(super) fn vector_classes(model: &Model) -> Vec<usize> {
-    match &model.parts().purpose {
-        Purpose::Classify { counts, .. } => {
-            (0..).zip(counts).flat_map(|(class, &count)| vec![class; count]).collect()
-        }
-        _ => vec![0; model.parts().support.len()],
-    }
+    let classes = model.parts().vectors_by_class().into_iter().enumerate();
+    classes.flat_map(|(class, vectors)| vectors.map(move |_| class)).collect()
 }
 
 /// For each sample, the decision values between its class and each other.
@@ -115,8 +105,6 @@ impl OwnDecisions {
         execution: Execution<'_>,
     ) -> Result<Self> {
         let (count, width) = (model.parts().classes(), model.parts().intercepts.len());
-        let index =
-            |first: usize, second: usize| first * (2 * count - first - 1) / 2 + second - first - 1;
         let all: Vec<u32> = (0..classes.len() as u32).collect();
         let mut values = memory::with_capacity(all.len() * (count - 1))?;
         for rows in all.chunks(MOST_VALUES.div_ceil(width)) {
@@ -129,16 +117,17 @@ impl OwnDecisions {
             for (&row, decisions) in rows.iter().zip(decisions.chunks(width)) {
                 let own = classes[row as usize];
                 let rivals = (0..count).filter(|&rival| rival != own);
-                values.extend(rivals.map(|rival| decisions[index(own.min(rival), own.max(rival))]));
+                values.extend(rivals.map(|rival| decisions[pair_index(own, rival, count)]));
             }
         }
         Ok(Self { classes: classes.to_vec(), rivals: count - 1, values })
     }
 
-    /// The pair's decision value for a sample of one of its classes.
-    pub fn get(&self, sample: usize, (first, second): (usize, usize)) -> f64 {
-        let rival = if self.classes[sample] == first { second - 1 } else { first };
-        self.values[sample * self.rivals + rival]
+    /// The decision value of a sample in this scope.
+    pub fn get(&self, sample: usize, scope: Scope) -> f64 {
+        let ((first, second), own) = (scope.classes(), self.classes[sample]);
+        let rival = if own == first { second } else { first };
+        self.values[sample * self.rivals + rival - usize::from(rival > own)]
     }
 }
 

@@ -4,12 +4,12 @@ use super::certificate::DualPoint;
 use super::evidence::{Evidence, OwnDecisions};
 use super::geometry::Space;
 use super::{Examination, Findings, RiskBound, Role, Training};
+use crate::data::{Index, Row};
 use crate::error::Result;
-use crate::kernel::KernelKind;
-use crate::model::Purpose;
+use crate::model::{Purpose, Scope};
 use crate::runtime::Context;
-use crate::solver::{Stop, Unit};
-use crate::train::formulation::Task;
+use crate::solver::{Stop, ToleranceScale};
+use crate::train::Subproblem;
 use crate::train::{Formulation, Params};
 
 /// A sample is isolated if the others add less than this share of its own term to its value.
@@ -19,7 +19,7 @@ const FOREIGN_GAP: f64 = 0.1;
 
 /// A decision function on its samples.
 pub(super) struct Function {
-    pub task: Task,
+    pub subproblem: Subproblem,
     pub decisions: Vec<f64>,
     /// By sample; all zero if the support vectors are not among the samples.
     pub coefficients: Vec<f64>,
@@ -29,11 +29,11 @@ pub(super) struct Function {
 }
 
 /// What the decision functions of one examination share.
-pub(super) struct Examiner<'a, 'm> {
+pub(super) struct Examiner<'a, 's> {
     pub examination: &'a Examination<'a>,
     pub evidence: &'a Evidence,
     /// Each support vector's sample, and the samples' kernel matrix.
-    pub located: Option<(&'a [u32], &'a Space<'a, 'm>)>,
+    pub located: Option<(&'a [u32], &'a Space<'s>)>,
     /// Failing that, the support vectors' decision values, which give |w|.
     pub of_vectors: Option<&'a OwnDecisions>,
     pub is_indefinite: bool,
@@ -42,11 +42,16 @@ pub(super) struct Examiner<'a, 'm> {
 
 impl Examiner<'_, '_> {
     /// `None` if no sample has weight, or if one of the classes had none in training.
-    pub fn examine(&self, index: usize, pair: (usize, usize)) -> Result<Option<Findings>> {
+    pub fn examine(
+        &self,
+        index: usize,
+        scope: Scope,
+        terms: &[(u32, f64)],
+    ) -> Result<Option<Findings>> {
         let Examination { fit, params, .. } = *self.examination;
-        let (parts, function) = (fit.model.parts(), self.function(index, pair));
-        let Function { task, intercept, epsilon, .. } = &function;
-        let (purpose, support_vectors) = (&parts.purpose, parts.terms(pair).count());
+        let (parts, function) = (fit.model.parts(), self.function(index, scope, terms));
+        let Function { subproblem, intercept, epsilon, .. } = &function;
+        let (purpose, support_vectors) = (&parts.purpose, terms.len());
         let is_classifier = matches!(purpose, Purpose::Classify { .. });
         let counted = function.counted();
         if counted.is_empty() || (is_classifier && support_vectors == 0 && intercept.abs() == 1.0) {
@@ -54,7 +59,7 @@ impl Examiner<'_, '_> {
         }
         let stop = fit.reports.get(index).map(|report| report.stop);
         let point = self.located.zip(params).map(|((_, space), params)| {
-            DualPoint::new(params.formulation, &function, space.gram, self.context)
+            DualPoint::new(params.formulation, &function, space.store.gram, self.context)
         });
         let point = point.transpose()?;
         let is_feasible = !matches!(point, Some(None));
@@ -63,16 +68,18 @@ impl Examiner<'_, '_> {
         let point = point.flatten().filter(|_| has_margin);
 
         let tol = params.unwrap_or(&Params::default()).tol;
-        let unit = point.as_ref().map(|point| point.problem.unit);
-        let tolerance = match unit.or((*purpose == Purpose::Regress).then(|| task.target_range())) {
-            Some(Unit::Fixed(unit)) => tol * unit.min(1.0),
-            _ => tol,
-        };
+        let unit = point.as_ref().map(|point| point.problem.scale);
+        let tolerance =
+            match unit.or((*purpose == Purpose::Regress).then(|| subproblem.target_range())) {
+                Some(ToleranceScale::Fixed(unit)) => tol * unit.min(1.0),
+                _ => tol,
+            };
         let values = function.values(purpose);
         let slack = function.slack(purpose, &values);
         // A tie goes to the second class, as in prediction.
-        let is_wrong =
-            |i: usize| is_classifier && (function.decisions[i] > 0.0) != (task.targets[i] > 0.0);
+        let is_wrong = |i: usize| {
+            is_classifier && (function.decisions[i] > 0.0) != (subproblem.targets.raw[i] > 0.0)
+        };
         let role = |(i, &slack): (usize, &f64)| match function.coefficients[i] {
             _ if is_wrong(i) => Role::Misclassified,
             _ if slack > tolerance => Role::MarginError,
@@ -83,8 +90,8 @@ impl Examiner<'_, '_> {
         let weight_norm = weight_norm.map(|square| square.max(0.0).sqrt());
         let height = if *purpose == Purpose::DetectNovelty { -intercept } else { 1.0 };
         let mut findings = Findings {
-            pair,
-            samples: task.rows.clone(),
+            pair: scope.classes(),
+            samples: subproblem.rows.iter().map(|row| row.0).collect(),
             values,
             roles: slack.as_ref().map(|slack| slack.iter().enumerate().map(role).collect()),
             slack,
@@ -103,12 +110,12 @@ impl Examiner<'_, '_> {
             Some(_) => f64::INFINITY,
             None => FOREIGN_GAP.max(10.0 * tolerance),
         };
-        let has_stranger = findings.slack.as_ref().is_some_and(|slack| {
+        let has_unused_violator = findings.slack.as_ref().is_some_and(|slack| {
             counted.iter().any(|&i| function.coefficients[i] == 0.0 && slack[i] > allowance)
         });
-        if let Some((_, space)) = self.located.filter(|_| is_feasible && !has_stranger) {
+        if let Some((_, space)) = self.located.filter(|_| is_feasible && !has_unused_violator) {
             if self.examination.radius && !self.is_indefinite {
-                let rows: Vec<u32> = counted.iter().map(|&i| task.rows[i]).collect();
+                let rows: Vec<Row> = counted.iter().map(|&i| subproblem.rows.raw[i]).collect();
                 let tol = (tol / 10.0).clamp(1e-10, 1e-4);
                 findings.radius = Some(space.squared_radius(&rows, tol, self.context)?.sqrt());
             }
@@ -117,29 +124,39 @@ impl Examiner<'_, '_> {
         Ok(Some(findings))
     }
 
-    fn function(&self, index: usize, pair: (usize, usize)) -> Function {
+    fn function(&self, index: usize, scope: Scope, terms: &[(u32, f64)]) -> Function {
         let (Examination { fit, params, data, .. }, evidence) = (self.examination, self.evidence);
         let parts = fit.model.parts();
-        let (task, intercept) =
-            (evidence.task(pair, &parts.purpose, data.targets), parts.intercepts[index]);
-        let decision = |&row: &u32| evidence.decisions.get(row as usize, pair);
-        let decisions: Vec<f64> = task.rows.iter().map(decision).collect();
-        let mut coefficients = vec![0.0; task.rows.len()];
+        let (subproblem, intercept) =
+            (evidence.subproblem(scope, &fit.model, data.targets), parts.intercepts[index]);
+        let decision = |row: &Row| evidence.decisions.get(row.get(), scope);
+        let decisions: Vec<f64> = subproblem.rows.iter().map(decision).collect();
+        let mut coefficients = vec![0.0; subproblem.rows.len()];
         if let Some((places, _)) = self.located {
-            for (vector, coefficient) in parts.terms(pair) {
-                coefficients[task.rows.partition_point(|&row| row < places[vector])] += coefficient;
+            for &(vector, coefficient) in terms {
+                coefficients
+                    [subproblem.rows.raw.partition_point(|row| row.0 < places[vector as usize])] +=
+                    coefficient;
             }
         }
         // |w|^2 = b'Kb, where Kb is the decision value less its constant.
         let term = |b: f64, decision: f64| b * (decision - intercept);
         let squared_norm = match self.of_vectors {
-            Some(own) => Some(parts.terms(pair).map(|(v, b)| term(b, own.get(v, pair))).sum()),
+            Some(own) => {
+                Some(terms.iter().map(|&(v, b)| term(b, own.get(v as usize, scope))).sum())
+            }
             None => self
                 .located
                 .map(|_| coefficients.iter().zip(&decisions).map(|(&b, &f)| term(b, f)).sum()),
         };
-        let mut function =
-            Function { task, decisions, coefficients, intercept, squared_norm, epsilon: None };
+        let mut function = Function {
+            subproblem,
+            decisions,
+            coefficients,
+            intercept,
+            squared_norm,
+            epsilon: None,
+        };
         function.epsilon = match (fit.reports.get(index), params.map(|params| params.formulation)) {
             _ if parts.purpose != Purpose::Regress => None,
             (Some(report), _) => Some(report.epsilon),
@@ -155,19 +172,20 @@ impl Examiner<'_, '_> {
         function: &Function,
         findings: &Findings,
         point: Option<&DualPoint>,
-        space: &Space<'_, '_>,
+        space: &Space<'_>,
     ) -> Training {
-        let Function { task, coefficients, decisions, intercept, .. } = function;
+        let Function { subproblem, coefficients, decisions, intercept, .. } = function;
         let (parts, counted) = (self.examination.fit.model.parts(), function.counted());
         let count = counted.len();
         let weight_of = |is_member: &dyn Fn(usize) -> bool| {
             let members = counted.iter().filter(|&&i| is_member(i));
-            members.fold(0.0, |sum, &i| sum + task.weights[i]) / task.weights.iter().sum::<f64>()
+            members.fold(0.0, |sum, &i| sum + subproblem.weights.raw[i])
+                / subproblem.weights.iter().sum::<f64>()
         };
         let has_slack =
             |i: usize| findings.roles.as_ref().is_some_and(|roles| roles[i] >= Role::MarginError);
         let is_isolated = |i: usize| {
-            let own = coefficients[i] * space.diagonal[task.rows[i] as usize];
+            let own = coefficients[i] * space.diagonal[subproblem.rows.raw[i]];
             (decisions[i] - intercept - own).abs() < ISOLATION * own.abs()
         };
         // With the bounds unknown, a coefficient below another of its side is taken to be free.
@@ -181,7 +199,7 @@ impl Examiner<'_, '_> {
         };
         let ratio = findings.error.and(findings.radius).zip(findings.weight_norm);
         let ratio = ratio.map(|(radius, norm)| (radius * norm).powi(2));
-        let is_linear = parts.kernel.kind == KernelKind::Linear;
+        let is_linear = parts.kernel.traits().is_linear;
         // A model from a LIBSVM file may be narrower than its data.
         let width = self.examination.among.features().map_or(0, |matrix| matrix.columns());
         Training {
@@ -204,13 +222,13 @@ impl Examiner<'_, '_> {
 impl Function {
     /// The samples that have weight.
     fn counted(&self) -> Vec<usize> {
-        (0..self.task.rows.len()).filter(|&i| self.task.weights[i] > 0.0).collect()
+        (0..self.subproblem.rows.len()).filter(|&i| self.subproblem.weights.raw[i] > 0.0).collect()
     }
 
     /// See [`Findings::values`].
     fn values(&self, purpose: &Purpose) -> Vec<f64> {
         let value = |(y, f)| if *purpose == Purpose::Regress { y - f } else { y * f };
-        self.task.targets.iter().zip(&self.decisions).map(value).collect()
+        self.subproblem.targets.iter().zip(&self.decisions).map(value).collect()
     }
 
     fn slack(&self, purpose: &Purpose, values: &[f64]) -> Option<Vec<f64>> {
@@ -225,9 +243,9 @@ impl Function {
     /// Nu-SVR's best half-width for this function: the one that leaves out a share nu of the weight.
     fn tube(&self, nu: f64) -> f64 {
         let errors = self.values(&Purpose::Regress).into_iter().map(f64::abs);
-        let mut errors: Vec<_> = errors.zip(&self.task.weights).collect();
+        let mut errors: Vec<_> = errors.zip(&self.subproblem.weights).collect();
         errors.sort_by(|a, b| b.0.total_cmp(&a.0));
-        let mut allowed = nu * self.task.weights.iter().sum::<f64>();
+        let mut allowed = nu * self.subproblem.weights.iter().sum::<f64>();
         let edge = errors.into_iter().find(|(_, weight)| {
             allowed -= *weight;
             allowed < 0.0

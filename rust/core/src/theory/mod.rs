@@ -27,14 +27,15 @@ mod training_set;
 use evidence::{Evidence, OwnDecisions};
 pub use findings::{Certificate, Diagnosis, FeatureScales, Findings, RiskBound, Role, Training};
 use function::Examiner;
+use geometry::Space;
 
-use crate::data::Samples;
+use crate::data::{Index, SampleId, Samples};
 use crate::error::{Error, Result, require};
-use crate::kernel::{CacheMemory, Gram, Origin};
-use crate::model::{Purpose, pairs};
-use crate::runtime::Execution;
-use crate::train::dataset::STATE_BYTES;
-use crate::train::{Dataset, Fit, Formulation, Params};
+use crate::kernel::{Gram, Origin};
+use crate::matrix::KernelStore;
+use crate::model::Purpose;
+use crate::runtime::{Context, Execution};
+use crate::train::{Dataset, Fit, Formulation, Params, STATE_BYTES};
 
 /// A model and the data to examine it on.
 ///
@@ -68,7 +69,7 @@ impl<'a> Examination<'a> {
         // Each sample has findings in each decision function of its class.
         let _reserve = self.data.samples.reserve(STATE_BYTES + 32 * parts.classes())?;
         let evidence = Evidence::gather(self, execution)?;
-        let all: Vec<u32> = (0..self.data.samples.count() as u32).collect();
+        let all = Vec::from_iter(SampleId::all(self.data.samples.count()));
         let cycles = match self.among {
             Samples::Matrix(matrix) => all.len() as f64 * matrix.stored() as f64,
             // Work estimated at nothing stays on the calling thread.
@@ -81,43 +82,43 @@ impl<'a> Examination<'a> {
             None => OwnDecisions::of_vectors(&self.fit.model, execution)?,
         };
         execution.run(cycles, |context| {
-            let is_free = parts.purpose != Purpose::DetectNovelty;
-            let kernel = (parts.kernel, if is_free { Origin::Free } else { Origin::Fixed });
-            let gram = places.as_ref().map(|_| Gram::new(kernel, self.among, &all, context));
-            let gram = gram.transpose()?;
-            let is_cached = self.radius && gram.as_ref().is_some_and(Gram::may_be_cached);
-            let megabytes = self.params.unwrap_or(&Params::default()).cache_size;
-            let mut memory = CacheMemory::new(megabytes, if is_cached { all.len() } else { 0 });
-            let pool = memory.pool();
-            let space = gram.as_ref().map(|gram| geometry::Space::new(gram, &pool, &all, context));
-            let space = space.transpose()?;
-            let is_indefinite = geometry::is_indefinite(parts.kernel, space.as_ref(), context)?;
-            let examiner = Examiner {
-                examination: self,
-                evidence: &evidence,
-                located: places.as_deref().zip(space.as_ref()),
-                of_vectors: of_vectors.as_ref(),
-                is_indefinite,
-                context,
+            let Some(places) = &places else {
+                return self.examine(&evidence, None, of_vectors.as_ref(), context);
             };
-            let mut functions = vec![None; parts.intercepts.len()];
-            let pairs: Vec<_> = pairs(parts.classes()).enumerate().collect();
-            let tasks = pairs.into_iter().zip(&mut functions);
-            context.for_each(
-                tasks,
-                || (),
-                |(), ((index, pair), findings)| {
-                    *findings = examiner.examine(index, pair)?;
-                    Ok(())
-                },
-            )?;
-            let scales = match (&parts.vectors, self.data.samples) {
-                (Some(_), Samples::Matrix(matrix)) => scales::compare_features(matrix, context)?,
-                _ => None,
-            };
-            let functions = functions.into_iter().flatten().collect();
-            Ok(Diagnosis { functions, is_indefinite, scales })
+            let origin =
+                if parts.purpose == Purpose::DetectNovelty { Origin::Fixed } else { Origin::Free };
+            let gram = Gram::new((parts.kernel, origin), self.among, &all, context)?;
+            let cache_size = self.params.unwrap_or(&Params::default()).cache_size;
+            KernelStore::open(&gram, cache_size, context, |store| {
+                self.examine(&evidence, Some((places, &Space::new(store, context)?)), None, context)
+            })
         })
+    }
+
+    /// See [`Examiner`] for the arguments.
+    fn examine(
+        &self,
+        evidence: &Evidence,
+        located: Option<(&[u32], &Space<'_>)>,
+        of_vectors: Option<&OwnDecisions>,
+        context: Context<'_>,
+    ) -> Result<Diagnosis> {
+        let model = &self.fit.model;
+        let is_indefinite =
+            geometry::is_indefinite(model.parts().kernel, located.map(|it| it.1), context)?;
+        let examiner =
+            Examiner { examination: self, evidence, located, of_vectors, is_indefinite, context };
+        let all: Vec<_> = model.decoder().scopes().zip(model.functions()).enumerate().collect();
+        let findings = context.map(
+            &all,
+            || (),
+            |(), &(index, (scope, terms))| examiner.examine(index, scope, terms),
+        )?;
+        let scales = match (&model.parts().vectors, self.data.samples) {
+            (Some(_), Samples::Matrix(matrix)) => scales::compare_features(matrix, context)?,
+            _ => None,
+        };
+        Ok(Diagnosis { functions: findings.into_iter().flatten().collect(), is_indefinite, scales })
     }
 
     fn validate(&self) -> Result<()> {

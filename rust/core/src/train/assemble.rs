@@ -1,181 +1,167 @@
-//! Between the tasks' coefficients and a model's table of them, in both directions.
+//! Between the solved subproblems and a model, in both directions.
 
-use super::dataset::Roster;
-use super::formulation::{Machine, Task};
-use super::{Fit, Formulation, Report};
-use crate::data::{Matrix, SparseRow};
+use typed_index_collections::TiVec;
+
+use super::{DecisionFunction, Fit, Formulation, Report, Subproblem, TrainingSet};
+use crate::data::{Matrix, Row, SampleId, SparseRow};
 use crate::error::{Error, Result};
-use crate::kernel::{Kernel, KernelKind};
-use crate::model::{Calibration, Model, ModelParts, Purpose};
-use crate::runtime::{Context, memory};
+use crate::kernel::Kernel;
+use crate::model::{Calibration, DecisionFunctions, Decoder, Model, ModelParts, Purpose};
+use crate::runtime::Context;
 use crate::solver::Stop;
 
-/// What a model keeps of one task.
+/// What a model keeps of one decision function.
 #[derive(Clone)]
-pub(crate) struct Outcome {
-    /// The non-zero coefficients, by row.
-    pub terms: Vec<(u32, f64)>,
+pub(crate) struct Fitted {
+    /// The non-zero coefficients.
+    pub terms: Vec<(Row, f64)>,
     pub intercept: f64,
-    /// Whether the intercept is this fit's own, for samples measured from its origin.
-    pub is_solved: bool,
+    /// Whether the intercept is for samples measured from [`FeatureSpace::origin`].
+    pub is_translated: bool,
     pub report: Report,
     pub calibration: Option<Calibration>,
 }
 
-impl Outcome {
-    pub fn new(terms: Vec<(u32, f64)>, machine: &Machine) -> Self {
-        Self {
-            terms,
-            is_solved: true,
-            intercept: machine.intercept,
-            report: machine.report,
-            calibration: None,
-        }
+impl Fitted {
+    pub fn new(terms: Vec<(Row, f64)>, function: &DecisionFunction) -> Self {
+        let DecisionFunction { intercept, report, .. } = *function;
+        Self { terms, intercept, is_translated: true, report, calibration: None }
     }
 
-    /// Its coefficients as a start for `task`. A wrong match costs time and nothing else.
-    pub fn start_for(&self, task: &Task, formulation: Formulation) -> Vec<f64> {
-        let mut coefficients = vec![0.0; task.rows.len()];
-        for &(row, coefficient) in &self.terms {
-            if let Ok(place) = task.rows.binary_search(&row) {
-                coefficients[place] = coefficient;
-            }
-        }
-        let factor = task.warm_factor(formulation, &coefficients, self.report.c);
-        coefficients.iter_mut().for_each(|coefficient| *coefficient *= factor);
-        if coefficients.iter().any(|coefficient| !coefficient.is_finite()) {
-            coefficients.clear();
-        }
-        coefficients
-    }
-
-    /// The constant decision function of a pair that needs no solving.
-    pub fn walkover(formulation: Formulation, sign: f64) -> Self {
+    /// See [`Formulation::constant_solution`].
+    pub fn constant(formulation: Formulation, intercept: f64) -> Self {
         let c = formulation.bound();
         let report =
             Report { stop: Stop::Converged, steps: 0, gap: 0.0, objective: 0.0, c, epsilon: 0.0 };
-        Self { terms: Vec::new(), is_solved: false, intercept: sign, report, calibration: None }
+        Self { terms: Vec::new(), intercept, is_translated: false, report, calibration: None }
+    }
+
+    /// An earlier fit's decision functions, if it has the same ones as `set`. Samples are matched by
+    /// index: a wrong match costs time and nothing else.
+    pub fn of_earlier(
+        fit: &Fit,
+        set: &TrainingSet,
+        context: Context<'_>,
+    ) -> Result<Option<Vec<Self>>> {
+        let parts = fit.model.parts();
+        if parts.labels() != set.decoder.labels() || fit.reports.len() != parts.intercepts.len() {
+            return Ok(None);
+        }
+        let rows: Vec<_> =
+            parts.support.iter().map(|&id| set.ids.binary_search(&SampleId(id)).ok()).collect();
+        let fitted = |((terms, &intercept), report): ((&[(u32, f64)], &f64), &Report)| {
+            context.check()?;
+            let terms =
+                terms.iter().filter_map(|&(vector, b)| Some((rows[vector as usize]?, b))).collect();
+            Ok(Self {
+                terms,
+                intercept,
+                is_translated: false,
+                report: Report { steps: 0, ..*report },
+                calibration: None,
+            })
+        };
+        fit.model
+            .functions()
+            .zip(&parts.intercepts)
+            .zip(&fit.reports)
+            .map(fitted)
+            .collect::<Result<_>>()
+            .map(Some)
+    }
+
+    /// Its coefficients as a start for `subproblem`.
+    pub fn start_for(
+        &self,
+        formulation: Formulation,
+        subproblem: &Subproblem,
+        context: Context<'_>,
+    ) -> Vec<f64> {
+        let mut coefficients = vec![0.0; subproblem.len()];
+        for (row, coefficient) in &self.terms {
+            if let Ok(member) = subproblem.rows.raw.binary_search(row) {
+                coefficients[member] = *coefficient;
+            }
+        }
+        let factor = formulation.seed_factor(subproblem, &coefficients, self.report.c, context);
+        coefficients.iter_mut().for_each(|coefficient| *coefficient *= factor);
+        if coefficients.iter().all(|coefficient| coefficient.is_finite()) {
+            coefficients
+        } else {
+            Vec::new()
+        }
     }
 }
 
-/// The model of one outcome for each of the roster's pairs.
+/// The kernel that a fit used, and the samples that it applies to.
+#[derive(Clone, Copy)]
+pub(crate) struct FeatureSpace<'a> {
+    pub kernel: Kernel,
+    /// See [`ModelParts::features`].
+    pub features: usize,
+    /// See [`Encoding::moved_origin`](crate::kernel::Encoding::moved_origin).
+    pub origin: Option<&'a SparseRow>,
+}
+
+/// The model of one function for each of the set's scopes. `select_rows` gives samples' features.
 pub(crate) fn assemble(
-    formulation: Formulation,
-    roster: &Roster,
-    outcomes: Vec<Outcome>,
-    (kernel, features, origin): (Kernel, usize, Option<&SparseRow>),
+    (set, decoder): (&TrainingSet, &Decoder),
+    fitted: Vec<Fitted>,
+    FeatureSpace { kernel, features, origin }: FeatureSpace<'_>,
     select_rows: impl FnOnce(&[u32]) -> Result<Matrix<'static>>,
     context: Context<'_>,
 ) -> Result<Fit> {
-    let Table { support, counts, coefficients } =
-        Table::new(roster, outcomes.iter().map(|outcome| &outcome.terms[..]))?;
-    let intercepts: Vec<f64> = outcomes.iter().map(|outcome| outcome.intercept + 0.0).collect();
-    if !coefficients.iter().chain(&intercepts).all(|value| value.is_finite()) {
-        return Err(Error::Overflow);
+    // Each row's index among the support vectors, which are grouped by class.
+    let mut vectors = TiVec::<Row, _>::from(vec![None; set.ids.len()]);
+    for function in &fitted {
+        if !function.terms.iter().map(|term| term.1).chain([function.intercept]).all(f64::is_finite)
+        {
+            return Err(Error::Overflow);
+        }
+        function.terms.iter().for_each(|term| vectors[term.0] = Some(0));
     }
-    let purpose = match formulation {
-        Formulation::OneClass { .. } => Purpose::DetectNovelty,
-        Formulation::Svr { .. } | Formulation::NuSvr { .. } => Purpose::Regress,
-        _ => Purpose::Classify {
-            labels: roster.classes.iter().map(|class| class.label).collect(),
-            counts,
-        },
-    };
-    let vectors = match kernel.kind {
-        KernelKind::Precomputed => None,
-        _ => Some(select_rows(&support)?),
-    };
-    let reports = outcomes.iter().map(|outcome| outcome.report).collect();
-    let is_solved: Vec<bool> = outcomes.iter().map(|outcome| outcome.is_solved).collect();
+    let (mut support, mut counts) = (Vec::new(), Vec::new());
+    for rows in &set.classes {
+        let before = support.len();
+        for &row in rows {
+            if let Some(index) = &mut vectors[row] {
+                *index = support.len() as u32;
+                support.push(set.ids[row].0);
+            }
+        }
+        counts.push(support.len() - before);
+    }
+    let mut functions = DecisionFunctions::default();
+    for function in &fitted {
+        functions.push(function.terms.iter().filter_map(|&(row, b)| Some((vectors[row]?, b))))?;
+    }
     let calibrations: Option<Vec<_>> =
-        outcomes.into_iter().map(|outcome| outcome.calibration).collect();
-    let calibration = calibrations.and_then(|parts| parts.into_iter().reduce(Calibration::join));
+        fitted.iter().map(|function| function.calibration.clone()).collect();
     let mut parts = ModelParts {
         kernel,
-        purpose,
+        purpose: match decoder {
+            Decoder::OneVsOne { labels, .. } => {
+                Purpose::Classify { labels: labels.clone(), counts }
+            }
+            Decoder::Regression => Purpose::Regress,
+            Decoder::Novelty { .. } => Purpose::DetectNovelty,
+        },
         features,
+        vectors: (!kernel.traits().is_given).then(|| select_rows(&support)).transpose()?,
         support,
-        vectors,
-        coefficients,
-        intercepts,
-        calibration,
+        coefficients: Vec::new(),
+        intercepts: fitted.iter().map(|function| function.intercept + 0.0).collect(),
+        calibration: calibrations.and_then(|all| all.into_iter().reduce(Calibration::join)),
     };
+    // f(x) = w.(x - origin) + intercept
     if let Some(origin) = origin {
-        let shifts = parts.sums_at(origin, context)?;
-        for ((intercept, shift), _) in
-            parts.intercepts.iter_mut().zip(shifts).zip(is_solved).filter(|it| it.1)
+        let shifts = parts.sums_at(&functions, origin, context)?.into_iter().zip(&fitted);
+        for (intercept, (shift, _)) in
+            parts.intercepts.iter_mut().zip(shifts).filter(|it| it.1.1.is_translated)
         {
             *intercept -= shift;
         }
     }
-    Ok(Fit { model: Model::new(parts)?, reports })
-}
-
-/// The support vectors of a fit: each task's non-zero coefficients by row, gathered into
-/// LIBSVM's layout.
-struct Table {
-    /// Indices among the caller's samples, grouped by class.
-    pub support: Vec<u32>,
-    pub counts: Vec<usize>,
-    pub coefficients: Vec<f64>,
-}
-
-impl Table {
-    pub fn new<'t>(
-        roster: &Roster,
-        tasks: impl Iterator<Item = &'t [(u32, f64)]> + Clone,
-    ) -> Result<Self> {
-        let mut is_support = vec![false; roster.samples.len()];
-        tasks.clone().flatten().for_each(|term| is_support[term.0 as usize] = true);
-        let classes = roster.rows_by_class();
-        let (mut support, mut counts) = (Vec::new(), Vec::new());
-        // By row: its class, and its place among the support vectors.
-        let mut places = vec![(0, 0); roster.samples.len()];
-        for (class, rows) in classes.iter().enumerate() {
-            let before = support.len();
-            for &row in rows.iter().filter(|&&row| is_support[row as usize]) {
-                places[row as usize] = (class, support.len());
-                support.push(roster.samples[row as usize]);
-            }
-            counts.push(support.len() - before);
-        }
-        let mut coefficients = memory::zeros((classes.len().max(2) - 1) * support.len())?;
-        for ((first, second), terms) in roster.pairs().into_iter().zip(tasks) {
-            for &(row, coefficient) in terms {
-                let (class, place) = places[row as usize];
-                let line = if class == first { second - 1 } else { first };
-                coefficients[line * support.len() + place] = coefficient;
-            }
-        }
-        Ok(Self { support, counts, coefficients })
-    }
-}
-
-/// Whether an earlier model has the same decision functions as the one being trained.
-pub(crate) fn is_comparable(earlier: &Fit, roster: &Roster) -> bool {
-    let same = match &earlier.model.parts().purpose {
-        Purpose::Classify { labels, .. } => {
-            labels.iter().eq(roster.classes.iter().map(|class| &class.label))
-        }
-        _ => roster.classes.is_empty(),
-    };
-    same && earlier.reports.len() == earlier.model.parts().intercepts.len()
-}
-
-/// An earlier fit's decision functions. Samples are matched by index.
-pub(super) fn outcomes_of(
-    earlier: &Fit,
-    roster: &Roster,
-    context: Context<'_>,
-) -> Result<Vec<Outcome>> {
-    let parts = earlier.model.parts();
-    let row_of = |sample| roster.samples.binary_search(sample).ok().map(|row| row as u32);
-    let rows: Vec<_> = parts.support.iter().map(row_of).collect();
-    let outcome = |((pair, &intercept), report): ((_, &f64), &Report)| {
-        context.check()?;
-        let terms = parts.terms(pair).filter_map(|(vector, b)| Some((rows[vector]?, b))).collect();
-        let report = Report { steps: 0, ..*report };
-        Ok(Outcome { terms, intercept, is_solved: false, report, calibration: None })
-    };
-    roster.pairs().into_iter().zip(&parts.intercepts).zip(&earlier.reports).map(outcome).collect()
+    let reports = fitted.iter().map(|function| function.report).collect();
+    Ok(Fit { model: Model::of_functions(parts, functions)?, reports })
 }

@@ -1,10 +1,13 @@
 //! What to train, and how.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::Formulation;
-use crate::error::{Result, require};
+use crate::data::{Moments, Samples};
+use crate::error::{Error, Result, require};
 use crate::kernel::{Kernel, KernelKind};
+use crate::runtime::Context;
+use crate::solver::Settings;
 
 /// How to choose a kernel's gamma.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -78,11 +81,58 @@ impl Params {
     pub(crate) fn kernel_for(&self, features: usize, variance: f64) -> Kernel {
         let gamma = match self.gamma {
             Gamma::Value(gamma) => gamma,
-            _ if matches!(self.kernel, KernelKind::Linear | KernelKind::Precomputed) => 0.0,
+            _ if !self.kernel.traits().parameters.contains(&"gamma") => 0.0,
             Gamma::Auto => 1.0 / features as f64,
             Gamma::Scale if variance == 0.0 => 1.0,
             Gamma::Scale => 1.0 / (features as f64 * variance),
         };
         Kernel { kind: self.kernel, gamma, coef0: self.coef0, degree: self.degree }
+    }
+
+    /// The solver's settings, with `max_time` counted from now.
+    pub(crate) fn settings(&self) -> Settings {
+        let deadline = self.max_time.and_then(|time| Instant::now().checked_add(time));
+        Settings {
+            shrinking: self.shrinking,
+            max_iter: self.max_iter.unwrap_or(u64::MAX),
+            deadline,
+            ..Settings::new(self.tol)
+        }
+    }
+
+    /// Checks the samples, which have these weights. Returns the kernel for them, and the width
+    /// that the model expects.
+    pub(crate) fn resolve_kernel(
+        &self,
+        samples: Samples<'_>,
+        weights: &[f64],
+        context: Context<'_>,
+    ) -> Result<(Kernel, usize)> {
+        let Samples::Matrix(matrix) = samples else {
+            return Ok((self.kernel_for(1, 1.0), samples.count()));
+        };
+        let (rows, columns) = (matrix.rows(), matrix.columns());
+        let moments = match self.kernel.traits().is_given {
+            false => matrix.moments(|row| weights[row], context)?,
+            true if rows == columns => matrix.check_finite(context).map(|()| Moments::default())?,
+            true => {
+                return Err(Error::InvalidData(format!(
+                    "a precomputed kernel matrix must be square; got {rows} x {columns}"
+                )));
+            }
+        };
+        Ok((self.kernel_for_moments(columns, moments)?, columns))
+    }
+
+    /// The kernel for samples of this width, whose entries have these moments.
+    pub(crate) fn kernel_for_moments(&self, columns: usize, moments: Moments) -> Result<Kernel> {
+        if columns == 0 {
+            return Err(Error::InvalidData("X has no features; at least one is needed".into()));
+        }
+        let kernel = self.kernel_for(columns, moments.variance());
+        let reads_variance = self.gamma == Gamma::Scale && !self.kernel.traits().is_given;
+        let is_finite =
+            kernel.gamma.is_finite() && (moments.variance().is_finite() || !reads_variance);
+        is_finite.then_some(kernel).ok_or(Error::Overflow)
     }
 }

@@ -2,7 +2,6 @@
 
 use super::ending::{self, Ending};
 use super::header::{Header, Line, lines};
-use super::kernel_keywords;
 use crate::files::{Conventions, FileError, Result, Rules, SvmType, Warning, calibration_from};
 use crate::memory;
 use crate::model::DENSITY_MARKS;
@@ -72,7 +71,7 @@ fn parse(bytes: &[u8], zero_based: bool) -> Result<Model> {
         by_line.extend(coefficients.iter().skip(line).step_by(classes - 1));
     }
 
-    let is_precomputed = kernel.kind == KernelKind::Precomputed;
+    let is_precomputed = kernel.traits().is_given;
     let zero_based = !is_precomputed && (zero_based || indices.contains(&0));
     indices.iter_mut().for_each(|index| *index -= u32::from(!zero_based));
     let features = indices.iter().max().map_or(0, |&last| last as usize + 1);
@@ -120,8 +119,9 @@ fn check_is_model(bytes: &[u8]) -> Result<()> {
 }
 
 fn kernel(header: &Header<'_>) -> Result<Kernel> {
-    let kind = header.choice()?;
-    let [has_degree, has_gamma, has_coef0] = kernel_keywords(kind);
+    let kind: KernelKind = header.choice()?;
+    let [has_degree, has_gamma, has_coef0] =
+        ["degree", "gamma", "coef0"].map(|name| kind.traits().parameters.contains(&name));
     Ok(Kernel {
         kind,
         degree: if has_degree { header.number("degree")? } else { 3 },
@@ -167,7 +167,7 @@ impl Table {
             let coefficient = line.parse(words.next().unwrap_or_default(), "a coefficient")?;
             memory::push(&mut self.coefficients, coefficient)?;
         }
-        if kind == KernelKind::Precomputed {
+        if kind.traits().is_given {
             let serial = words.next().and_then(|word| word.strip_prefix("0:"));
             match serial.map(|serial| line.parse(serial, "a serial number")).transpose()? {
                 Some(serial @ 1..) if words.next().is_none() => {

@@ -3,7 +3,6 @@
 use std::cell::RefCell;
 use std::fmt::{self, Display, Write};
 
-use super::kernel_keywords;
 use crate::data::SparseRow;
 use crate::files::names::Named;
 use crate::files::{FileError, Result, SvmType};
@@ -26,7 +25,8 @@ pub(in crate::files) fn write(model: &Model) -> Result<Vec<u8>> {
 fn check_integers(model: &Model) -> Result<()> {
     let parts = model.parts();
     let last_index = parts.features as f64 - f64::from(first_index(model) == 0);
-    let degree = if kernel_keywords(parts.kernel.kind)[0] { parts.kernel.degree } else { 0 };
+    let degree =
+        if parts.kernel.traits().parameters.contains(&"degree") { parts.kernel.degree } else { 0 };
     let labels = parts.labels().iter().map(|&label| ("class label", label));
     let mut integers = labels.chain([("degree", degree.into()), ("feature index", last_index)]);
     match integers.find(|&(_, value)| f64::from(value as i32) != value) {
@@ -71,8 +71,8 @@ impl Text<'_> {
         entry(out, "kernel_type", [kernel.kind.word()])?;
         let settings =
             [("degree", kernel.degree.into()), ("gamma", kernel.gamma), ("coef0", kernel.coef0)];
-        for ((keyword, value), is_used) in settings.into_iter().zip(kernel_keywords(kernel.kind)) {
-            if is_used {
+        for (keyword, value) in settings {
+            if kernel.traits().parameters.contains(&keyword) {
                 entry(out, keyword, [Real(value)])?;
             }
         }

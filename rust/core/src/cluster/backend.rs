@@ -1,0 +1,48 @@
+//! The cluster as the backend of a fit. Its shards work on one subproblem at a time.
+
+use super::checkpoint::Checkpoint;
+use super::sharded_gradient::{Coordinator, ShardedGradient};
+use crate::data::{Row, SampleId};
+use crate::plan::Plan;
+use crate::solver::Solver;
+use crate::train::{Backend, TrainingSet};
+
+pub(super) struct ClusterBackend<'a, 'l> {
+    pub coordinator: Coordinator<'a, 'l>,
+    pub set: &'a TrainingSet,
+}
+
+impl ClusterBackend<'_, '_> {
+    fn ids(&self, rows: &[Row]) -> Vec<SampleId> {
+        rows.iter().map(|&row| self.set.ids[row]).collect()
+    }
+}
+
+impl Backend for ClusterBackend<'_, '_> {
+    fn plan(&self) -> Plan {
+        self.coordinator.link().plan
+    }
+
+    fn solver(&self, rows: &[Row]) -> Box<dyn Solver + '_> {
+        Box::new(ShardedGradient::new(&self.coordinator, self.ids(rows), None))
+    }
+
+    fn is_concurrent(&self) -> bool {
+        false
+    }
+
+    fn has_checkpoint(&self) -> bool {
+        self.coordinator.checkpoint().is_some()
+    }
+
+    fn saving_solver(&self, rows: &[Row]) -> (Box<dyn Solver + '_>, Option<Vec<f64>>) {
+        let ids = self.ids(rows);
+        let key = Checkpoint::key(&ids);
+        let saved = self
+            .coordinator
+            .checkpoint()
+            .as_ref()
+            .and_then(|file| file.coefficients(key, ids.len()));
+        (Box::new(ShardedGradient::new(&self.coordinator, ids, Some(key))), saved)
+    }
+}

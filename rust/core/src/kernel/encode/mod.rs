@@ -1,0 +1,156 @@
+//! Samples in the one form that the tile reads, whatever container they came in.
+
+mod column_map;
+mod encoder;
+mod encoding;
+
+use encoder::Encoder;
+pub(crate) use encoder::{EncodedRow, RowBlock};
+pub(in crate::kernel) use encoding::for_each_difference;
+pub(crate) use encoding::{ENCODING_SAMPLE, Encoding, Origin};
+use fearless_simd::dispatch;
+
+use super::{DataShape, Kernel, Source};
+use crate::data::{Index, Matrix, Row, SampleId};
+use crate::error::{Error, Result};
+use crate::runtime::{CompensatedSum, Context, Precision};
+
+const BLOCK_ROWS: usize = 64;
+
+/// A set of encoded samples.
+pub(crate) struct EncodedRows {
+    pub encoder: Encoder,
+    blocks: Vec<RowBlock>,
+    /// See [`append`](Self::append).
+    appended: boxcar::Vec<RowBlock>,
+    pub len: usize,
+    /// Non-zeros in an average row.
+    pub density: f64,
+    /// See [`RowBlock::extremes`].
+    extremes: (f64, f64),
+}
+
+impl EncodedRows {
+    /// Encodes the listed rows of `matrix`, which become rows 0, 1, 2 and so on.
+    pub fn new(
+        kernel: (Kernel, Origin),
+        matrix: &Matrix<'_>,
+        rows: &[SampleId],
+        context: Context<'_>,
+    ) -> Result<Self> {
+        Self::around(Encoding::new(kernel, matrix, rows, context), matrix, rows, context)
+    }
+
+    /// The same in a given encoding.
+    pub fn around(
+        encoding: Encoding,
+        matrix: &Matrix<'_>,
+        rows: &[SampleId],
+        context: Context<'_>,
+    ) -> Result<Self> {
+        let encoder = Encoder::new(encoding, matrix, context)?;
+        let mut blocks: Vec<_> = rows.chunks(BLOCK_ROWS).map(|_| Default::default()).collect();
+        let tasks = rows.chunks(BLOCK_ROWS).zip(&mut blocks);
+        context.for_each(tasks, RowBlock::default, |scratch, (rows, block)| {
+            encoder.encode(matrix, rows.iter().map(|&row| row.get()), scratch)?;
+            *block = (scratch.extremes(), scratch.take());
+            Ok(())
+        })?;
+        let (extremes, blocks): (Vec<_>, Vec<RowBlock>) = blocks.into_iter().unzip();
+        let extremes = extremes.iter().fold((0.0, 0.0), |a, b| (b.0.max(a.0), b.1.min(a.1)));
+        if extremes.0 == f64::INFINITY {
+            return Err(Error::Overflow);
+        }
+        let entries: usize = blocks.iter().map(|block| block.non_zeros).sum();
+        let density = entries as f64 / rows.len().max(1) as f64;
+        Ok(Self {
+            encoder,
+            blocks,
+            appended: boxcar::Vec::new(),
+            len: rows.len(),
+            density,
+            extremes,
+        })
+    }
+
+    /// Adds the rows of `matrix`, which may meet the first rows in the tile but not each other.
+    /// Returns their indices.
+    pub fn append(&self, matrix: &Matrix<'_>) -> Result<Vec<Row>> {
+        let mut indices = Vec::with_capacity(matrix.rows());
+        for start in (0..matrix.rows()).step_by(BLOCK_ROWS) {
+            let (rows, mut block) =
+                (start..matrix.rows().min(start + BLOCK_ROWS), RowBlock::default());
+            self.encoder.encode(matrix, rows.clone(), &mut block)?;
+            let first = (self.blocks.len() + self.appended.push(block)) * BLOCK_ROWS;
+            let too_many = |_| Error::TooLarge("too many support vectors".into());
+            let end = u32::try_from(first + rows.len()).map_err(too_many)?;
+            indices.extend((first as u32..end).map(Row));
+        }
+        Ok(indices)
+    }
+
+    #[inline(always)]
+    fn block(&self, index: Row) -> &RowBlock {
+        let block = index.get() / BLOCK_ROWS;
+        self.blocks.get(block).unwrap_or_else(|| self.appended_block(block))
+    }
+
+    #[cold]
+    fn appended_block(&self, block: usize) -> &RowBlock {
+        &self.appended[block - self.blocks.len()]
+    }
+
+    #[inline(always)]
+    pub fn row(&self, index: Row) -> EncodedRow<'_> {
+        self.block(index).row(index.get() % BLOCK_ROWS)
+    }
+
+    /// See [`Kernel::error_scale`].
+    pub fn error_scale(&self, index: Row) -> f64 {
+        self.block(index).error_scale(index.get() % BLOCK_ROWS)
+    }
+
+    /// The weighted sum of some rows. On unscaled data its terms cancel by many digits, so it is
+    /// accumulated in twice the precision.
+    pub fn combine(
+        &self,
+        terms: impl Iterator<Item = (Row, f64)>,
+        context: Context<'_>,
+    ) -> Vec<f64> {
+        let mut totals = vec![CompensatedSum::default(); self.encoder.width];
+        // Dispatched, for the processor's own fused multiply-add.
+        dispatch!(context.simd.level, _ => for (row, weight) in terms {
+            for (column, value) in self.row(row).entries() {
+                totals[column].add_product(weight, value);
+            }
+        });
+        totals.iter().map(CompensatedSum::value).collect()
+    }
+
+    pub fn shape(&self) -> DataShape {
+        let (encoder, (error_scale, norm_term)) = (&self.encoder, self.extremes);
+        let traits = encoder.encoding.kernel.traits();
+        DataShape {
+            source: Source::Features,
+            rows: self.len,
+            width: encoder.width,
+            density: self.density,
+            is_wide: encoder.is_wide(),
+            is_linear: traits.is_linear,
+            is_gaussian: traits.is_gaussian,
+            is_psd: encoder.encoding.kernel.is_psd() == Some(true),
+            is_translated: encoder.encoding.moved_origin().is_some(),
+            fits_float32: norm_term > -1e9
+                && error_scale > 1e-5
+                && self.float32_error(error_scale).is_finite(),
+        }
+    }
+
+    /// The float32 error of a sample's kernel values, for each unit of the other's error scale.
+    /// Infinite if they would have hardly a digit.
+    pub fn float32_error(&self, error_scale: f64) -> f64 {
+        let error =
+            Precision::F32.epsilon() * DataShape::dot_product_error(self.density) * error_scale;
+        if error * error_scale < 0.02 { error } else { f64::INFINITY }
+    }
+}

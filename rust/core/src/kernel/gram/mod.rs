@@ -1,0 +1,291 @@
+//! Kernel values of a training set, computed on demand a block at a time. Nothing here keeps any.
+
+mod rbf_error_bound;
+mod symmetric;
+
+use super::tile::WIDEST_PANEL;
+use super::{
+    BATCH, Batch, DataShape, EncodedRows, Kernel, Origin, Panel, Source, TileShape, TileSpace,
+};
+use crate::data::{Index, Row, SampleId, Samples, SparseRow};
+use crate::error::Result;
+use crate::runtime::{Context, Real, SimdLevel, Strategy, add_weighted};
+
+/// Samples that a typical kernel value is estimated from.
+const PROBE: usize = 16;
+/// Rough processor cycles that repay handing out a task.
+const TASK_CYCLES: f64 = 1e5;
+/// Values asked of a callback at once: enough to hide a call, few enough to interrupt.
+const CALLED_BLOCK: usize = 1 << 18;
+/// Values read from a precomputed matrix at once: few enough to stay in the processor's cache.
+const READ_BLOCK: usize = 1 << 13;
+
+/// A weighted sum of rows of K: the rows, and their weights.
+pub(crate) type Terms<'a> = (&'a [Row], &'a [f64]);
+
+enum Values<'a> {
+    Computed(Box<EncodedRows>, TileShape),
+    /// From the caller, who knows row r as `ids[r]`.
+    Given {
+        samples: Samples<'a>,
+        ids: &'a [SampleId],
+        error_scale: f64,
+    },
+}
+
+/// The Gram matrix K.
+pub(crate) struct Gram<'a> {
+    values: Values<'a>,
+    pub shape: DataShape,
+}
+
+/// Rows of K, ready to be evaluated against many targets.
+pub(crate) struct References<'a, T> {
+    rows: &'a [Row],
+    batches: Vec<Batch<T>>,
+}
+
+/// Columns of K, with their panels if those are kept from one call to the next.
+#[derive(Clone, Copy)]
+pub(crate) struct Targets<'a, T> {
+    pub rows: &'a [Row],
+    pub panels: &'a [Panel<T>],
+}
+
+impl<'a, T> From<&'a [Row]> for Targets<'a, T> {
+    fn from(rows: &'a [Row]) -> Self {
+        Self { rows, panels: &[] }
+    }
+}
+
+/// A task's working space.
+#[derive(Default)]
+pub(crate) struct Scratch<T> {
+    panel: Option<Panel<T>>,
+    values: TileSpace<T>,
+}
+
+/// Kernel values of consecutive references against consecutive targets.
+struct Block<'a, T> {
+    first_reference: usize,
+    targets: std::ops::Range<usize>,
+    /// A row for each reference. Those may be longer than the targets.
+    rows: std::slice::ChunksExact<'a, T>,
+}
+
+impl<'a> Gram<'a> {
+    /// The kernel matrix of the listed samples, which become rows 0, 1, 2 and so on.
+    pub fn new(
+        (kernel, origin): (Kernel, Origin),
+        samples: Samples<'a>,
+        ids: &'a [SampleId],
+        context: Context<'_>,
+    ) -> Result<Self> {
+        if !kernel.traits().is_given {
+            let rows = EncodedRows::new((kernel, origin), samples.features()?, ids, context)?;
+            return Ok(Self::of_rows(rows, context));
+        }
+        let probe: Vec<u32> = probe(ids).map(|id| id.0).collect();
+        let largest = samples.block(&probe, &probe)?.iter().fold(0.0, |a: f64, b| a.max(b.abs()));
+        let source =
+            if let Samples::Callback(_) = samples { Source::Callback } else { Source::Matrix };
+        let shape = DataShape { source, rows: ids.len(), ..DataShape::default() };
+        Ok(Self { values: Values::Given { samples, ids, error_scale: largest.sqrt() }, shape })
+    }
+
+    pub fn of_rows(rows: EncodedRows, context: Context<'_>) -> Self {
+        let shape = rows.shape();
+        Self { values: Values::Computed(Box::new(rows), TileShape::choose(&shape, context)), shape }
+    }
+
+    /// The encoded samples, unless kernel values are given.
+    pub fn rows(&self) -> Option<&EncodedRows> {
+        if let Values::Computed(rows, _) = &self.values { Some(rows) } else { None }
+    }
+
+    /// See [`Encoding::moved_origin`](super::Encoding::moved_origin).
+    pub fn moved_origin(&self) -> Option<&SparseRow> {
+        self.rows()?.encoder.encoding.moved_origin()
+    }
+
+    /// See [`DataShape::roundoff`].
+    pub fn error_scale(&self, row: Row) -> f64 {
+        match &self.values {
+            Values::Computed(rows, _) => rows.error_scale(row),
+            Values::Given { error_scale, .. } => *error_scale,
+        }
+    }
+
+    /// An estimate of the variance of `rows` in feature space: the mean diagonal less the mean value.
+    pub fn variance(&self, rows: &[Row], context: Context<'_>) -> Result<f64> {
+        let probe: Vec<Row> = probe(rows).collect();
+        let (size, block) = (probe.len(), self.exact_submatrix(&probe, context)?);
+        let trace: f64 = block.iter().step_by(size + 1).sum();
+        Ok((trace - block.iter().sum::<f64>() / size as f64).abs() / size as f64)
+    }
+
+    /// How many of the `targets` are worth a task of their own, when each meets so many `vectors`.
+    fn task_size<T: Real>(&self, targets: usize, vectors: usize, simd: SimdLevel) -> usize {
+        match &self.values {
+            Values::Computed(_, tile) => {
+                let worthy = (TASK_CYCLES / self.shape.sum_cost(vectors)) as usize;
+                worthy.clamp(1, WIDEST_PANEL).next_multiple_of(tile.lanes::<T>(simd))
+            }
+            Values::Given { samples: Samples::Matrix(_), .. } => (targets / 4).clamp(128, 4096),
+            Values::Given { .. } => (CALLED_BLOCK / vectors.max(1)).max(64),
+        }
+    }
+
+    pub fn references<'r, T: Real>(
+        &self,
+        rows: &'r [Row],
+        context: Context<'_>,
+    ) -> Result<References<'r, T>> {
+        let Values::Computed(encoded, tile) = &self.values else {
+            return Ok(References { rows, batches: Vec::new() });
+        };
+        let context = context.for_work(rows.len() as f64 * self.shape.density * 8.0);
+        let batches = context.try_map_ranges(rows.len(), BATCH, |part| {
+            Ok(Batch::new(encoded, &rows[part], *tile))
+        })?;
+        Ok(References { rows, batches })
+    }
+
+    /// Panels of `targets` to keep, if they are small and packing them is a good part of a product.
+    pub fn panels<T: Real>(&self, targets: &[Row], context: Context<'_>) -> Result<Vec<Panel<T>>> {
+        let (Values::Computed(rows, tile), DataShape { width, density, .. }) =
+            (&self.values, self.shape)
+        else {
+            return Ok(Vec::new());
+        };
+        if !context.choose(Strategy::KeptPanels, width as f64 <= 6.0 * density + 16.0) {
+            return Ok(Vec::new());
+        }
+        let context = context.for_work(targets.len() as f64 * (20.0 + 3.0 * density));
+        context.try_map_ranges(targets.len(), tile.lanes::<T>(context.simd), |part| {
+            let mut panel = Panel::new(rows, *tile, context.simd);
+            panel.load(targets[part].iter().map(|&target| rows.row(target)));
+            Ok(panel)
+        })
+    }
+
+    /// Visits blocks that cover the targets and at least the first `count` references. Each target
+    /// meets the references in order.
+    fn for_each_block<T: Real>(
+        &self,
+        (references, count): (&References<'_, T>, usize),
+        Targets { rows: targets, panels }: Targets<'_, T>,
+        scratch: &mut Scratch<T>,
+        context: Context<'_>,
+        mut visit: impl FnMut(Block<'_, T>),
+    ) -> Result<()> {
+        if count == 0 || targets.is_empty() {
+            return Ok(());
+        }
+        match &self.values {
+            Values::Computed(rows, tile) => {
+                let (lanes, batches) =
+                    (tile.lanes::<T>(context.simd), &references.batches[..count.div_ceil(BATCH)]);
+                for (p, part) in targets.chunks(lanes).enumerate() {
+                    let panel = panels.get(p).unwrap_or_else(|| {
+                        let panel = scratch
+                            .panel
+                            .get_or_insert_with(|| Panel::new(rows, *tile, context.simd));
+                        panel.load(part.iter().map(|&target| rows.row(target)));
+                        panel
+                    });
+                    let kernel = &rows.encoder.encoding.kernel;
+                    panel.for_each_batch(
+                        batches,
+                        kernel,
+                        &mut scratch.values,
+                        context,
+                        |b, values| {
+                            let targets = p * lanes..p * lanes + part.len();
+                            visit(Block {
+                                first_reference: b * BATCH,
+                                targets,
+                                rows: values.chunks_exact(panel.lanes),
+                            });
+                        },
+                    )?;
+                }
+            }
+            Values::Given { samples, ids, .. } => {
+                let ids = |rows: &[Row]| Vec::from_iter(rows.iter().map(|row| ids[row.get()].0));
+                let at_once =
+                    if self.shape.source == Source::Callback { CALLED_BLOCK } else { READ_BLOCK };
+                let (columns, step) = (ids(targets), at_once.div_ceil(targets.len()));
+                for (b, rows) in references.rows[..count].chunks(step).enumerate() {
+                    context.check()?;
+                    let values = Vec::from_iter(
+                        samples.training_block(&ids(rows), &columns)?.into_iter().map(T::of),
+                    );
+                    visit(Block {
+                        first_reference: b * step,
+                        targets: 0..targets.len(),
+                        rows: values.chunks_exact(targets.len()),
+                    });
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes K(reference r, `targets[t]`) to `out[r][t]`, for as many references as `out` has rows.
+    pub fn write_rows<T: Real>(
+        &self,
+        references: &References<'_, T>,
+        targets: &[Row],
+        out: &mut [&mut [T]],
+        scratch: &mut Scratch<T>,
+        context: Context<'_>,
+    ) -> Result<()> {
+        self.for_each_block((references, out.len()), targets.into(), scratch, context, |block| {
+            block.copy_to(out)
+        })
+    }
+
+    /// Adds the sum over the terms of weight x K(row, target t) to `sums[t]`.
+    pub fn add_product<T: Real>(
+        &self,
+        (vectors, weights): Terms<'_>,
+        Targets { rows, panels }: Targets<'_, T>,
+        sums: &mut [f64],
+        context: Context<'_>,
+    ) -> Result<()> {
+        if vectors.is_empty() || rows.is_empty() {
+            return Ok(());
+        }
+        let context = context.for_work(rows.len() as f64 * self.shape.sum_cost(vectors.len()));
+        let step = self.task_size::<T>(rows.len(), vectors.len(), context.simd);
+        let references = (&self.references::<T>(vectors, context)?, vectors.len());
+        let tasks = rows.chunks(step).zip(sums.chunks_mut(step)).enumerate();
+        context.for_each(tasks, Scratch::default, |scratch, (task, (rows, sums))| {
+            let panels =
+                panels.first().map_or(panels, |first| &panels[task * step / first.lanes..]);
+            let add = |block: Block<'_, T>| block.add_to(sums, weights, context.simd);
+            self.for_each_block(references, Targets { rows, panels }, scratch, context, add)
+        })
+    }
+}
+
+impl<T: Real> Block<'_, T> {
+    /// Writes it into a matrix that has a row for each of the first references.
+    fn copy_to(&self, out: &mut [&mut [T]]) {
+        for (out, row) in out.iter_mut().skip(self.first_reference).zip(self.rows.clone()) {
+            out[self.targets.clone()].copy_from_slice(&row[..self.targets.len()]);
+        }
+    }
+
+    /// Adds its rows to the targets' `sums`, with the references' `weights`.
+    fn add_to(&self, sums: &mut [f64], weights: &[f64], simd: SimdLevel) {
+        let terms = self.rows.clone().zip(weights[self.first_reference..].iter().copied());
+        add_weighted(&mut sums[self.targets.clone()], terms, simd);
+    }
+}
+
+/// A few evenly spaced items.
+pub(crate) fn probe<V: Copy>(items: &[V]) -> impl Iterator<Item = V> {
+    items.iter().copied().step_by(items.len().div_ceil(PROBE).max(1))
+}

@@ -1,0 +1,113 @@
+//! Kernel values of a set of rows against itself, where symmetry can save half the work.
+
+use super::{Block, Gram, Scratch, Terms};
+use crate::data::Row;
+use crate::error::Result;
+use crate::kernel::{BATCH, Source};
+use crate::runtime::{Context, Real, Strategy, add_dots};
+
+/// A value that costs more cycles than this is quicker to copy across the diagonal (`usps-poly`).
+const MIRRORED_COST: f64 = 4.0;
+/// The most bands in a symmetric product. Each has sums of its own.
+const MOST_BANDS: usize = 256;
+
+impl Gram<'_> {
+    /// Writes K for these `rows` and the same columns.
+    pub fn submatrix<T: Real>(
+        &self,
+        rows: &[Row],
+        out: Vec<&mut [T]>,
+        context: Context<'_>,
+    ) -> Result<()> {
+        let cost = self.shape.value_cost();
+        let context = context.for_work(rows.len().pow(2) as f64 * cost);
+        let references = self.references(rows, context)?;
+        // A precomputed matrix may be a little asymmetric, and must agree with the products.
+        let is_mirrored = self.shape.source != Source::Matrix
+            && context.choose(Strategy::MirroredSubmatrix, cost > MIRRORED_COST);
+        let step = if rows.len() > 2048 { 256 } else { 128 };
+        // A task has a stripe of columns. If mirrored, that ends at the diagonal, and the task has
+        // the band of rows to the left of there too.
+        let mut tasks: Vec<_> = rows
+            .chunks(step)
+            .map(|part| (part, Vec::with_capacity(out.len()), Vec::new()))
+            .collect();
+        for (index, row) in out.into_iter().enumerate() {
+            let first = if is_mirrored { index / step + 1 } else { 0 };
+            let (left, right) = row.split_at_mut(rows.len().min(first * step));
+            tasks[first..]
+                .iter_mut()
+                .zip(right.chunks_mut(step))
+                .for_each(|(task, part)| task.1.push(part));
+            tasks[index / step].2.extend(is_mirrored.then_some(left));
+        }
+        context.for_each(
+            tasks.into_iter().rev(),
+            Scratch::default,
+            |scratch, (part, mut stripe, mut band)| {
+                let count = stripe.len() + band.len();
+                let write = |block: Block<'_, T>| {
+                    block.copy_to(&mut stripe);
+                    for (lane, out) in band
+                        .iter_mut()
+                        .skip(block.targets.start)
+                        .take(block.targets.len())
+                        .enumerate()
+                    {
+                        let column = block.rows.clone().map(|row| row[lane]);
+                        out[block.first_reference..]
+                            .iter_mut()
+                            .zip(column)
+                            .for_each(|(out, value)| *out = value);
+                    }
+                };
+                self.for_each_block((&references, count), part.into(), scratch, context, write)
+            },
+        )
+    }
+
+    /// The same for a few rows, in float64.
+    pub fn exact_submatrix(&self, rows: &[Row], context: Context<'_>) -> Result<Vec<f64>> {
+        let mut values = vec![0.0; rows.len().pow(2)];
+        self.submatrix(rows, values.chunks_mut(rows.len()).collect(), context)?;
+        Ok(values)
+    }
+
+    /// As [`Gram::add_product`] where the targets are the terms' own rows, computing each pair once.
+    pub fn add_symmetric_product<T: Real>(
+        &self,
+        (rows, weights): Terms<'_>,
+        sums: &mut [f64],
+        context: Context<'_>,
+    ) -> Result<()> {
+        // Bands end between batches and between panels.
+        let band = rows.len().div_ceil(MOST_BANDS).next_multiple_of(4 * BATCH);
+        if rows.len() <= band || !context.choose(Strategy::SymmetricProduct, true) {
+            return self.add_product::<T>((rows, weights), rows.into(), sums, context);
+        }
+        let references = self.references::<T>(rows, context)?;
+        // What each band's targets add to the sums of the rows before them.
+        let mut mirrored = vec![Vec::new(); rows.len().div_ceil(band)];
+        let tasks = sums.chunks_mut(band).zip(&mut mirrored).enumerate().rev();
+        context.for_each(tasks, Scratch::default, |scratch, (index, (sums, mirrored))| {
+            let span = index * band..index * band + sums.len();
+            mirrored.resize(span.start, 0.0);
+            let add = |block: Block<'_, T>| {
+                block.add_to(sums, weights, context.simd);
+                let mirrored = mirrored.get_mut(block.first_reference..).unwrap_or_default();
+                add_dots(mirrored, block.rows, &weights[span.start..][block.targets], context.simd);
+            };
+            self.for_each_block(
+                (&references, span.end),
+                rows[span.clone()].into(),
+                scratch,
+                context,
+                add,
+            )
+        })?;
+        for parts in mirrored {
+            sums.iter_mut().zip(parts).for_each(|(sum, part)| *sum += part);
+        }
+        Ok(())
+    }
+}

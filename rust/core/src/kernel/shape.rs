@@ -1,0 +1,79 @@
+//! The properties of a kernel matrix that choices are made from. No clock enters them.
+
+use serde::{Deserialize, Serialize};
+
+use crate::runtime::Precision;
+
+/// Where kernel values come from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Source {
+    #[default]
+    Features,
+    /// A precomputed matrix.
+    Matrix,
+    Callback,
+}
+
+/// With any source but features, only `rows` is known.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct DataShape {
+    pub source: Source,
+    /// The samples of all subproblems together.
+    pub rows: usize,
+    /// The columns in use, and the non-zeros in an average row.
+    pub width: usize,
+    pub density: f64,
+    /// Whether a few rows together leave most columns empty, as in text.
+    pub is_wide: bool,
+    /// See [`KernelTraits`](super::KernelTraits).
+    pub is_linear: bool,
+    pub is_gaussian: bool,
+    /// Whether K is sure to be positive semidefinite, so that any start leads to one optimum.
+    pub is_psd: bool,
+    /// Whether the samples are measured from another origin, which needs sum(b) to be exactly 0.
+    pub is_translated: bool,
+    /// Whether float32 has the range for these rows, and leaves every kernel value a digit or two.
+    pub fits_float32: bool,
+}
+
+impl DataShape {
+    /// Rough processor cycles for one kernel value.
+    pub fn value_cost(&self) -> f64 {
+        match self.source {
+            Source::Features => 1.0 + self.density / 10.0,
+            Source::Matrix => 12.0,
+            Source::Callback => 100.0,
+        }
+    }
+
+    /// Those for one entry of a product with so many vectors, a value for each.
+    pub fn sum_cost(&self, vectors: usize) -> f64 {
+        vectors.max(4) as f64 * self.value_cost()
+    }
+
+    /// Those for one sample's dot product with a dense vector.
+    pub fn dot_cost(&self) -> f64 {
+        10.0 + 2.0 * self.density
+    }
+
+    /// K(i, j) errs by about `roundoff * error_scale(i) * error_scale(j)`.
+    pub fn roundoff(&self, precision: Precision) -> f64 {
+        let is_computed = self.source == Source::Features;
+        precision.epsilon() * if is_computed { Self::dot_product_error(self.density) } else { 2.0 }
+    }
+
+    /// The error of a sum of so many products, in epsilons. It grows as a random walk does.
+    pub(super) fn dot_product_error(terms: f64) -> f64 {
+        1.5 + terms.sqrt() / 6.0
+    }
+
+    /// The shape of one kernel on two sets of samples together: the worse of each.
+    pub fn merge(self, other: Self) -> Self {
+        let denser = if self.density >= other.density { self } else { other };
+        Self {
+            rows: self.rows + other.rows,
+            fits_float32: self.fits_float32 && other.fits_float32,
+            ..denser
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! The one hot loop: kernel values of a panel against a batch, for any precision and processor.
+//!
+//! A dot product is summed over the common columns in order and then the rare ones, and a zero adds
+//! nothing. So a value is the same to the last bit whichever operand a sample is in, and whatever
+//! lies beside it.
+
+mod operands;
+mod postings;
+mod shape;
+
+use fearless_simd::{dispatch, prelude::*};
+pub(crate) use operands::{BATCH, Batch, Panel};
+use postings::{Lanes, Postings};
+pub(crate) use shape::TileShape;
+pub(super) use shape::WIDEST_PANEL;
+
+use super::Kernel;
+use super::encode::for_each_difference;
+use super::function::INTERLEAVE;
+use crate::error::Result;
+use crate::runtime::{Aligned, Context, Real, SimdLevel, Vector};
+
+/// An RBF value below 2 to this power is negligible beside the diagonal's 1.
+const NEGLIGIBLE_EXPONENT: f64 = -80.0;
+
+/// The tile's working space.
+#[derive(Default)]
+pub(crate) struct TileSpace<T> {
+    values: Aligned<T>,
+    products: Lanes<T>,
+}
+
+impl<T: Real> Panel<T> {
+    /// Calls `visit` with each batch's index and kernel values: a row of `lanes` for each vector.
+    pub fn for_each_batch(
+        &self,
+        batches: &[Batch<T>],
+        kernel: &Kernel,
+        space: &mut TileSpace<T>,
+        context: Context<'_>,
+        mut visit: impl FnMut(usize, &[T]),
+    ) -> Result<()> {
+        for (index, batch) in batches.iter().enumerate() {
+            if index % 64 == 63 {
+                context.check()?;
+            }
+            visit(index, self.evaluate(batch, kernel, space, context.simd));
+        }
+        Ok(())
+    }
+
+    fn evaluate<'o>(
+        &self,
+        batch: &Batch<T>,
+        kernel: &Kernel,
+        space: &'o mut TileSpace<T>,
+        simd: SimdLevel,
+    ) -> &'o [T] {
+        let out = space.values.at_least(BATCH * self.lanes);
+        let tile = match (self.shape.group, self.shape.across) {
+            (1, 1) => Self::arguments::<1, 1>,
+            (1, 4) => Self::arguments::<1, 4>,
+            (1, _) => Self::arguments::<1, 8>,
+            (3, 1) => Self::arguments::<3, 1>,
+            (3, _) => Self::arguments::<3, 4>,
+            (_, 1) => Self::arguments::<6, 1>,
+            (_, 2) => Self::arguments::<6, 2>,
+            (_, _) => Self::arguments::<6, 4>,
+        };
+        tile(self, batch, out, simd);
+        if let Some(rare) = &self.rare {
+            dispatch!(simd.level, _ => self.add_rare(rare, batch, out, &mut space.products));
+        }
+        self.redo_far_pairs(batch, kernel, out);
+        let values = &mut out[..batch.len.next_multiple_of(INTERLEAVE) * self.lanes];
+        dispatch!(simd.level, simd => kernel.outer(simd, values));
+        &out[..batch.len * self.lanes]
+    }
+
+    fn arguments<const GROUP: usize, const ACROSS: usize>(
+        &self,
+        batch: &Batch<T>,
+        out: &mut [T],
+        simd: SimdLevel,
+    ) {
+        for first in (0..self.lanes).step_by(self.strip) {
+            dispatch!(simd.level, simd => self.tile::<_, GROUP, ACROSS>(simd, first, batch, out));
+        }
+    }
+
+    /// Writes `norm_term(u) + norm_term(v) + u.v` over the common columns for the strip whose lane is `first`,
+    /// a block of registers at a time.
+    #[inline(always)]
+    fn tile<S: Simd, const GROUP: usize, const ACROSS: usize>(
+        &self,
+        simd: S,
+        first: usize,
+        batch: &Batch<T>,
+        out: &mut [T],
+    ) {
+        let len = Vector::<T, S>::LEN;
+        let (lanes, norm_terms) = (ACROSS * len, &self.norm_terms[first..][..ACROSS * len]);
+        let lines = &self.lines[first * self.common..][..lanes * self.common];
+        let (values, _) = batch.values.as_chunks::<GROUP>();
+        let middles = if GROUP == 1 { &batch.middles } else { &batch.ends };
+        let groups = middles.iter().zip(&batch.ends).zip(batch.norm_terms.as_chunks::<GROUP>().0);
+        let (mut start, stride) = (0, self.lanes);
+        for (((&middle, &end), &group_norm_terms), out) in
+            groups.zip(out.chunks_exact_mut(GROUP * stride))
+        {
+            let mut dots = [[Vector::<T, S>::splat(simd, T::of(0.0)); ACROSS]; GROUP];
+            let (columns, values) = (&batch.columns[..middle], &values[..middle]);
+            for index in start..middle {
+                let (at, entries) = (columns[index] as usize * lanes, &values[index]);
+                let line = &lines[at..at + lanes];
+                let samples = |a: usize| Vector::<T, S>::from_slice(simd, &line[a * len..][..len]);
+                // The shorter side stays in registers while the longer one passes through. Two short
+                // loops are sure to be unrolled, where one long one is not.
+                for outer in 0..GROUP.max(ACROSS) {
+                    for inner in 0..GROUP.min(ACROSS) {
+                        let (g, a) = if GROUP > ACROSS { (outer, inner) } else { (inner, outer) };
+                        dots[g][a] = samples(a).mul_add(entries[g], dots[g][a]);
+                    }
+                }
+            }
+            for g in 0..GROUP {
+                let out = &mut out[g * stride + first..][..lanes];
+                for a in 0..ACROSS {
+                    let norm_term = Vector::<T, S>::from_slice(simd, &norm_terms[a * len..][..len]);
+                    (dots[g][a] + (norm_term + group_norm_terms[g]))
+                        .store_slice(&mut out[a * len..][..len]);
+                }
+            }
+            start = end;
+        }
+    }
+
+    #[inline(always)]
+    fn add_rare(
+        &self,
+        rare: &Postings<T>,
+        batch: &Batch<T>,
+        out: &mut [T],
+        products: &mut Lanes<T>,
+    ) {
+        let spans = batch.middles.iter().zip(&batch.ends);
+        for ((&middle, &end), out) in spans.zip(out.chunks_exact_mut(self.lanes)) {
+            let entries = (&batch.columns[middle..end], &batch.values[middle..end]);
+            rare.add_products(entries, out, products);
+        }
+    }
+
+    /// Two RBF samples far from the centre may be near each other, and then their exponent is a
+    /// small difference of large terms. Those are recomputed from the samples as given.
+    fn redo_far_pairs(&self, batch: &Batch<T>, kernel: &Kernel, out: &mut [T]) {
+        if self.far.is_empty() {
+            return;
+        }
+        let input_scale = kernel.input_scale();
+        for (index, vector) in &batch.far {
+            let out = &mut out[index * self.lanes..][..self.lanes];
+            let terms = (vector.columns.len() + 4) as f64;
+            let error = -4.0 * T::EPSILON * terms * batch.norm_terms[*index].wide();
+            for (lane, sample) in &self.far {
+                let exponent = out[*lane].wide();
+                if exponent + error > NEGLIGIBLE_EXPONENT || !exponent.is_finite() {
+                    let mut squared_distance = 0.0;
+                    for_each_difference(sample, vector, |_, step| {
+                        squared_distance += (input_scale * step).powi(2)
+                    });
+                    out[*lane] = T::of(kernel.norm_term(squared_distance));
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! The size of the tile, chosen from the rows' density and the processor's registers.
+
+use fearless_simd::{Simd, SimdBase, dispatch};
+
+use crate::kernel::DataShape;
+use crate::runtime::{Context, Real, SimdLevel, Strategy, Vector};
+
+/// The most lanes in a panel, and a multiple of any panel's.
+pub(in crate::kernel) const WIDEST_PANEL: usize = 256;
+/// The shares of non-zeros below which rows are sparse (`adult`) and from which they are dense
+/// (`cod-rna-narrow`), and the non-zeros above which a dense row is long (`assays-linear`).
+const SPARSE: f64 = 0.15;
+const DENSE: f64 = 0.6;
+const LONG: f64 = 128.0;
+
+/// The size of a tile's block of registers.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct TileShape {
+    /// Reference vectors taken together. They share each load, but visit the union of their columns.
+    pub group: usize,
+    /// SIMD vectors across a strip of a panel.
+    pub(super) across: usize,
+    /// A panel has as many strips as make this up.
+    least_lanes: usize,
+}
+
+impl TileShape {
+    pub const LARGEST_GROUP: usize = 6;
+
+    /// The sparser the rows, the fewer columns they share and the smaller the group.
+    pub fn choose(data: &DataShape, context: Context<'_>) -> Self {
+        if data.is_wide {
+            // A look for a rare column then serves many samples.
+            return Self { group: 1, across: 4, least_lanes: WIDEST_PANEL };
+        }
+        let filled = data.density / data.width.max(1) as f64;
+        let is_dense = filled >= DENSE;
+        let (group, across) = match context.simd.has_32_registers() {
+            _ if context.choose(Strategy::SparseTile, filled < SPARSE) => (1, 8),
+            true if is_dense => (6, 4),
+            // Half as wide, so that a long panel streams from cache at half the rate.
+            _ if context.choose(Strategy::LongRowTile, is_dense && data.density > LONG) => (6, 2),
+            _ => (3, 4),
+        };
+        // Each strip finds the batch in the nearest cache, where the last one left it.
+        let least_lanes = if context.choose(Strategy::WidePanel, is_dense) { 64 } else { 0 };
+        Self { group, across, least_lanes }
+    }
+
+    /// Samples in a panel.
+    pub fn lanes<T: Real>(self, simd: SimdLevel) -> usize {
+        self.strip::<T>(simd).max(self.least_lanes)
+    }
+
+    pub(super) fn strip<T: Real>(self, simd: SimdLevel) -> usize {
+        fn lanes_of<T: Real, S: Simd>(_: S) -> usize {
+            Vector::<T, S>::LEN
+        }
+        self.across * dispatch!(simd.level, simd => lanes_of::<T, _>(simd))
+    }
+
+    /// One vector across, if that holds all of `samples`.
+    pub fn narrowed_to<T: Real>(self, samples: usize, context: Context<'_>) -> Self {
+        let narrow = Self { across: 1, ..self };
+        if samples <= narrow.strip::<T>(context.simd) && context.choose(Strategy::NarrowTile, true)
+        {
+            narrow
+        } else {
+            self
+        }
+    }
+}

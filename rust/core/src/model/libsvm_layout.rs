@@ -1,0 +1,184 @@
+//! A model in LIBSVM's layout, which files and scikit-learn's attributes share. Only this file
+//! knows where that layout keeps each decision function's coefficients.
+
+use std::ops::Range;
+
+use super::{Calibration, DecisionFunctions, Decoder, Scope};
+use crate::data::{Matrix, Values, all_finite};
+use crate::error::{Error, Result};
+use crate::kernel::Kernel;
+use crate::runtime::memory;
+
+/// What a model's decision values mean.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Purpose {
+    /// One decision function for each pair of classes, in the order (0, 1), (0, 2), ..., (1, 2), ...
+    /// A positive value votes for the earlier class, and a tie in votes goes to the earliest.
+    Classify {
+        /// Each class's label.
+        labels: Vec<f64>,
+        /// Each class's number of support vectors, which are grouped by class.
+        counts: Vec<usize>,
+    },
+    /// The decision value is the prediction.
+    Regress,
+    /// A negative decision value marks an outlier.
+    DetectNovelty,
+}
+
+/// Everything that a [`Model`](crate::Model) consists of.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ModelParts {
+    /// The kernel, with gamma resolved.
+    pub kernel: Kernel,
+    /// What the decision values mean.
+    pub purpose: Purpose,
+    /// The width of the samples; with a precomputed kernel, the size of the training set.
+    pub features: usize,
+    /// Each support vector's index in the training set.
+    pub support: Vec<u32>,
+    /// The support vectors, unless the kernel is precomputed.
+    pub vectors: Option<Matrix<'static>>,
+    /// Lines of one coefficient for each support vector: a line fewer than there are classes, or
+    /// one. For the pair i < j, class i's coefficients are in line j - 1 and class j's in line i.
+    pub coefficients: Vec<f64>,
+    /// Each decision function's constant, which is minus LIBSVM's rho.
+    pub intercepts: Vec<f64>,
+    /// What turns decision values into probabilities.
+    pub calibration: Option<Calibration>,
+}
+
+/// For each side of a decision function: its support vectors, and the line of their coefficients.
+fn lines(scope: Scope, classes: &[Range<usize>]) -> [(Range<usize>, usize); 2] {
+    match scope {
+        Scope::All => [(classes[0].clone(), 0), (0..0, 0)],
+        Scope::Pair(i, j) => [(classes[i].clone(), j - 1), (classes[j].clone(), i)],
+    }
+}
+
+impl ModelParts {
+    /// The class labels; none outside classification.
+    pub fn labels(&self) -> &[f64] {
+        match &self.purpose {
+            Purpose::Classify { labels, .. } => labels,
+            _ => &[],
+        }
+    }
+
+    /// The number of classes; 2 outside classification, as in LIBSVM.
+    pub fn classes(&self) -> usize {
+        match &self.purpose {
+            Purpose::Classify { labels, .. } => labels.len(),
+            _ => 2,
+        }
+    }
+
+    /// The support vectors of each class. Outside classification, one class has them all.
+    pub(crate) fn vectors_by_class(&self) -> Vec<Range<usize>> {
+        let all = [self.support.len()];
+        let counts =
+            if let Purpose::Classify { counts, .. } = &self.purpose { &counts[..] } else { &all };
+        let ranges = counts.iter().scan(0, |end, count| {
+            *end += count;
+            Some(*end - count..*end)
+        });
+        ranges.collect()
+    }
+
+    /// Reads the coefficients.
+    pub(super) fn functions(&self, decoder: &Decoder) -> Result<DecisionFunctions> {
+        let (classes, mut functions) = (self.vectors_by_class(), DecisionFunctions::default());
+        for scope in decoder.scopes() {
+            let terms = lines(scope, &classes).into_iter().flat_map(|(vectors, line)| {
+                let line = &self.coefficients[line * self.support.len()..];
+                vectors.map(move |vector| (vector as u32, line[vector]))
+            });
+            functions.push(terms)?;
+        }
+        Ok(functions)
+    }
+
+    /// Writes the coefficients.
+    pub(super) fn set_functions(
+        &mut self,
+        functions: &DecisionFunctions,
+        decoder: &Decoder,
+    ) -> Result<()> {
+        let (classes, width) = (self.vectors_by_class(), self.support.len());
+        self.coefficients = memory::zeros((self.classes() - 1) * width)?;
+        for (scope, terms) in decoder.scopes().zip(functions.iter()) {
+            let [(first, first_line), (_, second_line)] = lines(scope, &classes);
+            for &(vector, coefficient) in terms {
+                let line =
+                    if first.contains(&(vector as usize)) { first_line } else { second_line };
+                self.coefficients[line * width + vector as usize] = coefficient;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn validate(&self) -> Result<()> {
+        let check = |holds: bool, flaw: &str| {
+            if holds { Ok(()) } else { Err(Error::InvalidModel(flaw.into())) }
+        };
+        self.kernel.validate().map_err(|error| Error::InvalidModel(error.to_string()))?;
+        let (classes, vectors) = (self.classes(), self.support.len());
+        check(self.features <= 1 << 31, "it has more than 2^31 features")?;
+        if let Purpose::Classify { labels, counts } = &self.purpose {
+            check(classes >= 1 && all_finite(labels), "it needs finite class labels")?;
+            check(classes > 1 || vectors == 0, "a single class needs no support vectors")?;
+            let mut sorted = labels.clone();
+            sorted.sort_by(f64::total_cmp);
+            check(sorted.is_sorted_by(|a, b| a < b), "two classes have the same label")?;
+            let total = counts.iter().try_fold(0, |total: usize, &count| total.checked_add(count));
+            check(
+                counts.len() == classes && total == Some(vectors),
+                "the classes' counts do not add up to the support vectors",
+            )?;
+        }
+        check(
+            Some(self.intercepts.len()) == classes.checked_mul(classes - 1).map(|n| n / 2),
+            "the intercepts do not match the classes",
+        )?;
+        check(
+            Some(self.coefficients.len()) == vectors.checked_mul(classes - 1),
+            "the coefficients do not match the support vectors",
+        )?;
+        check(
+            all_finite(&self.coefficients) && all_finite(&self.intercepts),
+            "a coefficient or an intercept is not finite",
+        )?;
+        match (&self.vectors, self.kernel.traits().is_given) {
+            (None, true) => check(
+                self.support.iter().all(|&index| (index as usize) < self.features),
+                "a support index is outside the training set",
+            ),
+            (Some(matrix), false) => {
+                check(
+                    (matrix.rows(), matrix.columns()) == (vectors, self.features),
+                    "the support vectors have the wrong shape",
+                )?;
+                let finite = match matrix.values() {
+                    Values::F32(values) => all_finite(values),
+                    Values::F64(values) => all_finite(values),
+                };
+                check(finite, "a support vector is not finite")
+            }
+            _ => check(
+                false,
+                "a precomputed kernel has no support vectors' features, and any other needs them",
+            ),
+        }?;
+        let fits = match (&self.calibration, &self.purpose) {
+            (None, _) => true,
+            (Some(Calibration::Sigmoids(all)), Purpose::Classify { .. }) => {
+                all.len() == self.intercepts.len()
+                    && all.iter().all(|sigmoid| all_finite(&[sigmoid.a, sigmoid.b]))
+            }
+            (Some(Calibration::NoiseScale(scale)), Purpose::Regress) => scale.is_finite(),
+            (Some(Calibration::DensityMarks(marks)), Purpose::DetectNovelty) => all_finite(marks),
+            _ => false,
+        };
+        check(fits, "the calibration does not match the decision functions")
+    }
+}

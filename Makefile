@@ -14,14 +14,17 @@ demo: build
 	$(BIN)/python examples/demo.py
 
 # The bindings have no Rust tests. Naming them selects the same features of the dependencies as in
-# `build`, so the core is not compiled again.
+# `build`, so those are not compiled again. The core has its debug assertions on.
 test: build
-	cargo test --release --package svmrs --package svmrs-python
+	cargo test --release --package svmrs --package svmrs-python \
+	  --config profile.release.package.svmrs.debug-assertions=true
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 lint: build
 	cargo fmt --all --check
 	PYO3_PYTHON=$(CURDIR)/$(BIN)/python cargo clippy --workspace --all-targets -- --deny warnings
+	cargo fmt --check --manifest-path rust/fuzz/Cargo.toml
+	cargo clippy --manifest-path rust/fuzz/Cargo.toml --target-dir target -- --deny warnings
 	RUSTDOCFLAGS="--deny warnings" cargo doc --no-deps --package svmrs
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check

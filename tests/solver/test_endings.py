@@ -14,6 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from oracles import NAMES, kkt_gap, make_data, values_of
 from sklearn.datasets import load_breast_cancer
 from sklearn.exceptions import ConvergenceWarning
+from svmrs._core import Experiment
 
 
 @pytest.mark.parametrize(
@@ -51,6 +52,15 @@ def test_a_hopeless_scale_is_named():
     with pytest.warns(ConvergenceWarning, match=r"KKT gap of .*Feature 4 \('e'\) has a scale"):
         model = svmrs.SVC(kernel="linear").fit(X, y)
     assert model.fit_status_ == 1
+
+
+def test_a_fit_that_stops_making_progress_stalls():
+    X, y = load_breast_cancer(return_X_y=True)
+    stalls = pytest.warns(ConvergenceWarning, match="stopped making progress.*Feature 23")
+    with Experiment(newton=False), stalls:
+        model = svmrs.SVC(kernel="linear", C=1e4).fit(X[:150], y[:150])
+    assert model.kkt_gap_ == pytest.approx(kkt_gap(model, X[:150], y[:150]), rel=1e-3)
+    assert model.fit(X[:150], y[:150]).fit_status_ == 0
 
 
 def test_a_hopeless_tolerance_is_named():

@@ -9,6 +9,7 @@ import svmrs
 from numpy.testing import assert_allclose, assert_array_equal
 from oracles import dense, kkt_gap, make_data, values_of
 from sklearn.base import clone
+from svmrs._core import Experiment
 
 CENTRED = ["SVC", "NuSVC", "SVR", "NuSVR"]
 
@@ -78,7 +79,9 @@ def test_more_free_variables_than_a_usual_working_set_holds():
     random = np.random.default_rng(1)
     X = random.normal(size=(1500, 1100))
     y = X[:, 0] + random.normal(size=1500)
-    model = svmrs.SVR(kernel="linear").fit(X, y)
+    with Experiment() as experiment:
+        model = svmrs.SVR(kernel="linear").fit(X, y)
+    assert {"enlarged_set", "newton"} <= experiment.trace.keys()
     assert (np.abs(model.dual_coef_) < 1).sum() > 1056
     assert kkt_gap(model, X, y) < model.tol
 

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -12,6 +13,15 @@ from oracles import NAMES, dense, kkt_gap, make_data, run_python, values_of
 from scipy.spatial.distance import cdist
 from sklearn.base import clone
 from svmrs import _core
+
+
+@contextmanager
+def asserting(*events, without=(), **forced):
+    """Forces strategies, and checks what the calls inside did and did not do."""
+    with _core.Experiment(**forced) as experiment:
+        yield
+    assert set(events) <= experiment.trace.keys()
+    assert not set(without) & experiment.trace.keys()
 
 
 def assert_identical(first, second, X):
@@ -42,11 +52,12 @@ def test_any_cache_size_gives_the_same_bits(name):
 
 @pytest.mark.parametrize("C", [1, 300])
 def test_cached_rows_follow_their_samples_through_shrinking(C):
-    """Few samples are support vectors, so the rest are set aside, restored and set aside again."""
+    """Few samples are support vectors, so the rest are shrunk."""
     random = np.random.default_rng(0)
     X = random.normal(size=(5000, 3)) @ random.normal(size=(3, 50))
     y = X[:, 0] * X[:, 1] + 0.3 * random.normal(size=len(X)) > 0
-    roomy = svmrs.SVC(C=C).fit(X, y)
+    with asserting("shrink", "unshrink", "reordered_rows", without=["in_full"]):
+        roomy = svmrs.SVC(C=C).fit(X, y)
     assert len(roomy.support_) < len(X) / 3
     assert kkt_gap(roomy, X, y) < 1e-3
     for cache_size in (1e-6, 4):
@@ -59,7 +70,10 @@ def test_a_linear_kernel_with_many_columns_turns_to_the_cache_for_the_same_optim
     X, y = make_data(name, rows=600, columns=450)
     X += offset + (name == "OneClassSVM")
     params = {"tol": 1e-6, **({"C": 0.03} if name.endswith("SVR") else {})}
-    ours = getattr(svmrs, name)(kernel="linear", **params).fit(X, y)
+    # Far from the origin, a one-class fit is over before the cache would pay.
+    is_long = (name, offset) != ("OneClassSVM", 8)
+    with asserting("in_linear", *["in_float32"] * is_long):
+        ours = getattr(svmrs, name)(kernel="linear", **params).fit(X, y)
     assert kkt_gap(ours, X, y) < 1.01e-6
     assert_identical(ours, clone(ours).set_params(cache_size=0.05, n_jobs=1).fit(X, y), X)
     given = getattr(svmrs, name)(kernel="precomputed", **params).fit(X @ X.T, y)
@@ -69,7 +83,8 @@ def test_a_linear_kernel_with_many_columns_turns_to_the_cache_for_the_same_optim
 @pytest.mark.parametrize("name", ["SVR", "NuSVR"])
 def test_hundreds_of_free_variables_in_a_singular_kernel_do_not_stall(name):
     X, y = make_data(name, rows=400, columns=300)
-    assert kkt_gap(getattr(svmrs, name)(kernel="linear", C=10).fit(X, y), X, y) < 1e-3
+    with asserting("newton"):
+        assert kkt_gap(getattr(svmrs, name)(kernel="linear", C=10).fit(X, y), X, y) < 1e-3
 
 
 def test_a_broad_linear_fit_keeps_its_digits_beside_one_huge_column():
@@ -118,9 +133,11 @@ def test_texts_give_the_same_bits_from_the_whole_matrix_from_rows_and_from_any_c
     rows, classes
 ):
     X, y = make_texts(rows, classes, words=1500)
-    whole = svmrs.SVC(C=3).fit(sp.csr_matrix(X), y)
+    with asserting("in_full", "inverted_index"):
+        whole = svmrs.SVC(C=3).fit(sp.csr_matrix(X), y)
     assert kkt_gap(whole, X, y) < 1e-3
-    assert_identical(whole, svmrs.SVC(C=3, cache_size=2).fit(sp.csr_matrix(X), y), X[:50])
+    with asserting("in_row_cache", without=["in_full"]):
+        assert_identical(whole, svmrs.SVC(C=3, cache_size=2).fit(sp.csr_matrix(X), y), X[:50])
     assert_identical(whole, svmrs.SVC(C=3, n_jobs=1).fit(X, y), X[:50])
 
 
@@ -131,7 +148,8 @@ def test_common_rare_and_unseen_words_all_count_in_a_prediction(unused):
     X[7] = X[700] = 0.02
     X[8] = X[701] = 0
     wide = sp.hstack([sp.csr_matrix(X), sp.csr_matrix((900, unused))], format="csr")
-    model = svmrs.SVC(gamma=1).fit(wide[:600], y[:600])
+    with asserting("listed_columns" if unused else "ranked_columns"):
+        model = svmrs.SVC(gamma=1).fit(wide[:600], y[:600])
     K = np.exp(-cdist(X, X[model.support_], "sqeuclidean"))
     expected = K @ dense(model.dual_coef_)[0] + model.intercept_
     assert_allclose(model.decision_function(wide), expected, rtol=0, atol=1e-12)
@@ -141,7 +159,10 @@ def test_common_rare_and_unseen_words_all_count_in_a_prediction(unused):
 @pytest.mark.parametrize("name", NAMES)
 def test_shrinking_reaches_the_same_optimum(name):
     X, y = make_data(name, rows=1500)
-    on, off = (getattr(svmrs, name)(tol=1e-7, shrinking=s).fit(X, y) for s in (True, False))
+    with asserting("shrink", "unshrink"):
+        on = getattr(svmrs, name)(tol=1e-7).fit(X, y)
+    with asserting(without=["shrink"]):
+        off = getattr(svmrs, name)(tol=1e-7, shrinking=False).fit(X, y)
     assert on.objective_ == pytest.approx(off.objective_, rel=1e-6)
     assert_allclose(values_of(on, X), values_of(off, X), atol=1e-4)
 
@@ -159,7 +180,8 @@ def test_a_rows_prediction_does_not_depend_on_its_batch():
 )
 def test_labels_follow_the_float64_decision_value_at_the_boundary(rows, params):
     X, y = make_data("SVC", rows=rows)
-    model = svmrs.SVC(**params).fit(X, y)
+    with asserting(*["rbf_error_bound"] * bool(params)):
+        model = svmrs.SVC(**params).fit(X, y)
     assert kkt_gap(model, X, y) == pytest.approx(model.kkt_gap_, abs=1e-9)
     values = model.decision_function(X)
     low, high = X[values < 0][:200], X[values > 0][:200]
@@ -188,7 +210,8 @@ def test_each_simd_level(level, monkeypatch, capsys):
     monkeypatch.setenv("SVMRS_SIMD", level)
     svmrs.show_config()
     assert f"SIMD: {level}\n" in capsys.readouterr().out
-    check_every_tile_shape()
+    with asserting("sparse_tile", "wide_panel", "inverted_index", "narrow_tile"):
+        check_every_tile_shape()
 
 
 def test_a_misspelt_simd_level_is_an_error(monkeypatch):
@@ -228,3 +251,21 @@ def test_the_cache_is_a_ceiling_taken_only_as_used():
     capped, small, uncapped = map(float, growth.split())
     assert capped < 20 + 35 < uncapped
     assert small < 20
+
+
+@pytest.mark.parametrize("is_on", [True, False])
+@pytest.mark.parametrize("strategy", dict(_core.Experiment.strategies()))
+def test_forcing_any_strategy_leaves_the_optimum(strategy, is_on):
+    problems = [
+        (svmrs.SVC(C=10), *make_data("SVC", rows=700)),
+        (svmrs.NuSVR(), *make_data("SVR", rows=300, columns=300)),
+        (svmrs.SVR(kernel="linear"), *make_data("SVR", rows=300, columns=20)),
+    ]
+    for model, X, y in problems:
+        with asserting(without=[strategy] * (not is_on), **{strategy: is_on}):
+            assert kkt_gap(model.fit(X, y), X, y) < model.tol
+
+
+def test_an_unknown_strategy_is_refused():
+    with pytest.raises(ValueError, match='no strategy "shrnking"'):
+        _core.Experiment(shrnking=False)

@@ -36,7 +36,9 @@ impl ColumnMap {
             Layout::Csr { columns, .. } => &columns[..],
             _ => &Vec::from_iter(0..width as u32),
         };
-        let number = if width > 16 * columns.len() { Self::listed } else { Self::ranked };
+        let is_listed = width > 16 * columns.len();
+        context.record(if is_listed { "listed_columns" } else { "ranked_columns" });
+        let number = if is_listed { Self::listed } else { Self::ranked };
         let parts: Vec<&[u32]> = columns.chunks(CHECK_INTERVAL).chain([extra]).collect();
         let (finder, count) = number(&parts, common, width, context)?;
         Ok(Self { finder, common: common.len(), count })

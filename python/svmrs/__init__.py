@@ -14,8 +14,7 @@ if TYPE_CHECKING:
     from svmrs import plot as plot
     from svmrs.data_files import read_svmlight, write_svmlight
     from svmrs.diagnostics import diagnose
-    from svmrs.estimators import SVC, SVR, NuSVC, NuSVR, OneClassSVM
-    from svmrs.exchange import from_sklearn, load
+    from svmrs.estimators import SVC, SVR, NuSVC, NuSVR, OneClassSVM, from_sklearn, load
     from svmrs.selection import SVCCV, SVRCV, leave_one_out
 
 __all__ = [
@@ -46,7 +45,7 @@ _find = on_first_use(
     **dict.fromkeys(("SVC", "SVR", "NuSVC", "NuSVR", "OneClassSVM"), "estimators"),
     **dict.fromkeys(("SVCCV", "SVRCV", "leave_one_out"), "selection"),
     **dict.fromkeys(("read_svmlight", "write_svmlight"), "data_files"),
-    **dict.fromkeys(("load", "from_sklearn"), "exchange"),
+    **dict.fromkeys(("load", "from_sklearn"), "estimators"),
     diagnose="diagnostics",
 )
 

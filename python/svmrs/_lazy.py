@@ -2,15 +2,14 @@
 
 from collections.abc import Callable
 from importlib import import_module
-from typing import Any
 
 
-def on_first_use(package: str, **homes: str) -> Callable[[str], Any]:
-    """A package's ``__getattr__``, given the submodule that holds each name."""
+def on_first_use(package: str, **homes: str) -> Callable[[str], object]:
+    """A package's ``__getattr__``, given the module that holds each name, relative to it."""
 
-    def find(name: str) -> Any:
+    def find(name: str) -> object:
         if name not in homes:
             raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        return getattr(import_module(f"{package}.{homes[name]}"), name)
+        return getattr(import_module(f".{homes[name]}", package), name)
 
     return find

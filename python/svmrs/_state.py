@@ -3,10 +3,11 @@
 Every other fitted attribute is derived from the model again, so those are free to change.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, TypedDict
 
 from svmrs import _core
+from svmrs._data.types import Features, KernelFunction
 
 STATE_VERSION = 1
 # What a model alone does not give: facts of the training set, and of another program's solver.
@@ -26,10 +27,10 @@ class FittedState(TypedDict):
     model: _core.Model
     attributes: dict[str, Any]
     # A callable kernel, and the support vectors as it takes them.
-    callable: tuple[Callable[[Any, Any], Any], Any] | None
+    callable: tuple[KernelFunction, Features] | None
 
 
-def learned_attributes(variables: Mapping[str, Any]) -> dict[str, Any]:
+def learned_attributes(variables: Mapping[str, object]) -> dict[str, object]:
     """Those of an estimator's variables that belong in its state."""
     return {name: variables[name] for name in _ATTRIBUTES if name in variables}
 

@@ -14,7 +14,7 @@ import pytest
 import svmrs
 from oracles import kkt_gap, make_data, run_python
 from sklearn.exceptions import ConvergenceWarning
-from svmrs._graphs import Columns
+from svmrs._data.graphs import Columns
 from svmrs.distributed import fit
 from svmrs.distributed._shards import Shards
 

@@ -4,7 +4,8 @@ from typing import Literal, Protocol, TypedDict, final, type_check_only
 
 import numpy as np
 from numpy.typing import NDArray
-from svmrs._matrices import Csr, Floats, Matrix, Samples
+from svmrs._data.matrices import Csr, Matrix, Samples
+from svmrs._data.types import Floats
 
 from . import files as files
 from . import selection as selection

@@ -52,9 +52,9 @@ class StoredModel:
         return list(np.ravel(self._attributes.get(attribute, ())).tolist())
 
     @property
-    def breaks_ties(self) -> bool:
-        """Whether the estimator predicted by its class scores, rather than by votes alone."""
-        return len(self.parts["labels"]) > 2 and bool(self._parameters.get("break_ties"))
+    def break_ties(self) -> bool:
+        """The estimator's parameter, if the file records it."""
+        return bool(self._parameters.get("break_ties"))
 
     @property
     def class_weights(self) -> list[float] | None:
@@ -69,7 +69,7 @@ class StoredModel:
             **saved,
             **formulation_parameters(self.model),
             "formulation": self.model.svm_type,
-            "break_ties": self.breaks_ties,
+            "break_ties": self.break_ties,
             "probability": False,
         }
 

@@ -4,10 +4,12 @@ import sys
 from argparse import Namespace
 from collections.abc import Generator, Iterator
 from contextlib import closing
-from typing import Any
+from functools import partial
 
 import numpy as np
 
+from svmrs._data.types import Floats
+from svmrs._decoding import predict_labels
 from svmrs.commands._console import PATIENCE, check_output, is_standard_output, source
 from svmrs.commands._model import StoredModel, declare_model
 from svmrs.commands._parser import Parser
@@ -87,14 +89,14 @@ def _heading(stored: StoredModel) -> bytes:
     return b"labels%s\n" % b"".join(b" %.17g" % label for label in stored.parts["labels"])
 
 
-def _predict(stored: StoredModel, rows: Rows, with_probabilities: bool, threads: int | None) -> Any:
+def _predict(
+    stored: StoredModel, rows: Rows, with_probabilities: bool, threads: int | None
+) -> Floats:
     """A line for each sample: its prediction, and then perhaps its probabilities."""
     samples = stored.samples(rows)
-    if not with_probabilities and stored.breaks_ties:
-        best = stored.model.apply(samples, "class_scores", threads).argmax(axis=1, keepdims=True)
-        return np.take(stored.parts["labels"], best)
     if not with_probabilities:
-        return stored.model.apply(samples, "prediction", threads)
+        apply = partial(stored.model.apply, samples, threads=threads)
+        return predict_labels(apply, stored.parts["labels"], stored.break_ties)[:, None]
     probabilities = stored.model.apply(samples, "probabilities", threads)
     if stored.parts["purpose"] == "detect_novelty":
         return np.hstack(

@@ -36,7 +36,7 @@ def declare_training(parser: Parser, declare_tunable: Callable[[str], None] | No
         help = f"{meaning} (default: {default or '1 / the largest index'})"
         parser.add_argument(*flags, dest=name, type=number, default=default, metavar="X", help=help)
 
-    def option(flags: str, convert: Callable[[str], Any], default: object, help: str) -> None:
+    def option(flags: str, convert: Callable[[str], object], default: object, help: str) -> None:
         short, long, value = flags.split()
         help = f"{help} (default: %(default)s)"
         parser.add_argument(short, long, type=convert, default=default, metavar=value, help=help)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from svmrs._data.types import Floats
 from svmrs.commands._console import source
 from svmrs.data_files._rows import Rows, read_rows
 
@@ -38,7 +39,7 @@ def features(rows: Rows, *, zero_based: bool) -> _Csr:
     return values, indices - np.uint32(1), starts, max(width - 1, 0)
 
 
-def kernel_table(rows: Rows) -> NDArray[np.float64]:
+def kernel_table(rows: Rows) -> Floats:
     """A precomputed kernel's lines, ``label 0:number 1:K1 ... L:KL``, without their labels."""
     values, _, starts, width = rows.samples
     incomplete = np.diff(starts) != max(width, 1)
@@ -48,7 +49,7 @@ def kernel_table(rows: Rows) -> NDArray[np.float64]:
             "with a precomputed kernel each line needs 0:number and then every kernel value, "
             f"zeros included, up to index {max(width - 1, 1)}",
         )
-    return values.reshape(-1, width)
+    return np.asarray(values, np.float64).reshape(-1, width)
 
 
 def training_kernel(rows: Rows) -> tuple[NDArray[np.float64], NDArray[np.uint32]]:

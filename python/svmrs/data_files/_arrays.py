@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from svmrs import _core
 from svmrs._config import thread_count
+from svmrs._data.types import Features
 from svmrs.data_files._rows import read_rows
 from svmrs.data_files._streams import File, writing
 
@@ -46,7 +47,7 @@ def read_svmlight(
     ValueError
         If the file is malformed, with its name, the line and the cause.
     """
-    from svmrs.estimators._inputs import from_matrix
+    from svmrs._data.containers import from_matrix
 
     _check_zero_based(zero_based)
     if not (n_features is None or (isinstance(n_features, Integral) and 0 <= n_features <= 2**31)):
@@ -62,7 +63,7 @@ def read_svmlight(
 
 
 def write_svmlight(
-    path: File, X: Any, y: ArrayLike, *, zero_based: bool = False, n_jobs: int | None = None
+    path: File, X: Features, y: ArrayLike, *, zero_based: bool = False, n_jobs: int | None = None
 ) -> None:
     """Write a data file from which `read_svmlight` returns exactly X and y.
 
@@ -84,13 +85,13 @@ def write_svmlight(
     """
     from sklearn.utils import check_array, column_or_1d
 
-    from svmrs._matrices import to_matrix
+    from svmrs._data.matrices import to_matrix
 
     if hasattr(path, "shape"):
         raise TypeError("the file comes first: write_svmlight(path, X, y)")
     _check_zero_based(zero_based)
     sizes = {"ensure_min_samples": 0, "ensure_min_features": 0}
-    X = check_array(X, "csr", dtype=[np.float64, np.float32], ensure_all_finite=False, **sizes)
+    table = check_array(X, "csr", dtype=[np.float64, np.float32], ensure_all_finite=False, **sizes)
     given = column_or_1d(y)
     try:
         labels = np.array(given, dtype=np.float64)
@@ -99,7 +100,9 @@ def write_svmlight(
     if given.dtype.kind in "iu" and (np.abs(labels) >= 2**53).any():
         raise ValueError("y has integers of 2^53 or more, which float64 rounds; encode them first")
     with writing(path) as stream:
-        _core.svmlight.write(to_matrix(X), labels, stream.write, zero_based, thread_count(n_jobs))
+        _core.svmlight.write(
+            to_matrix(table), labels, stream.write, zero_based, thread_count(n_jobs)
+        )
 
 
 def _check_zero_based(zero_based: object) -> None:

@@ -1,19 +1,23 @@
 """Diagnosing an estimator. It imports scikit-learn on use, so that the commands need not."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from svmrs._config import thread_count
-from svmrs._matrices import Floats, Samples, to_matrix
+from svmrs._data.matrices import count_samples
+from svmrs._data.types import Features, Predictor
 from svmrs.diagnostics._model import diagnose_model
 from svmrs.diagnostics._report import Diagnosis
 
+if TYPE_CHECKING:
+    from svmrs.estimators._base import BaseSVM
+
 
 def diagnose(
-    estimator: Any,
-    X: Any,
+    estimator: Predictor,
+    X: Features,
     y: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
     *,
@@ -47,51 +51,45 @@ def diagnose(
     >>> round(report.margin, 2), round(report.radius, 2)
     (2.0, 5.0)
     """
-    from svmrs.estimators import _inputs as inputs
+    from svmrs._data import checks
+    from svmrs._data.containers import pair_rows
+    from svmrs._data.labels import encode_labels
+    from svmrs._data.sources import KernelBlocks
 
-    X, y, sample_weight = inputs.pair_rows(X, y, sample_weight)
+    X, y, sample_weight = pair_rows(X, y, sample_weight)
     svm, X = _unwrap(estimator, X)
-    model = svm._fitted_model()
+    state = svm._fitted_state()
+    model, function, attributes = state["model"], state["callable"], state["attributes"]
     parts = model.parts()
-    samples: Samples
-    among = None
-    if "_callable" in vars(svm):
-        kernel, references = svm._callable
-        samples, among = inputs.KernelBlocks(kernel, X, references), inputs.KernelBlocks(kernel, X)
-    else:
-        if model.any_width:
-            X = inputs.validate_any_width(svm, X)
-        else:
-            X = inputs.validate_features(svm, X, reset=False)
-        samples = to_matrix(X)
-    count = inputs.count_samples(X)
+    X, samples = checks.prediction_samples(svm, X, function, model.any_width)
+    count = count_samples(X)
     targets, classes, class_weights = np.empty(0), None, None
     if parts["purpose"] == "regress":
         targets, _ = svm._encode_targets(y, count, None)
     elif parts["purpose"] == "classify":
-        classes = svm.classes_
-        class_weights = svm.class_weight_.tolist() if hasattr(svm, "class_weight_") else None
-        targets = _encode(inputs.validate_targets(svm, y, count), classes)
-    # An estimator from a LIBSVM file has default parameters, not those that it was trained with.
-    has_parameters = model.has_reports or hasattr(svm, "shape_fit_")
-    params = svm.get_params(deep=False) if has_parameters else {}
+        classes = attributes["classes_"]
+        class_weights = (
+            attributes["class_weight_"].tolist() if "class_weight_" in attributes else None
+        )
+        targets = encode_labels(checks.validate_targets(svm, y, count), classes)
+    params = svm.get_params(deep=False) if svm._knows_training_parameters() else {}
     return diagnose_model(
         model,
         {**params, "formulation": svm._formulation, "probability": False},
         samples,
         targets,
-        weights=inputs.validate_weights(sample_weight, count),
+        weights=checks.validate_weights(sample_weight, count),
         class_weights=class_weights,
-        among=among,
+        among=KernelBlocks(function[0], X) if function else None,
         class_names=classes,
-        feature_names=getattr(svm, "feature_names_in_", None),
+        feature_names=attributes.get("feature_names_in_"),
         delta=delta,
         radius=radius,
         threads=thread_count(svm.n_jobs),
     )
 
 
-def _unwrap(estimator: Any, X: Any) -> tuple[Any, Any]:
+def _unwrap(estimator: Predictor, X: Features) -> tuple[BaseSVM, Features]:
     """The support vector machine inside searches and pipelines, and X as it sees it."""
     from sklearn.pipeline import Pipeline
     from sklearn.utils.validation import check_is_fitted
@@ -114,13 +112,3 @@ def _unwrap(estimator: Any, X: Any) -> tuple[Any, Any]:
         "expected an svmrs estimator, a pipeline that ends in one, or a search with refit=True; "
         f"got {type(estimator).__name__}. svmrs.from_sklearn converts one of scikit-learn's SVMs"
     )
-
-
-def _encode(y: NDArray[Any], classes: NDArray[Any]) -> Floats:
-    """Each label's place among the classes."""
-    places = {label: place for place, label in enumerate(classes.tolist())}
-    try:
-        return np.array([places[label] for label in y.tolist()], dtype=np.float64)
-    except KeyError as unknown:
-        message = f"y has the label {unknown}, which is not among the model's classes"
-        raise ValueError(f"{message}; correct or drop it") from None

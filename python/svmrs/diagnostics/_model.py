@@ -8,7 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from svmrs import _core
-from svmrs._matrices import Floats, Samples
+from svmrs._data.matrices import Samples
+from svmrs._data.types import Floats, Labels
+from svmrs._decoding import predict_labels
 from svmrs.diagnostics._remarks import Case
 from svmrs.diagnostics._report import Certificate, Diagnosis, NuProperty, RiskBound, Role
 
@@ -41,8 +43,8 @@ def diagnose_model(
     weights: Floats | None = None,
     class_weights: Sequence[float] | None = None,
     among: Samples | None = None,
-    class_names: NDArray[Any] | None = None,
-    feature_names: Sequence[Any] | None = None,
+    class_names: Labels | None = None,
+    feature_names: Sequence[object] | None = None,
     delta: float = 0.05,
     radius: bool = True,
     threads: int | None = None,
@@ -115,10 +117,11 @@ def diagnose_model(
         first, second = class_names[list(findings["pair"])].tolist()
         heading = f"{title}: {first!r} against {second!r}"
         pairs[first, second] = replace(report, title=heading, labels=labels[report.samples])
-    if params.get("break_ties"):
-        predictions = own_labels[model.apply(samples, "class_scores", threads).argmax(axis=1)]
-    else:
-        predictions = model.apply(samples, "prediction", threads)[:, 0]
+    predictions = predict_labels(
+        lambda output: model.apply(samples, output, threads),
+        parts["labels"],
+        params.get("break_ties"),
+    )
     is_wrong = predictions != targets
     is_counted = np.ones(len(targets), bool) if weights is None else weights > 0
     if class_weights is not None:

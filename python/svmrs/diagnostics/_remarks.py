@@ -25,7 +25,7 @@ class Case:
     # Whether the parameters define the problem that was solved.
     is_defined: bool
     found: _Diagnosis
-    feature_names: Sequence[Any] | None
+    feature_names: Sequence[object] | None
 
     def leave_one_out_obstacle(self, training: _Training) -> str | None:
         """Why removing a sample that is not a support vector might change the model."""

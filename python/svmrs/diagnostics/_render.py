@@ -6,14 +6,14 @@ from textwrap import fill
 
 import numpy as np
 
-from svmrs.diagnostics._report import Diagnosis, RiskBound, Role
+from svmrs.diagnostics._figures import Figures, RiskBound, Role
 
 _WIDTH = 88
 _PAIRS_SHOWN = 10
 type Row = Sequence[str]
 
 
-def role_names(report: Diagnosis) -> dict[Role, str]:
+def role_names(report: Figures) -> dict[Role, str]:
     """What to call each role that this kind of model has."""
     edge, error = {
         "classify": ("on the margin", "margin error"),
@@ -40,7 +40,7 @@ def _risk(bound: RiskBound) -> str:
     return f"{bound.value:.1%} at {dimension}, but no guarantee: {failed}"
 
 
-def _figures(report: Diagnosis) -> Iterator[Row]:
+def _figures(report: Figures) -> Iterator[Row]:
     count = len(report.samples)
     yield "samples", f"{count:,}{' (the training set)' if report.is_training_set else ''}"
     if report.roles is not None:
@@ -73,7 +73,7 @@ def _figures(report: Diagnosis) -> Iterator[Row]:
         yield "VC bound, by features", _risk(report.dimension_risk_bound)
 
 
-def _pair_rows(report: Diagnosis) -> Iterator[Row]:
+def _pair_rows(report: Figures) -> Iterator[Row]:
     yield "pair", "samples", "support", "error", "margin", "radius", "(r / margin)^2"
     ranked = sorted(report.pairs.items(), key=lambda item: -(item[1].error or 0))
     for (first, second), pair in ranked[:_PAIRS_SHOWN]:
@@ -82,7 +82,7 @@ def _pair_rows(report: Diagnosis) -> Iterator[Row]:
         yield f"{first!r}, {second!r}", *counts, *geometry
 
 
-def _outlier_rows(report: Diagnosis) -> Iterator[Row]:
+def _outlier_rows(report: Figures) -> Iterator[Row]:
     places = np.searchsorted(report.samples, report.outliers)
     columns = {"row (from 0)": [str(row) for row in report.outliers]}
     if report.labels is not None:
@@ -96,7 +96,7 @@ def _outlier_rows(report: Diagnosis) -> Iterator[Row]:
     yield from zip(*columns.values(), strict=True)
 
 
-def _tables(report: Diagnosis) -> Iterator[tuple[str, list[Row]]]:
+def _tables(report: Figures) -> Iterator[tuple[str, list[Row]]]:
     """Each table's title and rows, of which the first is the header."""
     if pairs := len(report.pairs):
         some = f"The {_PAIRS_SHOWN} of {pairs} class pairs with the most errors"
@@ -106,7 +106,7 @@ def _tables(report: Diagnosis) -> Iterator[tuple[str, list[Row]]]:
         yield f"Worst outliers{hint.get(report.purpose, '')}", list(_outlier_rows(report))
 
 
-def _lists(report: Diagnosis) -> list[tuple[str, tuple[str, ...]]]:
+def _lists(report: Figures) -> list[tuple[str, tuple[str, ...]]]:
     return [each for each in (("Advice", report.advice), ("Notes", report.notes)) if each[1]]
 
 
@@ -114,7 +114,7 @@ def _wrapped(lead: str, text: str) -> str:
     return fill(text, _WIDTH, initial_indent=lead, subsequent_indent=" " * len(lead))
 
 
-def as_text(report: Diagnosis) -> str:
+def as_text(report: Figures) -> str:
     """For a terminal."""
     lines = [report.title, *(_wrapped(f"  {name:<24}", text) for name, text in _figures(report))]
     for title, rows in _tables(report):
@@ -128,7 +128,7 @@ def as_text(report: Diagnosis) -> str:
     return "\n".join(lines)
 
 
-def as_html(report: Diagnosis) -> str:
+def as_html(report: Figures) -> str:
     """For a notebook. The classes keep MathJax from reading a label's dollar signs."""
 
     def tag(name: str, text: str) -> str:

@@ -6,9 +6,10 @@ from typing import Any
 
 import dask
 from distributed import Client
+from numpy.typing import ArrayLike
 
 from svmrs._config import thread_count
-from svmrs._graphs import compute_together
+from svmrs._data.graphs import compute_together
 from svmrs.distributed._local import LocalShard
 from svmrs.distributed._shards import Shards
 from svmrs.distributed._source import Source, row_blocks
@@ -19,7 +20,7 @@ def fit[Estimator: BaseSVM](
     estimator: Estimator,
     X: Any,
     y: Any = None,
-    sample_weight: Any = None,
+    sample_weight: ArrayLike | None = None,
     client: Client | None = None,
     *,
     checkpoint: str | PathLike[str] | None = None,

@@ -1,13 +1,14 @@
 """A shard in this process, for a fit without a client. It opens no socket."""
 
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any
+from typing import cast
 
 from svmrs import _core
-from svmrs._matrices import to_matrix
+from svmrs._data.matrices import to_matrix
+from svmrs._data.sources import SpreadSamples
+from svmrs._data.types import Features, Table
 from svmrs.distributed._source import header_of, require_rows
 from svmrs.distributed._worker import to_rows
-from svmrs.estimators._inputs import SpreadSamples
 
 
 class LocalShard(SpreadSamples):
@@ -15,9 +16,9 @@ class LocalShard(SpreadSamples):
 
     _reply: Future[bytes]
 
-    def __init__(self, X: Any, threads: int | None) -> None:
+    def __init__(self, X: Features, threads: int | None) -> None:
         rows = to_rows(X)
-        self.header = header_of(X if hasattr(X, "columns") else rows)
+        self.header = header_of(cast("Table", X) if hasattr(X, "columns") else rows)
         self.rows, self.checkpoint = [require_rows(rows.shape[0])], None
         self._shard = _core.Shard(to_matrix(rows), threads or _core.default_threads())
         self._executor = ThreadPoolExecutor(1)

@@ -1,18 +1,17 @@
 """Applying a model to each chunk of a Dask collection."""
 
 import copy
-from typing import Any
 
 import dask
 import dask.array as da
 import numpy as np
 import scipy.sparse as sp
-from numpy.typing import NDArray
 
-from svmrs.distributed._source import partitions, row_blocks
+from svmrs._data.types import Labels, Table
+from svmrs.distributed._source import Collection, partitions, row_blocks
 
 
-def predict(estimator: Any, X: Any, method: str = "predict") -> Any:
+def predict(estimator: object, X: Collection, method: str = "predict") -> da.Array:
     """Apply a fitted estimator to a Dask collection, lazily and a chunk at a time.
 
     Parameters
@@ -47,7 +46,7 @@ def predict(estimator: Any, X: Any, method: str = "predict") -> Any:
     return da.concatenate(results)
 
 
-def _row_of_zeros(X: Any) -> Any:
+def _row_of_zeros(X: Collection) -> object:
     if isinstance(X, da.Array):
         return np.zeros((1, X.shape[1])) if X.shape[1] < 2**20 else sp.csr_array((1, X.shape[1]))
     import pandas as pd
@@ -55,7 +54,7 @@ def _row_of_zeros(X: Any) -> Any:
     return pd.DataFrame(0.0, index=[0], columns=X.columns)
 
 
-def _apply(estimator: Any, method: str, part: Any, empty: NDArray[Any]) -> Any:
+def _apply(estimator: object, method: str, part: Table, empty: Labels) -> object:
     if not part.shape[0]:
         return empty
     return getattr(estimator, method)(part.tocsr() if hasattr(part, "tocsr") else part)

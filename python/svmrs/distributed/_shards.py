@@ -10,16 +10,15 @@ from collections import Counter
 from collections.abc import Awaitable
 from contextlib import suppress
 from itertools import accumulate, pairwise
-from typing import Any
 
-from distributed import Client, Future
+from distributed import Actor, Client, Future
 from distributed.client import FutureCancelledError
 from distributed.scheduler import KilledWorker
 
 from svmrs import _core
+from svmrs._data.sources import SpreadSamples
 from svmrs.distributed._source import Source
 from svmrs.distributed._worker import ShardActor
-from svmrs.estimators._inputs import SpreadSamples
 
 # Seconds to wait for a lost worker's replacement before another takes on its rows.
 _WAIT_FOR_SPARE = 10.0
@@ -39,10 +38,10 @@ class _Berth:
     def __init__(self, rows: range) -> None:
         self.rows = rows
         self.worker: str | None = None
-        self.future: Future[Any] | None = None
-        self.actor: Any = None
+        self.future: Future[Actor] | None = None
+        self.actor: Actor | None = None
         self.request = b""
-        self.call: Any = None
+        self.call: concurrent.futures.Future[bytes] | None = None
         self.reply: bytes | None = None
         self.lost_at = time.monotonic()
         self.losses = self.replies = 0
@@ -140,10 +139,10 @@ class Shards(SpreadSamples):
                 raise
             berth.lose()
 
-    def _start(self, call: Awaitable[Any]) -> concurrent.futures.Future[Any]:
+    def _start[T](self, call: Awaitable[T]) -> concurrent.futures.Future[T]:
         """An actor's call as a future that can be waited on briefly, many times over."""
 
-        async def outcome() -> Any:
+        async def outcome() -> T:
             return await call
 
         return asyncio.run_coroutine_threadsafe(outcome(), self._client.loop.asyncio_loop)
@@ -160,7 +159,7 @@ class Shards(SpreadSamples):
             return
         berth.worker = worker
         arguments = self._source.place(berth.rows, worker), self._workers[worker], _core.__version__
-        options: dict[str, Any] = {"workers": [worker], "actor": True, "pure": False}
+        options: dict[str, object] = {"workers": [worker], "actor": True, "pure": False}
         berth.future = self._client.submit(ShardActor, *arguments, **options)
 
     def _replacement(self, berth: _Berth) -> str | None:

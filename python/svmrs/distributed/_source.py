@@ -2,21 +2,29 @@
 
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import dask
 import dask.array as da
 import numpy as np
+from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 from distributed import Client, Future
+from numpy.typing import ArrayLike
 
-from svmrs._graphs import Columns
+from svmrs._data.graphs import Columns
+from svmrs._data.types import Table
 from svmrs.distributed._worker import describe, take_rows, to_rows
+
+if TYPE_CHECKING:
+    from dask.dataframe import DataFrame
 
 _MOST_READS = 4
 
+type Collection = da.Array | DataFrame
 
-def row_blocks(X: Any) -> Any:
+
+def row_blocks(X: Collection) -> Collection:
     """A Dask array with whole rows in each chunk, or a Dask DataFrame."""
     if X.ndim != 2:
         raise ValueError(f"X must have two dimensions, samples by features; it has {X.ndim}")
@@ -25,18 +33,19 @@ def row_blocks(X: Any) -> Any:
     return X.rechunk({1: -1}) if isinstance(X, da.Array) else X
 
 
-def partitions(X: Any, *, optimize: bool) -> list[Any]:
-    """The row blocks, each as a `Delayed`."""
+def partitions(X: Collection, *, optimize: bool) -> list[Delayed]:
+    """The row blocks."""
     return list(np.ravel(np.array(X.to_delayed(optimize_graph=optimize), dtype=object)))
 
 
-def header_of(X: Any) -> Any:
+def header_of(X: Table) -> Table:
     """No rows, but X's width and its columns' names."""
     if not hasattr(X, "columns"):
         return np.empty((0, X.shape[1]))
     import pandas as pd
 
-    return pd.DataFrame(columns=X.columns)
+    header: Table = pd.DataFrame(columns=X.columns)
+    return header
 
 
 def require_rows(count: int) -> int:
@@ -51,11 +60,11 @@ class Source:
     `columns` has the labels and the weights, in memory and in the order of X's rows.
     """
 
-    def __init__(self, client: Client, X: Any, *columns: Any) -> None:
+    def __init__(self, client: Client, X: Any, *columns: ArrayLike | None) -> None:
         self._client = client
         self._is_lazy = dask.is_dask_collection(X)
         # They spare a second pass over the graph until the shards are built.
-        self._held: list[Future[Any]] = []
+        self._held: list[Future[object]] = []
         self._descriptions: list[tuple[int, str]] = []
         if self._is_lazy:
             self._parts = [dask.delayed(to_rows)(part) for part in partitions(X, optimize=False)]
@@ -73,7 +82,7 @@ class Source:
         self._bounds = [0, *accumulate(lengths)]
         self.rows = require_rows(self._bounds[-1])
 
-    def _read(self, columns: Sequence[Any]) -> None:
+    def _read(self, columns: Sequence[ArrayLike | None]) -> None:
         """Computes the parts on the workers, and the columns from the same run of their graph."""
         client, keys = self._client, [part.key for part in self._parts]
         graph = HighLevelGraph.merge(*(part.dask for part in self._parts))
@@ -95,7 +104,7 @@ class Source:
             "of memory, use smaller partitions or more workers; otherwise see their logs"
         )
 
-    def place(self, rows: range, worker: str) -> list[Future[Any]]:
+    def place(self, rows: range, worker: str) -> list[Future[object]]:
         """Starts to make the pieces of `rows`, for a shard on `worker`."""
         if not self._is_lazy:
             piece = self._parts[0][rows.start : rows.stop]

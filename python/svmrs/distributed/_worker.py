@@ -6,26 +6,28 @@ import numpy as np
 from dask.tokenize import tokenize
 
 from svmrs import _core
-from svmrs._matrices import ARRAY_OPTIONS, FLOAT_TYPES, to_matrix
+from svmrs._data.matrices import ARRAY_OPTIONS, FLOAT_TYPES, to_matrix
+from svmrs._data.types import Features, FloatTable
 
 
-def to_rows(part: Any) -> Any:
+def to_rows(part: Features) -> FloatTable:
     """A partition as a float array in C order, or as CSR."""
-    if not (type(part) is np.ndarray and part.ndim == 2 and part.dtype in FLOAT_TYPES):
-        from sklearn.utils import check_array
+    if type(part) is np.ndarray and part.ndim == 2 and part.dtype in FLOAT_TYPES:
+        return np.ascontiguousarray(part)
+    from sklearn.utils import check_array
 
-        # The arrays of the package `sparse` are not SciPy's, but have this method too.
-        part = part.tocsr() if hasattr(part, "tocsr") else part
-        part = check_array(part, input_name="X", ensure_min_samples=0, **ARRAY_OPTIONS)
-    return np.ascontiguousarray(part) if isinstance(part, np.ndarray) else part
+    # The arrays of the package `sparse` are not SciPy's, but have this method too.
+    part = part.tocsr() if hasattr(part, "tocsr") else part
+    rows: FloatTable = check_array(part, input_name="X", ensure_min_samples=0, **ARRAY_OPTIONS)
+    return np.ascontiguousarray(rows) if isinstance(rows, np.ndarray) else rows
 
 
-def describe(rows: Any) -> tuple[int, str]:
+def describe(rows: FloatTable) -> tuple[int, str]:
     """The number of rows, and their digest."""
     return int(rows.shape[0]), str(tokenize(to_matrix(rows)))
 
 
-def take_rows(rows: Any, description: tuple[int, str], start: int, stop: int) -> Any:
+def take_rows(rows: FloatTable, description: tuple[int, str], start: int, stop: int) -> FloatTable:
     """Some rows of a partition, if it is still the one that the labels were computed with."""
     if describe(rows) != description:
         raise RuntimeError(

@@ -1,14 +1,13 @@
 """What the five estimators share: parameters, fitting, and the fitted attributes."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from numbers import Integral
 from os import PathLike
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypedDict
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, check_random_state
@@ -17,27 +16,31 @@ from sklearn.utils.validation import check_is_fitted
 
 from svmrs import _core
 from svmrs._config import thread_count
-from svmrs._matrices import Floats, Samples, to_matrix
+from svmrs._data.checks import (
+    prediction_samples,
+    training_samples,
+    training_targets,
+    validate_spread,
+)
+from svmrs._data.containers import from_matrix, from_vectors, pair_rows, take, to_csr
+from svmrs._data.matrices import Samples, count_samples
+from svmrs._data.sources import SpreadSamples
+from svmrs._data.types import Features, Floats, KernelFunction
 from svmrs._progress import progress_bar
 from svmrs._state import STATE_VERSION, FittedState, check_version, learned_attributes
 from svmrs._timing import active_timers
 from svmrs.estimators._convergence import warn_if_unconverged
-from svmrs.estimators._inputs import (
-    KernelBlocks,
-    SpreadSamples,
-    count_samples,
-    from_matrix,
-    pair_rows,
-    take,
-    to_csr,
-    validate_any_width,
-    validate_features,
-    validate_spread,
-    validate_weights,
-)
+from svmrs.exchange._files import save_state
+from svmrs.exchange._sklearn import state_to_sklearn
 
 if TYPE_CHECKING:
     from svmrs._core import _Output, _Parts, _Reports
+
+
+class _Pickled(TypedDict):
+    version: int
+    variables: dict[str, object]
+    fitted: FittedState | None
 
 
 def _decision_sign(classes: int) -> float:
@@ -50,7 +53,7 @@ def _decision_sign(classes: int) -> float:
 class BaseSVM(AutoRequestMixin, BaseEstimator):
     """Predictions come from an immutable model in the core; the fitted attributes are copies."""
 
-    kernel: str | Callable[[Any, Any], Any] = "rbf"
+    kernel: str | KernelFunction = "rbf"
     degree: int = 3
     gamma: str | float = "scale"
     coef0: float = 0.0
@@ -67,7 +70,11 @@ class BaseSVM(AutoRequestMixin, BaseEstimator):
 
     _formulation: ClassVar[str]
 
-    def fit(self, X: Any, y: ArrayLike | None, sample_weight: ArrayLike | None = None) -> Self:
+    if TYPE_CHECKING:
+        # The checks of X set it.
+        n_features_in_: int = field(init=False)
+
+    def fit(self, X: Features, y: ArrayLike | None, sample_weight: ArrayLike | None = None) -> Self:
         """Train on X. If this fails or is interrupted, the estimator stays as it was.
 
         Parameters
@@ -94,7 +101,7 @@ class BaseSVM(AutoRequestMixin, BaseEstimator):
         self.__dict__ = draft.__dict__
         return self
 
-    def _unlearned(self) -> dict[str, Any]:
+    def _unlearned(self) -> dict[str, object]:
         """The parameters, and whatever else was set on the estimator from outside."""
         learned = vars(self).get("_learned_names", ())
         return {name: value for name, value in vars(self).items() if name not in learned}
@@ -103,21 +110,22 @@ class BaseSVM(AutoRequestMixin, BaseEstimator):
         """Notes that every variable but those `given` came from the fit, and goes with it."""
         self._learned_names = {*vars(self), "support_vectors_", "_learned_names"} - given
 
-    def _train(self, X: Any, y: Any, sample_weight: Any, earlier: _core.Model | None) -> Any:
+    def _train(
+        self,
+        X: Features,
+        y: ArrayLike | None,
+        sample_weight: ArrayLike | None,
+        earlier: _core.Model | None,
+    ) -> Features:
         """Sets every fitted attribute, and returns samples to look for the causes of trouble in."""
         params = self._core_params()
         samples: Samples | SpreadSamples
         if isinstance(X, SpreadSamples):
             validate_spread(self, samples := X)
-        elif callable(self.kernel):
-            samples = KernelBlocks(self.kernel, X)
-            X = samples.X
         else:
-            X = validate_features(self, X, reset=True)
-            samples = to_matrix(X)
+            X, samples = training_samples(self, X)
         count = count_samples(X)
-        weights = validate_weights(sample_weight, count)
-        targets, class_weights = self._encode_targets(y, count, weights)
+        targets, weights, class_weights = training_targets(self, y, sample_weight, count)
         with progress_bar(type(self).__name__, show=bool(self.verbose)) as on_progress:
             model = _core.fit(
                 samples,
@@ -162,7 +170,7 @@ class BaseSVM(AutoRequestMixin, BaseEstimator):
         return True
 
     def _encode_targets(
-        self, y: Any, count: int, weights: Floats | None
+        self, y: ArrayLike | None, count: int, weights: Floats | None
     ) -> tuple[Floats, list[float] | None]:
         """The targets as floats, and each class's factor."""
         raise NotImplementedError
@@ -185,7 +193,7 @@ class BaseSVM(AutoRequestMixin, BaseEstimator):
         self.intercept_ = sign * parts["intercepts"] + 0.0
         # A model that another program trained has no reports.
         self.kkt_gap_, self.objective_, self.fit_status_ = np.nan, np.nan, 0
-        self.n_iter_: Any = 0
+        self.n_iter_: int | NDArray[np.int64] = 0
         if model.has_reports:
             self.kkt_gap_ = float(reports["gap"].max())
             self.objective_ = float(reports["objective"].sum())
@@ -202,19 +210,12 @@ class BaseSVM(AutoRequestMixin, BaseEstimator):
             check_is_fitted(self, "_model")
         return self._model
 
-    def _apply(self, X: Any, output: _Output) -> Floats:
+    def _apply(self, X: Features, output: _Output) -> Floats:
         model = self._fitted_model()
-        samples: Samples
-        if "_callable" in vars(self):
-            kernel, references = self._callable
-            samples = KernelBlocks(kernel, X, references)
-        elif model.any_width:
-            samples = to_matrix(validate_any_width(self, X))
-        else:
-            samples = to_matrix(validate_features(self, X, reset=False))
+        _, samples = prediction_samples(self, X, vars(self).get("_callable"), model.any_width)
         return model.apply(samples, output, thread_count(self.n_jobs))
 
-    def _probabilities(self, X: Any) -> Floats:
+    def _probabilities(self, X: Features) -> Floats:
         self._fitted_model()
         if not self._is_calibrated:
             raise NotFittedError(
@@ -226,8 +227,7 @@ class BaseSVM(AutoRequestMixin, BaseEstimator):
     @cached_property
     def support_vectors_(self) -> Any:
         """The support vectors' features."""
-        vectors = self._fitted_model().vectors()
-        return np.empty((0, 0)) if vectors is None else from_matrix(vectors)
+        return from_vectors(self._fitted_model().vectors())
 
     @property
     def coef_(self) -> Any:
@@ -255,9 +255,9 @@ class BaseSVM(AutoRequestMixin, BaseEstimator):
             "libsvm" is LIBSVM's text at full precision. It has no training parameters, and refuses
             a callable kernel, labels other than integers, `break_ties` and feature names.
         """
-        from svmrs.exchange._files import save
-
-        save(self, path, format)
+        state = self._fitted_state()
+        parameters = {field.name: getattr(self, field.name) for field in fields(self._kind())}
+        save_state(state, self._formulation, parameters, path, format)
 
     def to_sklearn(self, n_features: int | None = None) -> Any:
         """Convert to a fitted estimator of ``sklearn.svm``, for exporters such as skl2onnx.
@@ -271,9 +271,17 @@ class BaseSVM(AutoRequestMixin, BaseEstimator):
         -------
         SVC, NuSVC, SVR, NuSVR or OneClassSVM of scikit-learn
         """
-        from svmrs.exchange._sklearn import to_sklearn
+        state, parameters = self._fitted_state(), self.get_params(deep=False)
+        return state_to_sklearn(state, self._kind().__name__, parameters, n_features)
 
-        return to_sklearn(self, n_features)
+    @classmethod
+    def _kind(cls) -> type[BaseSVM]:
+        """The one of the five estimators that this class is, or extends."""
+        return next(base for base in reversed(cls.__mro__) if "_formulation" in vars(base))
+
+    def _knows_training_parameters(self) -> bool:
+        """False if it came from a LIBSVM file, and so has defaults in their place."""
+        return self._fitted_model().has_reports or hasattr(self, "shape_fit_")
 
     def _fitted_state(self) -> FittedState:
         return {
@@ -291,11 +299,11 @@ class BaseSVM(AutoRequestMixin, BaseEstimator):
             self._callable = state["callable"]
         self._mark_learned(given)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> _Pickled:
         fitted = self._fitted_state() if "_model" in vars(self) else None
         return {"version": STATE_VERSION, "variables": self._unlearned(), "fitted": fitted}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: _Pickled) -> None:
         check_version(state["version"], "this pickle")
         self.__dict__.update(state["variables"])
         if state["fitted"]:

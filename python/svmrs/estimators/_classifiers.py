@@ -1,21 +1,24 @@
 """Support vector classification."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 from sklearn.utils import compute_class_weight
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 
-from svmrs._matrices import Floats
+from svmrs._data.checks import validate_targets, without_negatives
+from svmrs._data.containers import pair_rows
+from svmrs._data.labels import are_python_integers, exact_array, for_scikit_learn
+from svmrs._data.types import Features, Floats, Labels
+from svmrs._decoding import predict_labels
 from svmrs.estimators._base import BaseSVM
 from svmrs.estimators._docs import with_shared_docs
-from svmrs.estimators._inputs import pair_rows, validate_targets, without_negatives
-from svmrs.estimators._labels import are_python_integers, exact_array, for_scikit_learn
 
 if TYPE_CHECKING:
     from svmrs._core import _Parts, _Reports
@@ -35,7 +38,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         return super()._core_params()
 
     def _encode_targets(
-        self, y: Any, count: int, weights: Floats | None
+        self, y: ArrayLike | None, count: int, weights: Floats | None
     ) -> tuple[Floats, list[float]]:
         y = validate_targets(self, y, count)
         if y.dtype.kind not in "biuU" and not are_python_integers(y):
@@ -56,7 +59,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         self.n_iter_ = reports["steps"]
         self.probA_, self.probB_ = np.reshape(parts["calibration"] or [], (-1, 2)).T.copy()
 
-    def decision_function(self, X: Any) -> Floats:
+    def decision_function(self, X: Features) -> Floats:
         """Evaluate the decision functions.
 
         Parameters
@@ -76,7 +79,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         by_class = self.decision_function_shape == "ovr"
         return self._apply(X, "class_scores" if by_class else "decisions")
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: Features) -> Labels:
         """Classify by the pairs' votes.
 
         Parameters
@@ -91,14 +94,12 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         self._fitted_model()
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
-        if self.break_ties and len(self.classes_) > 2:
-            codes = self._apply(X, "class_scores").argmax(axis=1)
-        else:
-            codes = self._apply(X, "prediction")[:, 0].astype(np.intp)
-        labels: NDArray[Any] = self.classes_[codes]
+        positions = range(len(self.classes_))
+        codes = predict_labels(partial(self._apply, X), positions, self.break_ties)
+        labels: Labels = self.classes_[codes.astype(np.intp)]
         return labels
 
-    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    def score(self, X: Features, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The accuracy of `predict`.
 
         Parameters
@@ -119,7 +120,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         return float(accuracy_score(*labels, sample_weight=sample_weight))
 
     @available_if(BaseSVM._offers_probability)
-    def predict_proba(self, X: Any) -> Floats:
+    def predict_proba(self, X: Features) -> Floats:
         """Estimate each class's probability. Needs ``probability=True``.
 
         Parameters
@@ -135,7 +136,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         return self._probabilities(X)
 
     @available_if(BaseSVM._offers_probability)
-    def predict_log_proba(self, X: Any) -> Floats:
+    def predict_log_proba(self, X: Features) -> Floats:
         """The logarithm of `predict_proba`.
 
         Parameters

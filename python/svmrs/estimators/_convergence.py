@@ -2,11 +2,12 @@
 
 import warnings
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, ClassVar, Protocol, cast
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning
+
+from svmrs._data.types import Features, FloatTable, KernelFunction
 
 if TYPE_CHECKING:
     from svmrs._core import _Reports
@@ -17,13 +18,25 @@ _LARGE_BOUND = 100
 _SMALL_TOL = 1e-8
 
 
-def warn_if_unconverged(estimator: Any, reports: _Reports, X: Any) -> None:
+class Unconverged(Protocol):
+    """The settings that a warning may name. It also has `C` or `nu`, or both."""
+
+    kernel: str | KernelFunction
+    degree: int
+    tol: float
+    max_iter: int
+    max_time: float | None
+    _formulation: ClassVar[str]
+
+
+def warn_if_unconverged(estimator: Unconverged, reports: _Reports, X: Features) -> None:
     stops, gaps = reports["stop"], reports["gap"]
     if len(marginless := np.flatnonzero(stops == "zero_margin")):
         found = _suspects(estimator, "zero_margin", reports["C"][marginless[0]], X)
+        nu = vars(estimator)["nu"]
         suspects = "".join(f" {suspect}" for suspect in found)
         warnings.warn(
-            f"The margin is zero at nu={estimator.nu} for {len(marginless)} of {len(stops)} "
+            f"The margin is zero at nu={nu} for {len(marginless)} of {len(stops)} "
             "class pairs, so their decisions are arbitrary: the classes overlap by more than this "
             f"fraction of errors allows. Raise nu, or use a more flexible kernel.{suspects}",
             ConvergenceWarning,
@@ -52,11 +65,12 @@ def warn_if_unconverged(estimator: Any, reports: _Reports, X: Any) -> None:
     )
 
 
-def _suspects(estimator: Any, stop: str, C: float, X: Any) -> Iterator[str]:
+def _suspects(estimator: Unconverged, stop: str, C: float, X: Features) -> Iterator[str]:
     if estimator.kernel in ("linear", "poly", "rbf", "sigmoid"):
         is_centred = estimator.kernel == "linear" and estimator._formulation != "one_class"
         shift_matters = not (is_centred or estimator.kernel == "rbf")
-        column, size = _largest_feature(X, shift_matters=shift_matters)
+        # With a built-in kernel, X has been checked.
+        column, size = _largest_feature(cast("FloatTable", X), shift_matters=shift_matters)
         if size > _LARGE_FEATURE:
             names = getattr(estimator, "feature_names_in_", None)
             name = f"{column}" if names is None else f"{column} ({names[column]!r})"
@@ -69,15 +83,15 @@ def _suspects(estimator: Any, stop: str, C: float, X: Any) -> Iterator[str]:
         if hasattr(estimator, "C"):
             yield f"C={estimator.C:g} makes the problem hard: lower it."
         else:
-            yield f"nu={estimator.nu:g} leaves hardly any margin: raise it."
+            yield f"nu={vars(estimator)['nu']:g} leaves hardly any margin: raise it."
     if estimator.tol < _SMALL_TOL:
         yield f"tol={estimator.tol:g} is very small: raise it."
 
 
-def _largest_feature(X: Any, *, shift_matters: bool) -> tuple[int, float]:
+def _largest_feature(X: FloatTable, *, shift_matters: bool) -> tuple[int, float]:
     if not X.shape[0]:
         return 0, 0.0
-    if sp.issparse(X):
+    if not isinstance(X, np.ndarray):
         entry = np.abs(X.data).argmax() if X.data.size else None
         return (0, 0.0) if entry is None else (int(X.indices[entry]), float(abs(X.data[entry])))
     highest, lowest = X.max(axis=0).astype(float), X.min(axis=0).astype(float)

@@ -2,14 +2,14 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import OutlierMixin
 from sklearn.utils.metaestimators import available_if
 
-from svmrs._matrices import Floats
+from svmrs._data.types import Features, Floats
 from svmrs.estimators._base import BaseSVM
 from svmrs.estimators._docs import with_shared_docs
 
@@ -45,7 +45,7 @@ class OneClassSVM(OutlierMixin, BaseSVM):
 
     _formulation: ClassVar[str] = "one_class"
 
-    def fit(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: Features, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Train on X. If this fails or is interrupted, the estimator stays as it was.
 
         Parameters
@@ -67,13 +67,13 @@ class OneClassSVM(OutlierMixin, BaseSVM):
             warnings.warn(f"{message}; add samples, or move nu towards 0.5", stacklevel=2)
         return self
 
-    def _encode_targets(self, y: Any, count: int, weights: Floats | None) -> tuple[Floats, None]:
+    def _encode_targets(self, y: object, count: int, weights: Floats | None) -> tuple[Floats, None]:
         return np.empty(0), None
 
     def _adopt_particulars(self, parts: _Parts, reports: _Reports) -> None:
         self.offset_ = -self.intercept_
 
-    def decision_function(self, X: Any) -> Floats:
+    def decision_function(self, X: Features) -> Floats:
         """Evaluate the decision function, which is negative for an outlier.
 
         Parameters
@@ -87,7 +87,7 @@ class OneClassSVM(OutlierMixin, BaseSVM):
         """
         return self._apply(X, "decisions")[:, 0]
 
-    def score_samples(self, X: Any) -> Floats:
+    def score_samples(self, X: Features) -> Floats:
         """`decision_function` without its constant: the higher, the more normal.
 
         Parameters
@@ -101,7 +101,7 @@ class OneClassSVM(OutlierMixin, BaseSVM):
         """
         return self.decision_function(X) + self.offset_
 
-    def predict(self, X: Any) -> NDArray[np.intp]:
+    def predict(self, X: Features) -> NDArray[np.intp]:
         """-1 for each outlier, and +1 for each sample inside the boundary or on it.
 
         Parameters
@@ -116,7 +116,7 @@ class OneClassSVM(OutlierMixin, BaseSVM):
         return self._apply(X, "prediction")[:, 0].astype(np.intp)
 
     @available_if(BaseSVM._offers_probability)
-    def predict_proba(self, X: Any) -> Floats:
+    def predict_proba(self, X: Features) -> Floats:
         """LIBSVM's estimate from the training set's decision values. Needs ``probability=True``.
 
         Parameters

@@ -1,16 +1,17 @@
 """Support vector regression."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
-from svmrs._matrices import Floats
+from svmrs._data.checks import validate_targets
+from svmrs._data.containers import pair_rows
+from svmrs._data.types import Features, Floats
 from svmrs.estimators._base import BaseSVM
 from svmrs.estimators._docs import with_shared_docs
-from svmrs.estimators._inputs import pair_rows, validate_targets
 
 if TYPE_CHECKING:
     from svmrs._core import _Parts, _Reports
@@ -22,14 +23,16 @@ class BaseSVR(RegressorMixin, BaseSVM):
 
     C: float = 1.0
 
-    def _encode_targets(self, y: Any, count: int, weights: Floats | None) -> tuple[Floats, None]:
+    def _encode_targets(
+        self, y: ArrayLike | None, count: int, weights: Floats | None
+    ) -> tuple[Floats, None]:
         return np.require(validate_targets(self, y, count), np.float64, ("C", "A")), None
 
     def _adopt_particulars(self, parts: _Parts, reports: _Reports) -> None:
         if parts["calibration"] is not None:
             (self.noise_scale_,) = parts["calibration"]
 
-    def predict(self, X: Any) -> Floats:
+    def predict(self, X: Features) -> Floats:
         """Evaluate the regression function.
 
         Parameters
@@ -43,7 +46,7 @@ class BaseSVR(RegressorMixin, BaseSVM):
         """
         return self._apply(X, "prediction")[:, 0]
 
-    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    def score(self, X: Features, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The coefficient of determination R^2 of `predict`.
 
         Parameters

@@ -1,4 +1,4 @@
-"""Fitted estimators to and from files, LIBSVM and scikit-learn."""
+"""A `FittedState` to and from model files and scikit-learn. Its modules know no estimator."""
 
 from typing import TYPE_CHECKING
 
@@ -7,8 +7,7 @@ from svmrs._lazy import on_first_use
 __all__ = ["from_sklearn", "load"]
 
 if TYPE_CHECKING:
-    from svmrs.exchange._files import load
-    from svmrs.exchange._sklearn import from_sklearn
+    from svmrs.estimators import from_sklearn, load
 else:
-    # The commands use `_metadata`, and must not load scikit-learn.
-    __getattr__ = on_first_use(__name__, from_sklearn="_sklearn", load="_files")
+    # These two make estimators, so are defined beside them, but were released under this name too.
+    __getattr__ = on_first_use(__name__, from_sklearn=".estimators", load=".estimators")

@@ -3,11 +3,12 @@
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
 
 import numpy as np
 
 from svmrs import _core
+from svmrs._data.matrices import count_samples
+from svmrs._data.types import Features
 from svmrs._state import check_version
 from svmrs.exchange._values import decode, encode
 
@@ -16,7 +17,10 @@ _KEY = "svmrs.estimator"
 
 
 def write_metadata(
-    version: int, parameters: Mapping[str, Any], attributes: Mapping[str, Any], support_samples: Any
+    version: int,
+    parameters: Mapping[str, object],
+    attributes: Mapping[str, object],
+    support_samples: Features | None,
 ) -> str:
     """The text that `read_metadata` reads."""
     contents = {
@@ -28,7 +32,7 @@ def write_metadata(
     return json.dumps({_KEY: contents}, allow_nan=False, separators=(",", ":"))
 
 
-def _encoded(values: Mapping[str, Any]) -> dict[str, Any]:
+def _encoded(values: Mapping[str, object]) -> dict[str, object]:
     result = {}
     for name, value in values.items():
         try:
@@ -65,12 +69,11 @@ class Metadata:
     def has_callable_kernel(self) -> bool:
         return self._support_samples is not None
 
-    def support_samples(self) -> Any:
+    def support_samples(self) -> Features:
         """The support vectors as the callable kernel takes them."""
-        from svmrs.estimators._inputs import count_samples
-
         with self._checking():
-            samples, count = decode(self._support_samples), len(self._parts["support"])
+            samples: Features = decode(self._support_samples)
+            count = len(self._parts["support"])
             if self._parts["kernel"] != "precomputed" or count_samples(samples) != count:
                 raise ValueError("the support samples do not match its support vectors")
         return samples
@@ -98,9 +101,9 @@ class Metadata:
             raise ValueError(f"{inconsistent}: {error}") from error
 
 
-def formulation_parameters(model: _core.Model) -> dict[str, Any]:
+def formulation_parameters(model: _core.Model) -> dict[str, object]:
     """The loss, nu, C and epsilon, as far as the model itself records them."""
-    known: dict[str, Any] = {}
+    known: dict[str, object] = {}
     if model.squared_hinge:
         known["loss"] = "squared_hinge"
     if model.nu is not None:

@@ -1,21 +1,20 @@
-"""Fitted estimators to and from ``sklearn.svm``, whose predictions read private attributes."""
+"""A fitted state to and from ``sklearn.svm``, whose predictions read private attributes."""
 
 import warnings
+from collections.abc import Mapping
 from copy import deepcopy
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import scipy.sparse as sp
 import sklearn.svm
-from sklearn.base import is_classifier
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from svmrs import _core
-from svmrs._matrices import to_matrix
-from svmrs._state import learned_attributes
-from svmrs.estimators._base import BaseSVM
-from svmrs.estimators._inputs import count_samples, take, to_csr
-from svmrs.exchange._kinds import KINDS
+from svmrs._data.containers import from_vectors, take, to_csr
+from svmrs._data.matrices import count_samples, to_matrix
+from svmrs._state import FittedState, learned_attributes
 
 if TYPE_CHECKING:
     from svmrs._core import _Parts
@@ -24,16 +23,17 @@ if TYPE_CHECKING:
 _KERNEL_SAMPLES = "_BaseLibSVM__Xfit"
 
 
-def _shared_parameters(source: Any, target: Any) -> dict[str, Any]:
-    """`probability` is left out: the fitted model decides it."""
+def shared_parameters(parameters: Mapping[str, object], target: BaseEstimator) -> dict[str, object]:
+    """Copies of those that `target` takes, but for `probability`, which the model decides."""
     names = target.get_params(deep=False).keys() - {"probability"}
-    shared = {name: value for name, value in source.get_params(deep=False).items() if name in names}
+    shared = {name: value for name, value in parameters.items() if name in names}
     return {name: value if callable(value) else deepcopy(value) for name, value in shared.items()}
 
 
-def to_sklearn(estimator: BaseSVM, n_features: int | None) -> Any:
-    """See `BaseSVM.to_sklearn`."""
-    state = estimator._fitted_state()
+def state_to_sklearn(
+    state: FittedState, kind: str, parameters: Mapping[str, object], n_features: int | None
+) -> BaseEstimator:
+    """The estimator of ``sklearn.svm`` named `kind`. See `BaseSVM.to_sklearn`."""
     model, parts = state["model"], state["model"].parts()
     classes, count = len(parts["labels"]), len(parts["support"])
     width = _exported_width(model, parts["features"], n_features)
@@ -43,13 +43,13 @@ def to_sklearn(estimator: BaseSVM, n_features: int | None) -> Any:
         message = "scikit-learn gives a tied vote to the smallest label, unlike this LIBSVM model"
         warnings.warn(f"{message}, so their predictions differ where votes tie", stacklevel=3)
 
-    twin = getattr(sklearn.svm, KINDS[estimator._formulation].__name__)()
-    twin.set_params(**_shared_parameters(estimator, twin))
+    twin = getattr(sklearn.svm, kind)()
+    twin.set_params(**shared_parameters(parameters, twin))
     twin.set_params(kernel=parts["kernel"], degree=parts["degree"], coef0=parts["coef0"])
     vars(twin).update(deepcopy(state["attributes"]))
     vars(twin).pop("rho_", None)
     twin.support_ = parts["support"].astype(np.int32)
-    twin.support_vectors_ = estimator.support_vectors_.astype(np.float64)
+    twin.support_vectors_ = from_vectors(model.vectors()).astype(np.float64)
     if state["callable"]:
         # Only the support samples are kept, so they stand in for the training set.
         twin.kernel, vars(twin)[_KERNEL_SAMPLES] = state["callable"]
@@ -90,7 +90,7 @@ def _exported_width(model: _core.Model, features: int, n_features: int | None) -
     raise ValueError(f"n_features must be {needed} for this model; got {n_features!r}")
 
 
-def _set_coefficients(twin: Any, parts: _Parts) -> None:
+def _set_coefficients(twin: BaseEstimator, parts: _Parts) -> None:
     lines, count = max(len(parts["labels"]) - 1, 1), len(parts["support"])
     dual: Any = parts["coefficients"].reshape(lines, count)
     if twin._sparse:
@@ -104,27 +104,8 @@ def _set_coefficients(twin: Any, parts: _Parts) -> None:
         twin.offset_ = -twin.intercept_
 
 
-def from_sklearn(estimator: Any) -> Any:
-    """Convert a fitted estimator of ``sklearn.svm``, for faster prediction. Nothing is trained.
-
-    Parameters
-    ----------
-    estimator : SVC, NuSVC, SVR, NuSVR or OneClassSVM of scikit-learn
-        Fitted. It is not changed.
-
-    Returns
-    -------
-    SVC, NuSVC, SVR, NuSVR or OneClassSVM
-        With the same parameters, predictions and probabilities.
-    """
-    kinds = (k for k in KINDS.values() if isinstance(estimator, getattr(sklearn.svm, k.__name__)))
-    if (kind := next(kinds, None)) is None:
-        given = type(estimator)
-        raise TypeError(
-            f"expected SVC, NuSVC, SVR, NuSVR or OneClassSVM of sklearn.svm; got "
-            f"{given.__module__}.{given.__name__}. From a pipeline take its last step, and from "
-            "a search its best_estimator_"
-        )
+def state_from_sklearn(estimator: BaseEstimator) -> FittedState:
+    """The state of a fitted estimator of ``sklearn.svm``."""
     check_is_fitted(estimator)
     parts, function, vectors = _read_parts(estimator), None, None
     if callable(estimator.kernel):
@@ -135,17 +116,14 @@ def from_sklearn(estimator: Any) -> Any:
     elif estimator.kernel != "precomputed":
         vectors = estimator.support_vectors_
         vectors = to_matrix(vectors.reshape(len(parts["support"]), parts["features"]))
-    twin = kind(probability=parts["calibration"] is not None)
-    twin.set_params(**_shared_parameters(estimator, twin))
-    model, attributes = (
-        _core.Model.from_parts(parts, vectors),
-        learned_attributes(vars(estimator)),
-    )
-    twin._restore({"model": model, "attributes": deepcopy(attributes), "callable": function})
-    return twin
+    return {
+        "model": _core.Model.from_parts(parts, vectors),
+        "attributes": deepcopy(learned_attributes(vars(estimator))),
+        "callable": function,
+    }
 
 
-def _read_parts(estimator: Any) -> _Parts:
+def _read_parts(estimator: BaseEstimator) -> _Parts:
     classes = len(estimator.classes_) if is_classifier(estimator) else 0
     if classes and len(estimator.n_support_) != classes:
         raise ValueError(

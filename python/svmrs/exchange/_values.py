@@ -19,7 +19,7 @@ _DTYPES = re.compile(r"bool|u?int(8|16|32|64)|float(16|32|64)|str|bytes|object|\
 _TWISTER_WORDS = 624
 
 
-def encode(value: Any) -> Any:
+def encode(value: Any) -> object:
     """`value` as what `json.dumps` takes. TypeError if it has no such form."""
     match value:
         case np.generic():
@@ -53,7 +53,7 @@ def encode(value: Any) -> Any:
     raise TypeError(f"a model file cannot hold a {type(value).__name__}")
 
 
-def _encode_array(array: NDArray[Any]) -> dict[str, Any]:
+def _encode_array(array: NDArray[Any]) -> dict[str, object]:
     dtype = {"U": "str", "T": "object", "S": "bytes"}.get(array.dtype.kind, array.dtype.name)
     if not _DTYPES.fullmatch(dtype):
         raise TypeError(f"a model file cannot hold an array of {array.dtype}")
@@ -74,7 +74,7 @@ def decode(value: Any) -> Any:
     return _BUILDERS[tag](decode(content))
 
 
-def _decode_array(dtype: str, shape: list[int], items: list[Any]) -> NDArray[Any]:
+def _decode_array(dtype: str, shape: list[int], items: list[object]) -> NDArray[Any]:
     if not _DTYPES.fullmatch(dtype):
         raise ValueError(f"there is no dtype {dtype!r}")
     if dtype == "object":
@@ -91,15 +91,15 @@ def _random_state(state: list[Any]) -> np.random.RandomState:
     return generator
 
 
-def _csr(parts: list[Any]) -> Any:
-    from svmrs.estimators._inputs import to_csr
+def _csr(parts: list[Any]) -> object:
+    from svmrs._data.containers import to_csr
 
     matrix = to_csr(tuple(parts[:3]), parts[3])
     matrix.check_format(full_check=True)
     return matrix
 
 
-_BUILDERS: dict[str, Callable[[Any], Any]] = {
+_BUILDERS: dict[str, Callable[[Any], object]] = {
     "float": float,
     "tuple": tuple,
     "set": frozenset,

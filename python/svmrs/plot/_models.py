@@ -7,7 +7,8 @@ import scipy.sparse as sp
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from svmrs._matrices import Floats
+from svmrs._data.containers import is_sparse
+from svmrs._data.types import Features, Floats, Predictor
 from svmrs.diagnostics import Diagnosis, Role, diagnose
 from svmrs.diagnostics._render import role_names
 from svmrs.plot._axes import add_legend, axes_or_new, label_axes
@@ -20,8 +21,8 @@ _COLOURS = dict(zip(Role, ("0.75", "C0", "C1", "C3"), strict=True))
 
 
 def decision_boundary(
-    estimator: Any,
-    X: Any,
+    estimator: Predictor,
+    X: Features,
     y: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
     *,
@@ -52,7 +53,7 @@ def decision_boundary(
     grid = _like(X, np.column_stack([across.ravel(), up.ravel()]))
     ax = axes_or_new(ax)
 
-    def shade(label: Any, colour: str) -> None:
+    def shade(label: object, colour: str) -> None:
         claim = diagnose(estimator, grid, np.full(across.size, label), radius=False)
         field = np.reshape(np.asarray(claim.functional_margins), across.shape)
         ax.contourf(across, up, field, [0, np.inf], colors=colour, alpha=0.12)
@@ -77,8 +78,8 @@ def decision_boundary(
 
 
 def regression_tube(
-    estimator: Any,
-    X: Any,
+    estimator: Predictor,
+    X: Features,
     y: ArrayLike,
     sample_weight: ArrayLike | None = None,
     *,
@@ -127,8 +128,8 @@ def regression_tube(
 
 
 def margin_distribution(
-    estimator: Any,
-    X: Any,
+    estimator: Predictor,
+    X: Features,
     y: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
     *,
@@ -196,13 +197,13 @@ def _width(X: Any) -> int | None:
     return int(width)
 
 
-def _coordinates(X: Any, width: int) -> Floats:
+def _coordinates(X: Features, width: int) -> Floats:
     if _width(X) != width:
         raise ValueError(
             f"this picture needs X to have {width} features; fit a model on {width} of them, or "
             "use margin_distribution, which takes any"
         )
-    return np.asarray(X.toarray() if sp.issparse(X) else X, dtype=np.float64)
+    return np.asarray(X.toarray() if is_sparse(X) else X, dtype=np.float64)
 
 
 def _span(values: Floats, count: int) -> Floats:

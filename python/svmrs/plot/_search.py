@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
 from svmrs.plot._axes import axes_or_new, label_axes
@@ -13,7 +14,7 @@ _MOST_TICKS = 12
 
 
 def search_heatmap(
-    search: Any,
+    search: BaseEstimator,
     *,
     x: str = "C",
     y: str = "gamma",
@@ -91,7 +92,7 @@ def _levels(candidates: list[dict[str, Any]], name: str) -> tuple[list[Any], lis
     return levels, [places[value] for value in values]
 
 
-def _tick(level: Any) -> str:
+def _tick(level: object) -> str:
     if level is None or isinstance(level, str):
         return level or "-"
     return f"{float(format(level, '.3g')):g}"

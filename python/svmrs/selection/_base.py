@@ -1,12 +1,12 @@
 """What the cross-validated estimators share: the search, its results and the refit."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import Field, dataclass, fields
 from os import PathLike
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.stats import rankdata
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.metrics import check_scoring
@@ -15,10 +15,11 @@ from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import AutoRequestMixin, MetadataRouter, MethodMapping
 from sklearn.utils.validation import check_is_fitted
 
-from svmrs._matrices import Floats
+from svmrs._data.checks import validate_weights
+from svmrs._data.containers import pair_rows
+from svmrs._data.labels import exact_array, for_scikit_learn
+from svmrs._data.types import Features, Floats, Labels
 from svmrs.estimators._base import BaseSVM
-from svmrs.estimators._inputs import pair_rows, validate_weights
-from svmrs.estimators._labels import exact_array, for_scikit_learn
 from svmrs.selection._cluster import cluster_threads, score_on_cluster
 from svmrs.selection._grid import Point, grid_points, make_grid
 from svmrs.selection._prepared import Prepared, warn_of_unconverged
@@ -26,6 +27,14 @@ from svmrs.selection._routing import route
 from svmrs.selection._scoring import GridScorer
 
 type Axis = int | ArrayLike | None
+
+
+class Splitter(Protocol):
+    """One of scikit-learn's cross-validators."""
+
+    @property
+    def split(self) -> Callable[..., Iterable[tuple[ArrayLike, ArrayLike]]]: ...
+
 
 _SEARCHED = ("C", "gamma", "epsilon")
 # The plain estimator's parameters that mean nothing to many fits at once.
@@ -38,7 +47,7 @@ class BaseSearch(AutoRequestMixin, BaseEstimator):
 
     Cs: Axis = None
     gammas: Axis = None
-    cv: Any = None
+    cv: int | Splitter | Iterable[tuple[ArrayLike, ArrayLike]] | None = None
     scoring: str | Callable[..., float] | None = None
     refit: bool = True
 
@@ -48,15 +57,15 @@ class BaseSearch(AutoRequestMixin, BaseEstimator):
 
     if TYPE_CHECKING:
         # `with_estimator_parameters` adds fields that a type checker cannot see.
-        def __init__(self, **parameters: Any) -> None: ...
+        def __init__(self, **parameters: object) -> None: ...
 
     def fit(
         self,
-        X: Any,
+        X: Features,
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
-        **params: Any,
+        **params: object,
     ) -> Self:
         """Score the grid, and train on all of X at its best point.
 
@@ -133,13 +142,13 @@ class BaseSearch(AutoRequestMixin, BaseEstimator):
         names = [field.name for field in _shared_fields(self._estimator_class)]
         return self._estimator_class(**{name: getattr(self, name) for name in names})
 
-    def _best(self) -> Any:
+    def _best(self) -> BaseSVM:
         check_is_fitted(self)
         if not hasattr(self, "best_estimator_"):
             raise AttributeError("there is no model to predict with, as refit was False")
         return self.best_estimator_
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: Features) -> Labels:
         """Predict with `best_estimator_`.
 
         Parameters
@@ -152,11 +161,11 @@ class BaseSearch(AutoRequestMixin, BaseEstimator):
         ndarray of shape (n_samples,)
             Labels or regression values.
         """
-        predictions: NDArray[Any] = self._best().predict(X)
+        predictions: Labels = self._best().predict(X)
         return predictions
 
     def score(
-        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, **params: Any
+        self, X: Features, y: ArrayLike, sample_weight: ArrayLike | None = None, **params: object
     ) -> float:
         """Score `best_estimator_` by `scoring`: by default, accuracy or R^2.
 
@@ -243,7 +252,7 @@ def with_estimator_parameters[S: BaseSearch](search: type[S]) -> type[S]:
     return dataclass(kw_only=True, repr=False, eq=False)(search)
 
 
-def _shared_fields(estimator: type[BaseSVM]) -> list[Field[Any]]:
+def _shared_fields(estimator: type[BaseSVM]) -> list[Field[object]]:
     return [field for field in fields(estimator) if field.name not in _SEARCHED + _FOR_ONE_FIT]
 
 

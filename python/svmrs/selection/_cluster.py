@@ -2,14 +2,13 @@
 
 import os
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 from joblib.parallel import get_active_backend
 from sklearn.base import clone
 from sklearn.utils.parallel import Parallel, delayed
 
-from svmrs._matrices import Floats
+from svmrs._data.types import Features, Floats, Labels
 from svmrs.estimators._base import BaseSVM
 from svmrs.selection._grid import Point
 from svmrs.selection._prepared import Prepared
@@ -67,8 +66,8 @@ def _divide(points: Sequence[Point], splits: int, wanted: int) -> list[tuple[lis
 
 def _score_part(
     estimator: BaseSVM,
-    X: Any,
-    y: Any,
+    X: Features,
+    y: Labels,
     sample_weight: Floats | None,
     scorer: Callable[..., float],
     metadata: Metadata,

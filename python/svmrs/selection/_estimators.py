@@ -1,11 +1,11 @@
 """Estimators that choose their parameters by cross-validation."""
 
-from typing import Any, ClassVar
+from typing import ClassVar, cast
 
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
-from svmrs._matrices import Floats
+from svmrs._data.types import Features, Floats
 from svmrs.estimators import SVC, SVR
 from svmrs.estimators._base import BaseSVM
 from svmrs.estimators._docs import with_shared_docs
@@ -45,7 +45,10 @@ class SVCCV(ClassifierMixin, BaseSearch):
 
     score = BaseSearch.score
 
-    def decision_function(self, X: Any) -> Floats:
+    def _classifier(self) -> SVC:
+        return cast("SVC", self._best())
+
+    def decision_function(self, X: Features) -> Floats:
         """Evaluate the decision functions of `best_estimator_`.
 
         Parameters
@@ -58,11 +61,10 @@ class SVCCV(ClassifierMixin, BaseSearch):
         ndarray of shape (n_samples,), (n_samples, n_classes) or (n_samples, n_pairs)
             As from `SVC.decision_function`.
         """
-        best: SVC = self._best()
-        return best.decision_function(X)
+        return self._classifier().decision_function(X)
 
     @available_if(_offers_probability)
-    def predict_proba(self, X: Any) -> Any:
+    def predict_proba(self, X: Features) -> Floats:
         """Estimate each class's probability. Needs ``probability=True``.
 
         Parameters
@@ -75,10 +77,11 @@ class SVCCV(ClassifierMixin, BaseSearch):
         ndarray of shape (n_samples, n_classes)
             A column for each of `classes_`.
         """
-        return self._best().predict_proba(X)
+        probabilities: Floats = self._classifier().predict_proba(X)
+        return probabilities
 
     @available_if(_offers_probability)
-    def predict_log_proba(self, X: Any) -> Any:
+    def predict_log_proba(self, X: Features) -> Floats:
         """The logarithm of `predict_proba`.
 
         Parameters
@@ -91,7 +94,8 @@ class SVCCV(ClassifierMixin, BaseSearch):
         ndarray of shape (n_samples, n_classes)
             A column for each of `classes_`.
         """
-        return self._best().predict_log_proba(X)
+        logarithms: Floats = self._classifier().predict_log_proba(X)
+        return logarithms
 
 
 @with_shared_docs

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from svmrs import _core
-from svmrs._matrices import Floats, Samples
+from svmrs._data.matrices import Samples
+from svmrs._data.types import Floats
 from svmrs._progress import OnProgress
 
 if TYPE_CHECKING:

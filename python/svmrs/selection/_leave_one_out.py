@@ -8,8 +8,10 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import is_regressor
 
 from svmrs import _core
+from svmrs._data.containers import pair_rows
+from svmrs._data.types import Features, Floats, Labels
+from svmrs._decoding import predict_labels
 from svmrs.estimators._base import BaseSVM
-from svmrs.estimators._inputs import pair_rows
 from svmrs.selection._prepared import Prepared, warn_of_unconverged
 
 if TYPE_CHECKING:
@@ -31,13 +33,16 @@ class LeaveOneOutResult:
         The weighted fraction of errors; in regression, the weighted mean squared error.
     """
 
-    predictions: NDArray[Any] = field(repr=False)
+    predictions: Labels = field(repr=False)
     errors: NDArray[Any] = field(repr=False)
     error: float
 
 
 def leave_one_out(
-    estimator: BaseSVM, X: Any, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    estimator: BaseSVM,
+    X: Features,
+    y: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
 ) -> LeaveOneOutResult:
     """Predict each sample from all the others, with the result of one fit for each.
 
@@ -73,30 +78,29 @@ def leave_one_out(
             f"{type(estimator).__module__}.{type(estimator).__name__}. For a pipeline, transform X "
             "first; for a search, pass its best_estimator_"
         )
-    if (
-        hasattr(estimator, "support_")
-        and not hasattr(estimator, "shape_fit_")
-        and not estimator._fitted_model().has_reports
-    ):
+    if hasattr(estimator, "support_") and not estimator._knows_training_parameters():
         raise ValueError(
             "this estimator came from a LIBSVM file, which does not record C, nu, epsilon or the "
             "class weights; pass sklearn.base.clone(estimator).set_params(...) with those"
         )
     job = Prepared(estimator, *pair_rows(X, y, sample_weight))
-    output: _Output = "prediction"
-    if job.classes is not None and len(job.classes) > 2 and estimator.get_params()["break_ties"]:
-        output = "class_scores"
     class_weights = None
     if job.is_balanced:
         without = (np.arange(job.count) != sample for sample in range(job.count))
         class_weights = [job.class_weights(kept.astype(float)) or [] for kept in without]
-    with job.progress("Leave-one-out") as on_progress:
-        values, unconverged = _core.selection.leave_one_out(
-            job.data, job.params, class_weights, output, job.threads, on_progress
-        )
+    unconverged = 0
+
+    def apply(output: _Output) -> Floats:
+        nonlocal unconverged
+        with job.progress("Leave-one-out") as on_progress:
+            rows, unconverged = _core.selection.leave_one_out(
+                job.data, job.params, class_weights, output, job.threads, on_progress
+            )
+        return rows.reshape(job.count, -1)
+
+    positions = range(0 if job.classes is None else len(job.classes))
+    values = predict_labels(apply, positions, getattr(estimator, "break_ties", False))
     warn_of_unconverged(unconverged)
-    if output == "class_scores":
-        values = values.reshape(job.count, -1).argmax(axis=1).astype(float)
     errors: NDArray[Any]
     if is_regressor(estimator):
         errors = job.data.targets - values

@@ -3,44 +3,35 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from svmrs._config import thread_count
-from svmrs._matrices import Floats, Samples, to_matrix
+from svmrs._data.checks import training_samples, training_targets
+from svmrs._data.matrices import count_samples
+from svmrs._data.types import Features, Floats, Labels
 from svmrs._progress import OnProgress
 from svmrs.estimators._base import BaseSVM
-from svmrs.estimators._inputs import (
-    KernelBlocks,
-    count_samples,
-    validate_features,
-    validate_weights,
-)
 from svmrs.selection._grid import Data
 
 
 class Prepared:
     """What `estimator.fit(X, y, sample_weight)` would hand to the core."""
 
-    def __init__(self, estimator: BaseSVM, X: Any, y: Any, sample_weight: Any) -> None:
-        self.estimator = draft = clone(estimator)
+    def __init__(
+        self, estimator: BaseSVM, X: Features, y: ArrayLike | None, sample_weight: ArrayLike | None
+    ) -> None:
+        draft: BaseSVM = clone(estimator)
+        self.estimator = draft
         self.params = draft._core_params()
         self.threads = thread_count(draft.n_jobs)
-        samples: Samples
-        if callable(draft.kernel):
-            samples = KernelBlocks(draft.kernel, X)
-            self.X = samples.X
-        else:
-            self.X = validate_features(draft, X, reset=True)
-            samples = to_matrix(self.X)
+        self.X, samples = training_samples(draft, X)
         self.count = count_samples(self.X)
-        weights = validate_weights(sample_weight, self.count)
-        targets, class_weights = draft._encode_targets(y, self.count, weights)
-        self.data = Data(samples, targets, weights, class_weights)
-        self.classes = getattr(draft, "classes_", None)
+        self.data = Data(samples, *training_targets(draft, y, sample_weight, self.count))
+        self.classes: Labels | None = getattr(draft, "classes_", None)
         self.is_balanced = isinstance(getattr(draft, "class_weight", None), str)
 
     @contextmanager
@@ -60,7 +51,7 @@ class Prepared:
             yield draw
             bar.update((bar.total or 0) - bar.n)
 
-    def decode(self, values: Floats) -> Any:
+    def decode(self, values: Floats) -> Labels:
         """The core's targets or predictions as the user's labels."""
         return values if self.classes is None else self.classes[values.astype(np.intp)]
 

@@ -1,10 +1,13 @@
 """Which of a search's metadata goes to its fits, its splitter and its scorer."""
 
 import warnings
+from collections.abc import Callable
 from inspect import signature
 from typing import Any, NamedTuple
 
+from numpy.typing import ArrayLike
 from sklearn import get_config
+from sklearn.base import BaseEstimator
 from sklearn.utils.metadata_routing import process_routing
 
 type Metadata = dict[str, Any]
@@ -13,12 +16,14 @@ type Metadata = dict[str, Any]
 class Routed(NamedTuple):
     """The weights for training, and the keyword arguments of the splitter and of the scorer."""
 
-    sample_weight: Any
+    sample_weight: ArrayLike | None
     splitter: Metadata
     scorer: Metadata
 
 
-def route(search: Any, method: str, scorer: Any, metadata: Metadata) -> Routed:
+def route(
+    search: BaseEstimator, method: str, scorer: Callable[..., float], metadata: Metadata
+) -> Routed:
     """Divides the metadata of `search.fit` or `search.score`, by the rules of ``GridSearchCV``."""
     metadata = {name: value for name, value in metadata.items() if value is not None}
     if get_config()["enable_metadata_routing"]:
@@ -39,7 +44,7 @@ def route(search: Any, method: str, scorer: Any, metadata: Metadata) -> Routed:
     return Routed(weights, metadata, {} if weights is None else _offer_weights(scorer, weights))
 
 
-def _offer_weights(scorer: Any, weights: Any) -> Metadata:
+def _offer_weights(scorer: Callable[..., float], weights: ArrayLike) -> Metadata:
     # scikit-learn's scorers all have the parameter, whether or not their metric does.
     asks = getattr(scorer, "_accept_sample_weight", None)
     if asks() if asks else "sample_weight" in signature(scorer).parameters:

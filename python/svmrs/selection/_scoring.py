@@ -2,16 +2,18 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
 
-from svmrs._matrices import Floats
+from svmrs import _core
+from svmrs._data.containers import take
+from svmrs._data.matrices import count_samples
+from svmrs._data.types import Features, Floats, Labels
 from svmrs._progress import OnProgress
 from svmrs.estimators._base import BaseSVM
-from svmrs.estimators._inputs import count_samples, take
 from svmrs.selection._grid import Point, evaluate_points
 from svmrs.selection._prepared import Prepared
 from svmrs.selection._routing import Metadata
@@ -29,22 +31,22 @@ class _StandIn:
     asked for anything else: probabilities, a fitted attribute, or other samples.
     """
 
-    _test_set: Any
+    _test_set: Features
     _look_up: Callable[[_Output], Floats | None]
     _fit_on_fold: Callable[[], BaseSVM]
 
-    def _apply(self, X: Any, output: _Output) -> Floats:
+    def _apply(self, X: Features, output: _Output) -> Floats:
         values = self._look_up(output) if X is self._test_set else None
         return self._fit_on_fold()._apply(X, output) if values is None else values
 
-    def _fitted_model(self) -> Any:
+    def _fitted_model(self) -> _Deferred:
         # Callers that want more than the check go on to read from the result.
         return _Deferred(lambda: self._fit_on_fold()._fitted_model())
 
     def __sklearn_is_fitted__(self) -> bool:
         return True
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         if (name.endswith("_") and not name.endswith("__")) or name in _PRIVATE_RESULTS:
             return getattr(self._fit_on_fold(), name)
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
@@ -54,10 +56,10 @@ _PRIVATE_RESULTS = ("_model", "_gamma", "_sparse", "_is_calibrated")
 
 
 class _Deferred:
-    def __init__(self, make: Callable[[], Any]) -> None:
+    def __init__(self, make: Callable[[], _core.Model]) -> None:
         self._make = make
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         return getattr(self._make(), name)
 
 
@@ -72,9 +74,9 @@ class GridScorer:
     def __init__(
         self,
         job: Prepared,
-        X: Any,
+        X: Features,
         points: Sequence[Point],
-        splits: Iterable[tuple[Any, Any]],
+        splits: Iterable[tuple[NDArray[np.integer | np.bool_], NDArray[np.integer | np.bool_]]],
         on_progress: OnProgress | None,
     ) -> None:
         self.job, self.points, self.on_progress = job, points, on_progress
@@ -105,17 +107,18 @@ class GridScorer:
                     self.on_progress(split * len(self.points) + point + 1, scores.size, 0, 0, 0)
         return scores
 
-    def _part(self, rows: Indices, train: Indices) -> Any:
-        is_kernel = self.job.estimator.kernel == "precomputed"
-        return self.X[np.ix_(rows, train)] if is_kernel else take(self.X, rows)
+    def _part(self, rows: Indices, train: Indices) -> Features:
+        if self.job.estimator.kernel == "precomputed":
+            return np.asarray(self.X)[np.ix_(rows, train)]
+        return take(self.X, rows)
 
-    def _metadata_part(self, value: Any, rows: Indices) -> Any:
+    def _metadata_part(self, value: Features, rows: Indices) -> object:
         """Some rows of a value that has one for each sample. Any other value stays whole."""
         is_sized = isinstance(value, list | tuple) or len(getattr(value, "shape", ())) > 0
         return take(value, rows) if is_sized and count_samples(value) == self.job.count else value
 
-    def _stand_in(self, point: int, split: int, X: Any, classes: Any) -> Any:
-        template: Any = self.job.estimator
+    def _stand_in(self, point: int, split: int, X: Features, classes: Labels | None) -> BaseSVM:
+        template = self.job.estimator
         train = self.splits[split][0]
         params = {**template.get_params(), **self.points[point], "verbose": False}
 
@@ -133,11 +136,14 @@ class GridScorer:
             if output == "probabilities" or not (is_complete or output == "prediction"):
                 return None
             values = self._held_out(output)[point][self.starts[split] : self.starts[split + 1]]
+            if classes is None or is_complete:
+                return values
             # A fold that lacks a class numbers the others without it.
-            return values if is_complete else np.searchsorted(classes, self.job.decode(values))
+            return np.searchsorted(classes, self.job.decode(values)).astype(np.float64)
 
-        stand_in = _stand_in_class(template.__class__)(**params)
-        vars(stand_in).update(_test_set=X, _look_up=look_up, _fit_on_fold=fit_on_fold)
+        kind: type = template.__class__
+        stand_in: BaseSVM = _stand_in_class(kind)(**params)
+        stand_in.__dict__.update(_test_set=X, _look_up=look_up, _fit_on_fold=fit_on_fold)
         if classes is not None:
             stand_in.classes_ = classes
         return stand_in

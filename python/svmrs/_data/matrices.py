@@ -1,14 +1,16 @@
 """The forms of X that the core borrows. It is quick to import, since Dask's workers need it."""
 
-from typing import Any, Protocol
+from collections.abc import Sized
+from typing import Protocol, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-type Floats = NDArray[np.float64]
+from svmrs._data.types import Features, Floats, FloatTable, Reals
+
 # Values, columns, row starts and width.
-type Csr = tuple[NDArray[Any], NDArray[np.uint32], NDArray[np.uintp], int]
-type Matrix = NDArray[Any] | Csr
+type Csr = tuple[Reals, NDArray[np.uint32], NDArray[np.uintp], int]
+type Matrix = Reals | Csr
 type Samples = Matrix | Kernel
 
 FLOAT_TYPES = (np.float64, np.float32)
@@ -25,7 +27,7 @@ class Kernel(Protocol):
     def block(self, references: NDArray[np.uint32], samples: NDArray[np.uint32]) -> Floats: ...
 
 
-def to_matrix(X: Any) -> Matrix:
+def to_matrix(X: FloatTable) -> Matrix:
     """A validated X for the core, copied only if it is strided or has unordered entries."""
     if isinstance(X, np.ndarray):
         return X if X.flags.forc and X.flags.aligned else np.array(X, order="C")
@@ -34,9 +36,14 @@ def to_matrix(X: Any) -> Matrix:
     import scipy.sparse as sp
 
     # A new wrapper, since the caller's may hold a stale answer to whether it is canonical.
-    X = sp.csr_array((X.data, X.indices, X.indptr), shape=X.shape)
-    if not X.has_canonical_format:
-        X = X.copy()
-        X.sum_duplicates()
-    columns = np.require(X.indices, np.int32, ("C", "A")).view(np.uint32)
-    return np.require(X.data, None, ("C", "A")), columns, X.indptr.astype(np.uintp), X.shape[1]
+    csr = sp.csr_array((X.data, X.indices, X.indptr), shape=X.shape)
+    if not csr.has_canonical_format:
+        csr = csr.copy()
+        csr.sum_duplicates()
+    values = np.require(csr.data, None, ("C", "A"))
+    columns = np.require(csr.indices, np.int32, ("C", "A")).view(np.uint32)
+    return values, columns, csr.indptr.astype(np.uintp), X.shape[1]
+
+
+def count_samples(X: Features) -> int:
+    return int(X.shape[0]) if hasattr(X, "shape") else len(cast("Sized", X))

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from numpy.typing import NDArray
+
+from svmrs._data.types import Floats, Labels
 
 _EXACT_IN_FLOAT = 2**53
 # By name, so that pandas need not be imported.
@@ -35,7 +36,7 @@ def exact_array(values: Any, name: str = "y") -> Any:
     return _as_integers(array, otherwise=array)
 
 
-def _as_integers(objects: NDArray[Any], *, otherwise: NDArray[Any]) -> NDArray[Any]:
+def _as_integers(objects: Labels, *, otherwise: Labels) -> Labels:
     """Whole numbers in the first type that holds them all, unless every one is a float."""
     are_whole = all(
         isinstance(item, Integral) or (isinstance(item, float) and item.is_integer())
@@ -51,14 +52,24 @@ def _as_integers(objects: NDArray[Any], *, otherwise: NDArray[Any]) -> NDArray[A
     return np.array(integers, next(types, object)).reshape(objects.shape)
 
 
-def are_python_integers(labels: NDArray[Any]) -> bool:
+def are_python_integers(labels: Labels) -> bool:
     """Whether an exact array holds integers as objects, which scikit-learn refuses as labels."""
     return labels.dtype.kind == "O" and all(isinstance(label, int) for label in labels.flat)
 
 
-def for_scikit_learn(*columns: NDArray[Any]) -> list[NDArray[Any]]:
+def for_scikit_learn(*columns: Labels) -> list[Labels]:
     """Exact arrays as they are; or, if scikit-learn would refuse one, the labels' joint ranks."""
     if not any(map(are_python_integers, columns)):
         return list(columns)
     labels = np.unique(np.concatenate(columns, axis=None, dtype=object))
     return [np.searchsorted(labels, column.astype(object)) for column in columns]
+
+
+def encode_labels(y: Labels, classes: Labels) -> Floats:
+    """Each label's place among the classes."""
+    places = {label: place for place, label in enumerate(classes.tolist())}
+    try:
+        return np.array([places[label] for label in y.tolist()], dtype=np.float64)
+    except KeyError as unknown:
+        message = f"y has the label {unknown}, which is not among the model's classes"
+        raise ValueError(f"{message}; correct or drop it") from None

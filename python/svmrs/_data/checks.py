@@ -1,0 +1,146 @@
+"""Checking X, y and the weights, for estimators, model selection and diagnostics alike."""
+
+import warnings
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import assert_all_finite, check_array, column_or_1d
+from sklearn.utils.validation import validate_data
+
+from svmrs._data.containers import is_sparse
+from svmrs._data.labels import exact_array
+from svmrs._data.matrices import ARRAY_OPTIONS, FLOAT_TYPES, Samples, to_matrix
+from svmrs._data.sources import KernelBlocks, SpreadSamples
+from svmrs._data.types import Features, Floats, FloatTable, KernelFunction, Labels
+
+
+class Estimator(Protocol):
+    """What the checks need of the estimator that the data is for."""
+
+    kernel: str | KernelFunction
+    n_features_in_: int
+
+    def _encode_targets(
+        self, y: ArrayLike | None, count: int, weights: Floats | None
+    ) -> tuple[Floats, list[float] | None]: ...
+
+
+def training_samples(estimator: Estimator, X: Features) -> tuple[Features, Samples]:
+    """X as checked, and as the core takes it. The estimator records its width and names."""
+    if callable(estimator.kernel):
+        blocks = KernelBlocks(estimator.kernel, X)
+        return blocks.X, blocks
+    table = _validate_features(estimator, X, reset=True)
+    return table, to_matrix(table)
+
+
+def training_targets(
+    estimator: Estimator, y: ArrayLike | None, sample_weight: ArrayLike | None, count: int
+) -> tuple[Floats, Floats | None, list[float] | None]:
+    """The targets, the samples' weights and the classes' factors, as the core takes them."""
+    weights = validate_weights(sample_weight, count)
+    targets, class_weights = estimator._encode_targets(y, count, weights)
+    return targets, weights, class_weights
+
+
+def prediction_samples(
+    estimator: Estimator,
+    X: Features,
+    function: tuple[KernelFunction, Features] | None,
+    any_width: bool,
+) -> tuple[Features, Samples]:
+    """X as checked against a fitted estimator, and as the core takes it.
+
+    `function` is the callable kernel that it was fitted with, and its support vectors.
+    """
+    if function:
+        return X, KernelBlocks(function[0], X, function[1])
+    if any_width:
+        table = _validate_any_width(estimator, X)
+    else:
+        table = _validate_features(estimator, X, reset=False)
+    return table, to_matrix(table)
+
+
+def _validate_features(estimator: Estimator, X: Features, *, reset: bool) -> FloatTable:
+    """X as a float array or CSR. With `reset`, the estimator records its width and names."""
+    # The general path costs more than a small fit or a single prediction.
+    if (
+        type(X) is np.ndarray
+        and X.ndim == 2
+        and X.size
+        and X.dtype in FLOAT_TYPES
+        and not hasattr(estimator, "feature_names_in_")
+    ):
+        if reset:
+            estimator.n_features_in_ = X.shape[1]
+        if X.shape[1] == estimator.n_features_in_:
+            return X
+    _refuse_sparse_kernel(estimator, X)
+    table: FloatTable = validate_data(estimator, X, reset=reset, **ARRAY_OPTIONS)
+    return table
+
+
+def _validate_any_width(estimator: Estimator, X: Features) -> FloatTable:
+    """The same for a model that does not know its data's width, as LIBSVM's do not.
+
+    A sparse X may even be narrower than the model, since a data file's last columns can be empty.
+    """
+    _refuse_sparse_kernel(estimator, X)
+    table: FloatTable = check_array(X, estimator=estimator, input_name="X", **ARRAY_OPTIONS)
+    if not is_sparse(table) and table.shape[1] < estimator.n_features_in_:
+        raise ValueError(
+            f"X has {table.shape[1]} features, but {type(estimator).__name__} is expecting at "
+            f"least {estimator.n_features_in_} features as input"
+        )
+    return table
+
+
+def _refuse_sparse_kernel(estimator: Estimator, X: Features) -> None:
+    if is_sparse(X) and estimator.kernel == "precomputed":
+        raise TypeError("Sparse precomputed kernels are not supported; pass X.toarray()")
+
+
+def validate_spread(estimator: Estimator, X: SpreadSamples) -> None:
+    """Records the width and the names. The shards check their own rows."""
+    validate_data(estimator, X.header, skip_check_array=True)
+    estimator.n_features_in_ = X.shape[1]
+
+
+def validate_targets(estimator: Estimator, y: ArrayLike | None, count: int) -> Labels:
+    """One target for each sample."""
+    if y is None:
+        name = type(estimator).__name__
+        raise ValueError(f"{name} requires y to be passed, but the target y is None")
+    targets: Labels
+    if type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind not in "cO":
+        targets = y
+    else:
+        targets = column_or_1d(exact_array(y), warn=True)
+    if len(targets) != count:
+        raise ValueError(
+            f"inconsistent numbers of samples: X has {count}, but y has {len(targets)}"
+        )
+    if targets.dtype.kind == "O" or (targets.dtype.kind == "f" and not np.isfinite(targets).all()):
+        assert_all_finite(targets, input_name="y")
+    return targets
+
+
+def validate_weights(sample_weight: ArrayLike | None, count: int) -> Floats | None:
+    """One weight for each sample, none of them negative."""
+    if sample_weight is None:
+        return None
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(count, sample_weight)
+    weights = check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight")
+    if weights.shape != (count,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {count} samples")
+    return without_negatives(weights, "sample_weight")
+
+
+def without_negatives(weights: Floats, name: str) -> Floats:
+    """A copy in which negative weights are 0."""
+    if negatives := np.count_nonzero(weights < 0):
+        warnings.warn(f"{name} has {negatives} negative values, which count as 0", stacklevel=4)
+    return np.maximum(weights, 0.0)

@@ -1,0 +1,54 @@
+"""Taking rows from the containers that users pass, and giving matrices back in theirs."""
+
+from collections.abc import Sequence
+from typing import Any, TypeIs
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import NDArray
+from sklearn import get_config
+from sklearn.utils import _safe_indexing
+
+from svmrs._data.matrices import Matrix
+from svmrs._data.types import Features, Sparse
+
+
+def is_sparse(X: object) -> TypeIs[Sparse]:
+    return bool(sp.issparse(X))
+
+
+def pair_rows(*inputs: object) -> Sequence[Any]:
+    """X and its columns. Several Dask collections are computed together, to keep rows paired."""
+    if sum(hasattr(type(each), "__dask_graph__") for each in inputs) < 2:
+        return inputs
+    from svmrs._data.graphs import compute_together
+
+    return compute_together(*inputs)
+
+
+def from_matrix(matrix: Matrix) -> Any:
+    """The inverse of `to_matrix`."""
+    if isinstance(matrix, np.ndarray):
+        return matrix
+    values, columns, starts, width = matrix
+    index = np.int32 if max(width, len(values)) < 2**31 else np.int64
+    return to_csr((values, columns.astype(index), starts.astype(index)), (len(starts) - 1, width))
+
+
+def from_vectors(vectors: Matrix | None) -> Any:
+    """A model's support vectors. With a precomputed kernel it has none."""
+    return np.empty((0, 0)) if vectors is None else from_matrix(vectors)
+
+
+def to_csr(source: object, shape: tuple[int, ...] | None = None) -> Any:
+    """A CSR matrix or array, whichever scikit-learn is set to return."""
+    wants_array = get_config()["sparse_interface"] == "sparray"
+    return (sp.csr_array if wants_array else sp.csr_matrix)(source, shape=shape)
+
+
+def take(X: Features, indices: NDArray[np.integer]) -> Features:
+    """Some samples, in the kind of container that holds them."""
+    rows: Features = (
+        X[indices] if isinstance(X, np.ndarray) else _safe_indexing(X, indices.astype(np.intp))
+    )
+    return rows

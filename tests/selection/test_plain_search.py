@@ -9,6 +9,7 @@ import sklearn.svm
 from numpy.testing import assert_allclose
 from selection_samples import classes, curve
 from svmrs import _core
+from svmrs._params import select_params
 from svmrs.selection._grid import CLASSIFIERS, Data, cross_val_predict, grid_search
 
 PEERS = {
@@ -23,7 +24,7 @@ PEERS = {
 def problem(formulation):
     X, y = classes(kinds=3) if formulation in CLASSIFIERS else curve()
     peer = PEERS[formulation].set_params(tol=1e-8, gamma=0.5)
-    params = {**peer.get_params(), "formulation": formulation, "probability": False}
+    params = select_params({**peer.get_params(), "formulation": formulation, "probability": False})
     return Data(X, y.astype(float)), params, peer
 
 

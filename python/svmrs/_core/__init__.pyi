@@ -1,4 +1,4 @@
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from os import PathLike
 from typing import Literal, Protocol, TypedDict, final, type_check_only
 
@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from svmrs._data.matrices import Csr, Matrix, Samples
 from svmrs._data.types import Floats
+from svmrs._params import Params
 
 from . import files as files
 from . import selection as selection
@@ -14,6 +15,7 @@ from . import theory as theory
 
 __version__: str
 DEFAULT_CACHE_SIZE: float
+PARAMETERS: list[str]
 
 type _Floats = Floats
 type _Csr = Csr
@@ -110,7 +112,7 @@ class Timers:
 def fit(
     samples: _Samples | _Shards,
     targets: _Floats,
-    params: Mapping[str, object],
+    params: Params,
     *,
     weights: _Floats | None = None,
     class_weights: Sequence[float] | None = None,

@@ -1,7 +1,8 @@
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
+from svmrs._params import Params
 
 from . import _Floats, _Output, _Samples
 
@@ -15,7 +16,7 @@ type _OnProgress = Callable[[int, int, float, float, int], None]
 def deal_folds(strata: _Floats, count: int, seed: int) -> list[_Indices]: ...
 def cross_validate(
     data: _Dataset,
-    candidates: Sequence[Mapping[str, object]],
+    candidates: Sequence[Params],
     folds: Sequence[_Fold],
     output: _Output,
     threads: int | None,
@@ -23,7 +24,7 @@ def cross_validate(
 ) -> list[tuple[_Floats, int]]: ...
 def leave_one_out(
     data: _Dataset,
-    params: Mapping[str, object],
+    params: Params,
     class_weights: Sequence[Sequence[float]] | None,
     output: _Output,
     threads: int | None,

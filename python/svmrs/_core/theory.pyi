@@ -1,8 +1,9 @@
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import TypedDict, type_check_only
 
 import numpy as np
 from numpy.typing import NDArray
+from svmrs._params import Params
 
 from . import Model, _Floats, _Samples
 
@@ -45,7 +46,7 @@ class _Diagnosis(TypedDict):
 
 def examine(
     model: Model,
-    params: Mapping[str, object] | None,
+    params: Params | None,
     samples: _Samples,
     among: _Samples,
     targets: _Floats,

@@ -66,8 +66,8 @@ def _in_terms_of_the_file(model: _core.Model, problem: Problem) -> _core.Model:
 
 def _constant_model(problem: Problem, *, probability: bool) -> _core.Model:
     parts: _Parts = {
-        "kernel": problem.params["kernel"],
-        "gamma": problem.params["gamma"],
+        "kernel": str(problem.params["kernel"]),
+        "gamma": float(problem.params["gamma"]),
         "coef0": problem.params["coef0"],
         "degree": problem.params["degree"],
         "purpose": "classify",

@@ -1,12 +1,13 @@
 """svm-train's options and a data file, as a problem for the core."""
 
 from argparse import Namespace
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from svmrs import _core
+from svmrs._params import Params, with_values
 from svmrs.commands._console import warn
 from svmrs.commands._parser import Parser, number, numbered, one_of, whole_number
 from svmrs.commands._samples import features, read_data, training_kernel, uses_index_zero
@@ -112,22 +113,26 @@ class Problem:
         if self.formulation in CLASSIFIERS:
             self.labels, self.targets = _encode_classes(rows)
         self.class_weights = class_factors(self.labels, options.weight, self.formulation) or None
-        shared = ("kernel", "degree", "coef0", "tol", "cache_size", "seed")
-        self.params: dict[str, Any] = {
-            **{name: getattr(options, name) for name in shared},
-            **{name: default for name, (_, default, _) in TUNABLE.items()},
-            "formulation": self.formulation,
-            "shrinking": bool(options.shrinking),
-        }
+        self.params = Params(
+            formulation=self.formulation,
+            kernel=options.kernel,
+            degree=options.degree,
+            coef0=options.coef0,
+            tol=options.tol,
+            cache_size=options.cache_size,
+            shrinking=bool(options.shrinking),
+            seed=options.seed,
+        )
+        self.choose({name: default for name, (_, default, _) in TUNABLE.items()})
 
     @property
     def data(self) -> Data:
         """The training set, for cross-validation."""
         return Data(self.samples, self.targets, None, self.class_weights)
 
-    def choose(self, values: dict[str, float]) -> None:
+    def choose(self, values: Mapping[str, object]) -> None:
         """Sets tunable parameters. A gamma of 0 stands for LIBSVM's default."""
-        self.params |= values
+        self.params = with_values(self.params, values)
         self.params["gamma"] = self.params["gamma"] or self.default_gamma
 
 

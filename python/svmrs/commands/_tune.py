@@ -78,7 +78,9 @@ def run(options: Namespace) -> None:
     if options.model:
         problem.choose(best)
         train_and_save(problem, options.model, probability=bool(options.probability), quiet=True)
-    chosen = " ".join(f"{TUNABLE[name][0][0]} {_exact(value)}" for name, value in best.items())
+    chosen = " ".join(
+        f"{TUNABLE[name][0][0]} {_exact(float(value))}" for name, value in best.items()
+    )
     table = () if options.quiet else _table(grid)
     print(*table, chosen, sep="\n", file=console_beside(options.model))
 

@@ -11,6 +11,7 @@ from svmrs import _core
 from svmrs._data.matrices import Samples
 from svmrs._data.types import Floats, Labels
 from svmrs._decoding import predict_labels
+from svmrs._params import select_params
 from svmrs.diagnostics._remarks import Case
 from svmrs.diagnostics._report import Certificate, Diagnosis, NuProperty, RiskBound, Role
 
@@ -82,7 +83,7 @@ def diagnose_model(
     is_defined = bool(needed) and all(key in params for key in needed)
     found = _core.theory.examine(
         model,
-        params if is_defined else None,
+        select_params(params) if is_defined else None,
         samples,
         samples if among is None else among,
         targets,

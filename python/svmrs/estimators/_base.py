@@ -26,6 +26,7 @@ from svmrs._data.containers import from_matrix, from_vectors, pair_rows, take, t
 from svmrs._data.matrices import Samples, count_samples
 from svmrs._data.sources import SpreadSamples
 from svmrs._data.types import Features, Floats, KernelFunction
+from svmrs._params import Params, select_params
 from svmrs._progress import progress_bar
 from svmrs._state import STATE_VERSION, FittedState, check_version, learned_attributes
 from svmrs._timing import active_timers
@@ -146,14 +147,15 @@ class BaseSVM(AutoRequestMixin, BaseEstimator):
             self._callable = self.kernel, take(X, self.support_)
         return self.support_vectors_ if self.fit_status_ and isinstance(X, SpreadSamples) else X
 
-    def _core_params(self) -> dict[str, object]:
+    def _core_params(self) -> Params:
         """The parameters for the core, which checks those that it reads."""
         for name in ("warm_start", "break_ties"):
             if not isinstance(value := getattr(self, name, False), bool | np.bool_):
                 raise ValueError(f"{name} must be True or False; got {value!r}")
         if not isinstance(self.verbose, Integral | np.bool_):
             raise ValueError(f"verbose must be True, False or an integer; got {self.verbose!r}")
-        params = {**vars(self), "formulation": self._formulation, "seed": 0}
+        params = select_params(vars(self))
+        params["formulation"], params["seed"] = self._formulation, 0
         if not self._wants_probability():
             params["probability"] = False
         if self._wants_probability() or not isinstance(self.random_state, int | None):

@@ -17,6 +17,7 @@ from svmrs._data.containers import pair_rows
 from svmrs._data.labels import are_python_integers, exact_array, for_scikit_learn
 from svmrs._data.types import Features, Floats, Labels
 from svmrs._decoding import predict_labels
+from svmrs._params import Params
 from svmrs.estimators._base import BaseSVM
 from svmrs.estimators._docs import with_shared_docs
 
@@ -32,7 +33,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
     decision_function_shape: str = "ovr"
     break_ties: bool = False
 
-    def _core_params(self) -> dict[str, object]:
+    def _core_params(self) -> Params:
         if (shape := self.decision_function_shape) not in ("ovr", "ovo"):
             raise ValueError(f"decision_function_shape must be 'ovr' or 'ovo'; got {shape!r}")
         return super()._core_params()

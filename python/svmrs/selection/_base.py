@@ -21,12 +21,10 @@ from svmrs._data.labels import exact_array, for_scikit_learn
 from svmrs._data.types import Features, Floats, Labels
 from svmrs.estimators._base import BaseSVM
 from svmrs.selection._cluster import cluster_threads, score_on_cluster
-from svmrs.selection._grid import Point, grid_points, make_grid
+from svmrs.selection._grid import Axis, Point, grid_points, make_grid
 from svmrs.selection._prepared import Prepared, warn_of_unconverged
 from svmrs.selection._routing import route
 from svmrs.selection._scoring import GridScorer
-
-type Axis = int | ArrayLike | None
 
 
 class Splitter(Protocol):

@@ -9,7 +9,8 @@ from svmrs._data.types import Features, Floats
 from svmrs.estimators import SVC, SVR
 from svmrs.estimators._base import BaseSVM
 from svmrs.estimators._docs import with_shared_docs
-from svmrs.selection._base import Axis, BaseSearch, with_estimator_parameters
+from svmrs.selection._base import BaseSearch, with_estimator_parameters
+from svmrs.selection._grid import Axis
 
 
 def _offers_probability(search: SVCCV) -> bool:

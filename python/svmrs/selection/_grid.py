@@ -4,20 +4,24 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from numbers import Real
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from svmrs import _core
 from svmrs._data.matrices import Samples
 from svmrs._data.types import Floats
+from svmrs._params import Params, with_values
 from svmrs._progress import OnProgress
 
 if TYPE_CHECKING:
     from svmrs._core import _Output
     from svmrs._core.selection import _Fold
 
-type Point = dict[str, Any]
+type Point = dict[str, float | str]
+#: A parameter's values, or how many to spread over its default range.
+type Axis = int | ArrayLike | None
 
 CLASSIFIERS = ("c_svc", "nu_svc")
 # The parameters that a search of each formulation varies, besides gamma.
@@ -71,7 +75,7 @@ class GridScores:
 
 def cross_val_predict(
     data: Data,
-    params: Mapping[str, object],
+    params: Params,
     folds: int,
     *,
     seed: int = 0,
@@ -87,10 +91,10 @@ def cross_val_predict(
 
 def grid_search(
     data: Data,
-    params: Mapping[str, object],
+    params: Params,
     folds: int,
     *,
-    axes: Mapping[str, int | Sequence[Any] | None] | None = None,
+    axes: Mapping[str, Axis] | None = None,
     seed: int = 0,
     threads: int | None = None,
     on_progress: OnProgress | None = None,
@@ -113,15 +117,15 @@ def grid_search(
 
 
 def make_grid(
-    data: Data, params: Mapping[str, object], axes: Mapping[str, Any], threads: int | None = None
-) -> dict[str, list[Any]]:
+    data: Data, params: Params, axes: Mapping[str, Axis], threads: int | None = None
+) -> dict[str, list[float | str]]:
     """The values to try for each parameter that the formulation and the kernel have.
 
     An entry of `axes` lists a parameter's values, or says how many to spread over its default
     range. That range follows the data: gamma's is around "scale", and in regression C's and
     epsilon's are in units of the targets' deviation.
     """
-    formulation = str(params["formulation"])
+    formulation = params["formulation"]
     has_gamma = params.get("kernel", "rbf") in ("rbf", "poly", "sigmoid")
     grid = {}
     for name in sorted((*_AXES[formulation], *["gamma"] * has_gamma)):
@@ -159,14 +163,14 @@ def _largest_nu(data: Data) -> float:
     return float(2 * least.min() / (least.min() + totals.max())) if len(least) else 1.0
 
 
-def grid_points(grid: Mapping[str, Sequence[Any]]) -> list[Point]:
+def grid_points(grid: Mapping[str, Sequence[float | str]]) -> list[Point]:
     """Every combination, with the last parameter changing fastest, as in scikit-learn."""
     return [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
 
 
 def evaluate_points(
     data: Data,
-    params: Mapping[str, object],
+    params: Params,
     points: Sequence[Point],
     folds: Sequence[_Fold],
     output: _Output,
@@ -182,14 +186,14 @@ def evaluate_points(
         return repr((others.get("gamma"), others)), float(cost) if isinstance(cost, Real) else 0.0
 
     order = sorted(range(len(points)), key=place)
-    candidates = [{**params, **points[index]} for index in order]
+    candidates = [with_values(params, points[index]) for index in order]
     results = _core.selection.cross_validate(data, candidates, folds, output, threads, on_progress)
     return [HeldOut(*results[position]) for position in np.argsort(order)]
 
 
 def _predict_points(
     data: Data,
-    params: Mapping[str, object],
+    params: Params,
     points: Sequence[Point],
     folds: int,
     seed: int,

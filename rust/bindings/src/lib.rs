@@ -34,6 +34,7 @@ fn default_threads() -> usize {
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add("DEFAULT_CACHE_SIZE", svmrs::Params::default().cache_size)?;
+    module.add("PARAMETERS", params::PARAMETERS)?;
     module.add("NotSeparableError", module.py().get_type::<call::NotSeparableError>())?;
     module.add_wrapped(pyo3::wrap_pymodule!(files::files))?;
     module.add_wrapped(pyo3::wrap_pymodule!(selection::selection))?;

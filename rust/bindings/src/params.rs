@@ -15,6 +15,26 @@ pub const KERNELS: [(&str, KernelKind); 5] = [
     ("precomputed", KernelKind::Precomputed),
 ];
 
+/// The keys that [`Entries::params`] takes.
+pub const PARAMETERS: [&str; 16] = [
+    "formulation",
+    "C",
+    "nu",
+    "epsilon",
+    "loss",
+    "kernel",
+    "gamma",
+    "coef0",
+    "degree",
+    "tol",
+    "shrinking",
+    "cache_size",
+    "max_iter",
+    "max_time",
+    "probability",
+    "seed",
+];
+
 /// The value that a table gives this name.
 pub fn by_name<V: Copy>(table: &[(&str, V)], name: &str) -> Option<V> {
     table.iter().find(|entry| entry.0 == name).map(|entry| entry.1)
@@ -83,8 +103,23 @@ impl<'py> Entries<'_, 'py> {
         })
     }
 
-    /// Absent entries take the core's defaults, and unknown ones are ignored.
+    /// A misspelt key would otherwise leave its parameter at the default.
+    fn refuse_unknown_keys(&self) -> PyResult<()> {
+        for (key, _) in self.0 {
+            if !key.extract::<&str>().is_ok_and(|name| PARAMETERS.contains(&name)) {
+                return Err(PyValueError::new_err(format!(
+                    "there is no parameter {}; use one of {}",
+                    key.repr()?,
+                    PARAMETERS.join(", ")
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    /// Absent entries take the core's defaults.
     pub fn params(&self) -> PyResult<Params> {
+        self.refuse_unknown_keys()?;
         let default = Params::default();
         let kernels = "'linear', 'poly', 'rbf', 'sigmoid', 'precomputed' or a callable";
         let kernel = self.read("kernel", kernels, |value| match value.is_callable() {

@@ -13,7 +13,8 @@ type Csr = tuple[Reals, NDArray[np.uint32], NDArray[np.uintp], int]
 type Matrix = Reals | Csr
 type Samples = Matrix | Kernel
 
-FLOAT_TYPES = (np.float64, np.float32)
+# As dtypes, which compare with an array's by identity: a one-row prediction notices the difference.
+FLOAT_TYPES = (np.dtype(np.float64), np.dtype(np.float32))
 # For scikit-learn's validation. The core looks for NaN and infinity as it reads.
 ARRAY_OPTIONS = {"accept_sparse": "csr", "dtype": list(FLOAT_TYPES), "ensure_all_finite": False}
 _MAX_WIDTH = 2**31
@@ -30,7 +31,8 @@ class Kernel(Protocol):
 def to_matrix(X: FloatTable) -> Matrix:
     """A validated X for the core, copied only if it is strided or has unordered entries."""
     if isinstance(X, np.ndarray):
-        return X if X.flags.forc and X.flags.aligned else np.array(X, order="C")
+        flags = X.flags
+        return X if flags.forc and flags.aligned else np.array(X, order="C")
     if X.shape[1] > _MAX_WIDTH:
         raise ValueError(f"X has {X.shape[1]} features, past the limit of 2^31")
     import scipy.sparse as sp

@@ -208,13 +208,13 @@ class BaseSVM(AutoRequestMixin, BaseEstimator):
         raise NotImplementedError
 
     def _fitted_model(self) -> _core.Model:
-        if "_model" not in vars(self):
+        if "_model" not in self.__dict__:
             check_is_fitted(self, "_model")
         return self._model
 
     def _apply(self, X: Features, output: _Output) -> Floats:
         model = self._fitted_model()
-        _, samples = prediction_samples(self, X, vars(self).get("_callable"), model.any_width)
+        _, samples = prediction_samples(self, X, self.__dict__.get("_callable"), model.any_width)
         return model.apply(samples, output, thread_count(self.n_jobs))
 
     def _probabilities(self, X: Features) -> Floats:

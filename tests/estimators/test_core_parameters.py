@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import svmrs
 from svmrs import _core
+from svmrs._names import FORMULATIONS
 from svmrs._params import Params
 
 X, y = np.array([[0.0], [1.0], [4.0], [5.0]]), np.array([0.0, 0.0, 1.0, 1.0])
@@ -42,6 +43,17 @@ def test_an_unknown_key_is_refused(call, key):
     call(VALID | {"gamma": 0.5})
     with pytest.raises(ValueError, match=f"no parameter {key!r}; use one of .*gamma"):
         call(VALID | {key: 0.5})
+
+
+@pytest.mark.parametrize("name", FORMULATIONS)
+def test_a_formulation_needs_exactly_the_parameters_in_its_table(name):
+    values = dict.fromkeys(FORMULATIONS[name].parameters, 0.5)
+    model = _core.fit(X, y[:0] if name == "one_class" else y, {"formulation": name, **values})
+    assert (model.svm_type, model.parts()["purpose"]) == (name, FORMULATIONS[name].purpose)
+    for missing in values:
+        rest = {key: value for key, value in values.items() if key != missing}
+        with pytest.raises(ValueError, match=f"{missing} is missing"):
+            _core.fit(X, y, {"formulation": name, **rest})
 
 
 def test_the_type_has_the_keys_that_the_core_takes():

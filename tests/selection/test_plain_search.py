@@ -9,8 +9,9 @@ import sklearn.svm
 from numpy.testing import assert_allclose
 from selection_samples import classes, curve
 from svmrs import _core
+from svmrs._names import CLASSIFIERS
 from svmrs._params import select_params
-from svmrs.selection._grid import CLASSIFIERS, Data, cross_val_predict, grid_search
+from svmrs.selection._grid import Data, cross_val_predict, grid_search
 
 PEERS = {
     "c_svc": sklearn.svm.SVC(C=3),

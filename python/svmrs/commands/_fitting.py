@@ -1,7 +1,7 @@
 """Training a model, reporting on it and saving it, as svm-train does."""
 
 from collections.abc import Iterator
-from itertools import accumulate, combinations
+from itertools import combinations
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -86,18 +86,18 @@ def _summary(model: _core.Model, problem: Problem) -> Iterator[str]:
     """The lines that svm-train prints for each decision function."""
     parts, reports = model.parts(), model.reports()
     classes = max(len(problem.labels), 2)
-    lines = np.abs(parts["coefficients"]).reshape(classes - 1, -1)
+    coefficients, counts = model.function_coefficients()
+    functions = np.split(coefficients, np.cumsum(counts)[:-1])
     # Outside classification the first side has every sample, and the second none.
-    ends = [0, *accumulate(parts["counts"]), len(parts["support"])]
     sizes = (
         np.bincount(problem.targets.astype(int)) if problem.labels else [len(problem.targets), 0]
     )
     factors = problem.class_weights or [1.0, 1.0]
     for pair, (i, j) in enumerate(combinations(range(classes), 2)):
         C, intercept = reports["C"][pair], parts["intercepts"][pair]
-        sides = lines[j - 1, ends[i] : ends[i + 1]], lines[i, ends[j] : ends[j + 1]]
-        alphas = np.concatenate(sides)
-        bounds = C * np.repeat([factors[i], factors[j]], [len(side) for side in sides])
+        alphas = np.abs(functions[pair])
+        # A pair's first class has the positive coefficients.
+        bounds = C * np.where(functions[pair] > 0, factors[i], factors[j])
         yield f"optimization finished, #iter = {reports['steps'][pair]}"
         if problem.formulation == "nu_svc":
             yield f"C = {C:f}"
@@ -106,7 +106,7 @@ def _summary(model: _core.Model, problem: Problem) -> Iterator[str]:
         elif problem.formulation != "one_class" and factors[i] == factors[j] != 0:
             yield f"nu = {alphas.sum() / (C * factors[i] * (sizes[i] + sizes[j])):f}"
         yield f"obj = {reports['objective'][pair]:f}, rho = {0.0 - intercept:f}"
-        bounded = np.count_nonzero((alphas > 0) & (alphas >= bounds * (1 - 1e-12)))
-        yield f"nSV = {np.count_nonzero(alphas)}, nBSV = {bounded}"
+        bounded = np.count_nonzero(alphas >= bounds * (1 - 1e-12))
+        yield f"nSV = {len(alphas)}, nBSV = {bounded}"
     if problem.labels:
         yield f"Total nSV = {len(parts['support'])}"

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from svmrs import _core
+from svmrs._names import KERNELS
 from svmrs.commands._model import StoredModel, declare_model
 from svmrs.commands._parser import Parser, number
 from svmrs.commands._problem import TUNABLE, class_factors, declare_weights
 from svmrs.commands._samples import read_data, training_kernel, uses_index_zero
 from svmrs.data_files._rows import Rows
 from svmrs.diagnostics import Diagnosis
-from svmrs.diagnostics._model import KERNEL_SETTINGS, diagnose_model
+from svmrs.diagnostics._model import diagnose_model
 
 if TYPE_CHECKING:
     from svmrs._core import _Matrix
@@ -54,9 +55,7 @@ def run(options: Namespace) -> None:
 
 def _description(stored: StoredModel) -> Iterator[tuple[str, object]]:
     parts = stored.parts
-    settings = (
-        f"{name}={dict(parts)[name]:g}" for name in KERNEL_SETTINGS.get(parts["kernel"], ())
-    )
+    settings = (f"{name}={dict(parts)[name]:g}" for name in KERNELS[parts["kernel"]].parameters)
     yield "type", stored.model.svm_type
     yield "kernel", ", ".join([parts["kernel"], *settings])
     yield (

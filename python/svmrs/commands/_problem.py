@@ -7,19 +7,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from svmrs import _core
+from svmrs._names import CLASSIFIERS, FORMULATIONS, KERNELS
 from svmrs._params import Params, with_values
 from svmrs.commands._console import warn
 from svmrs.commands._parser import Parser, number, numbered, one_of, whole_number
 from svmrs.commands._samples import features, read_data, training_kernel, uses_index_zero
 from svmrs.data_files._rows import Rows
-from svmrs.selection._grid import CLASSIFIERS, Data
+from svmrs.selection._grid import Data
 
 if TYPE_CHECKING:
     from svmrs._core import _Matrix
 
-# In the order of LIBSVM's numbers.
-FORMULATIONS = ("c_svc", "nu_svc", "one_class", "epsilon_svr", "nu_svr")
-KERNELS = ("linear", "poly", "rbf", "sigmoid", "precomputed")
 #: The parameters that can be tuned: their options, LIBSVM's default and their meaning.
 TUNABLE = {
     "C": (("-c", "--cost"), 1.0, "the cost of an error, for c_svc, epsilon_svr and nu_svr"),
@@ -43,8 +41,9 @@ def declare_training(parser: Parser, declare_tunable: Callable[[str], None] | No
         parser.add_argument(short, long, type=convert, default=default, metavar=value, help=help)
 
     parser.add_argument("data", help="the training data, or - for standard input")
-    option("-s --type TYPE", one_of(FORMULATIONS), "c_svc", numbered(FORMULATIONS))
-    option("-t --kernel KERNEL", one_of(KERNELS), "rbf", numbered(KERNELS))
+    types, kernels = tuple(FORMULATIONS), tuple(KERNELS)
+    option("-s --type TYPE", one_of(types), "c_svc", numbered(types))
+    option("-t --kernel KERNEL", one_of(kernels), "rbf", numbered(kernels))
     for name in TUNABLE:
         (declare_tunable or one_value)(name)
     option("-d --degree N", whole_number(0), 3, "the poly kernel's degree")

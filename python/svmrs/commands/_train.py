@@ -5,6 +5,7 @@ from argparse import Namespace
 
 import numpy as np
 
+from svmrs._names import FORMULATIONS
 from svmrs.commands._console import check_output, solver_progress, warn
 from svmrs.commands._fitting import train_and_save, warn_if_unconverged
 from svmrs.commands._parser import Parser, whole_number
@@ -59,7 +60,7 @@ def _cross_validate(problem: Problem, options: Namespace) -> None:
     warn_if_unconverged(held_out.unconverged)
     scores = Scores()
     scores.add(np.ravel(held_out.values), problem.targets)
-    if problem.formulation in ("epsilon_svr", "nu_svr"):
+    if FORMULATIONS[problem.formulation].purpose == "regress":
         print(f"Cross Validation Mean squared error = {scores.mean_squared_error:g}")
         print(f"Cross Validation Squared correlation coefficient = {scores.squared_correlation:g}")
     else:

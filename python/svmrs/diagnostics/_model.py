@@ -11,6 +11,7 @@ from svmrs import _core
 from svmrs._data.matrices import Samples
 from svmrs._data.types import Floats, Labels
 from svmrs._decoding import predict_labels
+from svmrs._names import FORMULATIONS, KERNELS
 from svmrs._params import select_params
 from svmrs.diagnostics._remarks import Case
 from svmrs.diagnostics._report import Certificate, Diagnosis, NuProperty, RiskBound, Role
@@ -19,20 +20,6 @@ if TYPE_CHECKING:
     from svmrs._core.theory import _Findings
 
 _OUTLIERS = 10
-#: The parameters that each kernel reads.
-KERNEL_SETTINGS = {
-    "poly": ("degree", "gamma", "coef0"),
-    "rbf": ("gamma",),
-    "sigmoid": ("gamma", "coef0"),
-}
-# Each formulation's name, and the parameters that define its problem.
-_FORMULATIONS = {
-    "c_svc": ("C-SVC", ("C",)),
-    "nu_svc": ("nu-SVC", ("nu",)),
-    "epsilon_svr": ("epsilon-SVR", ("C", "epsilon")),
-    "nu_svr": ("nu-SVR", ("C", "nu")),
-    "one_class": ("One-class SVM", ("nu",)),
-}
 
 
 def diagnose_model(
@@ -79,7 +66,8 @@ def diagnose_model(
     """
     parts = model.parts()
     params = {name: value for name, value in params.items() if value is not None}
-    name, needed = _FORMULATIONS.get(params.get("formulation", ""), ("SVM", ()))
+    formulation = FORMULATIONS.get(params.get("formulation", ""))
+    name, needed = (formulation.title, formulation.parameters) if formulation else ("SVM", [])
     is_defined = bool(needed) and all(key in params for key in needed)
     found = _core.theory.examine(
         model,
@@ -133,7 +121,7 @@ def diagnose_model(
 def _title(case: Case, name: str, shown: Sequence[str], *, is_callable: bool) -> str:
     kernel = case.parts["kernel"]
     known: Mapping[str, Any] = {**case.params, **case.parts}
-    keys = (*shown, *KERNEL_SETTINGS.get(kernel, ()))
+    keys = (*shown, *KERNELS[kernel].parameters)
     settings = [f"{key}={known[key]:.4g}" for key in keys]
     loss = ["squared hinge"] if known.get("loss") == "squared_hinge" else []
     return ", ".join([name, *loss, f"{'callable' if is_callable else kernel} kernel", *settings])
@@ -177,7 +165,7 @@ def _report(case: Case, findings: _Findings, title: str, delta: float) -> Diagno
     if training["margin_error_weight"] > 0:
         failed.insert(0, "the margin does not separate the samples")
     nu_property = None
-    if certificate and "nu" in _FORMULATIONS[case.params["formulation"]][1]:
+    if certificate and "nu" in FORMULATIONS[case.params["formulation"]].parameters:
         errors, support = training["margin_error_weight"], training["support_weight"]
         nu_property = NuProperty(errors, case.params["nu"], support)
     has_bound = case.leave_one_out_obstacle(training) is None

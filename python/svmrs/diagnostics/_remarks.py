@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from svmrs._names import FORMULATIONS, KERNELS
+
 if TYPE_CHECKING:
     from svmrs._core import _Parts
     from svmrs._core.theory import _Diagnosis, _Findings, _Training
@@ -32,7 +34,7 @@ class Case:
         formulation = self.params.get("formulation")
         if formulation is None:
             return "the formulation is not recorded"
-        if formulation not in ("c_svc", "epsilon_svr"):
+        if formulation not in FORMULATIONS or "nu" in FORMULATIONS[formulation].parameters:
             return "with nu, the problem changes with the number of samples"
         if self.params.get("class_weight") == "balanced":
             return "balanced weights change with each sample left out"
@@ -94,8 +96,9 @@ class Case:
             return sum(share * n for share, n in zip(shares, counts, strict=True)) / sum(counts)
 
         isolated = mean([each["isolated"] for each in large])
-        if isolated > _MOSTLY_ISOLATED and self.parts["kernel"] in ("rbf", "precomputed"):
-            remedy = "Lower gamma." if self.parts["kernel"] == "rbf" else "Widen the kernel."
+        kernel = KERNELS[self.parts["kernel"]]
+        if isolated > _MOSTLY_ISOLATED and (kernel.is_gaussian or kernel.is_given):
+            remedy = "Lower gamma." if kernel.is_gaussian else "Widen the kernel."
             yield (
                 f"The model memorises: {isolated:.0%} of the samples are fitted by their own "
                 f"kernel term, with little from any other, so new ones will be guessed. {remedy}"

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from svmrs._config import thread_count
 from svmrs._data.graphs import compute_together
+from svmrs._names import KERNELS
 from svmrs.distributed._local import LocalShard
 from svmrs.distributed._shards import Shards
 from svmrs.distributed._source import Source, row_blocks
@@ -60,7 +61,8 @@ def fit[Estimator: BaseSVM](
             f"estimator must be svmrs's SVC, NuSVC, SVR, NuSVR or OneClassSVM; got {estimator!r}"
         )
     if callable(estimator.kernel) or estimator.kernel == "precomputed":
-        raise ValueError("kernel must be 'linear', 'poly', 'rbf' or 'sigmoid' on a cluster")
+        *others, last = (repr(name) for name, kernel in KERNELS.items() if not kernel.is_given)
+        raise ValueError(f"kernel must be {', '.join(others)} or {last} on a cluster")
     if not checkpoint_interval >= 0:
         raise ValueError(f"checkpoint_interval must be at least 0; got {checkpoint_interval!r}")
     X = row_blocks(X) if dask.is_dask_collection(X) else X

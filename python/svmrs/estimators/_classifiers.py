@@ -1,7 +1,6 @@
 """Support vector classification."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -96,7 +95,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
         positions = range(len(self.classes_))
-        codes = predict_labels(partial(self._apply, X), positions, self.break_ties)
+        codes = predict_labels(lambda output: self._apply(X, output), positions, self.break_ties)
         labels: Labels = self.classes_[codes.astype(np.intp)]
         return labels
 
@@ -229,11 +228,9 @@ class NuSVC(BaseSVC):
         if not self._model.has_reports:
             return
         # A pair's |coefficients| sum to C nu m, which gives its weight m, and so rho = 1 / (C m).
-        lines = np.abs(parts["coefficients"]).reshape(len(parts["counts"]) - 1, -1)
-        by_class = np.split(lines, np.cumsum(parts["counts"])[:-1], axis=1)
-        masses = np.array([members.sum(axis=1) for members in by_class])
-        first, second = np.triu_indices(len(by_class), 1)
-        mass = masses[first, second - 1] + masses[second, first]
+        coefficients, counts = self._model.function_coefficients()
+        pairs = np.repeat(np.arange(len(counts)), counts)
+        mass = np.bincount(pairs, np.abs(coefficients), len(counts))
         has_margin = (mass > 0) & (reports["stop"] != "zero_margin")
         self.rho_ = np.divide(self.nu, mass, out=np.zeros(len(mass)), where=has_margin)
         self.C_ = np.where(has_margin, reports["C"], np.nan)

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from svmrs._data.types import Features, FloatTable, KernelFunction
+from svmrs._names import kernel_traits
 
 if TYPE_CHECKING:
     from svmrs._core import _Reports
@@ -66,9 +67,10 @@ def warn_if_unconverged(estimator: Unconverged, reports: _Reports, X: Features) 
 
 
 def _suspects(estimator: Unconverged, stop: str, C: float, X: Features) -> Iterator[str]:
-    if estimator.kernel in ("linear", "poly", "rbf", "sigmoid"):
-        is_centred = estimator.kernel == "linear" and estimator._formulation != "one_class"
-        shift_matters = not (is_centred or estimator.kernel == "rbf")
+    kernel = kernel_traits(estimator.kernel)
+    if not kernel.is_given:
+        is_centred = kernel.is_linear and estimator._formulation != "one_class"
+        shift_matters = not (is_centred or kernel.is_gaussian)
         # With a built-in kernel, X has been checked.
         column, size = _largest_feature(cast("FloatTable", X), shift_matters=shift_matters)
         if size > _LARGE_FEATURE:
@@ -77,7 +79,7 @@ def _suspects(estimator: Unconverged, stop: str, C: float, X: Features) -> Itera
             yield f"Feature {name} has a scale of {size:.3g}: scale X, as StandardScaler does."
     elif stop == "stalled":
         yield "Check that the kernel is symmetric."
-    if estimator.kernel == "poly":
+    if "degree" in kernel.parameters:
         yield f"degree={estimator.degree} magnifies the kernel's values: lower it, or gamma."
     if C > _LARGE_BOUND:
         if hasattr(estimator, "C"):

@@ -9,6 +9,7 @@ import numpy as np
 from svmrs import _core
 from svmrs._data.types import KernelFunction, Labels
 from svmrs._decoding import breaks_ties
+from svmrs._names import KERNELS
 from svmrs._state import STATE_VERSION, FittedState, learned_attributes
 from svmrs.data_files._models import save_model
 from svmrs.data_files._streams import Path
@@ -117,7 +118,7 @@ def _infer_parameters(model: _core.Model) -> dict[str, object]:
         "coef0": parts["coef0"],
         "probability": parts["calibration"] is not None,
     }
-    if parts["kernel"] not in ("linear", "precomputed"):
+    if "gamma" in KERNELS[parts["kernel"]].parameters:
         known["gamma"] = parts["gamma"]
     return known | formulation_parameters(model)
 

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from svmrs import _core
 from svmrs._data.matrices import Samples
 from svmrs._data.types import Floats
+from svmrs._names import CLASSIFIERS, FORMULATIONS, kernel_traits
 from svmrs._params import Params, with_values
 from svmrs._progress import OnProgress
 
@@ -23,15 +24,6 @@ type Point = dict[str, float | str]
 #: A parameter's values, or how many to spread over its default range.
 type Axis = int | ArrayLike | None
 
-CLASSIFIERS = ("c_svc", "nu_svc")
-# The parameters that a search of each formulation varies, besides gamma.
-_AXES = {
-    "c_svc": ("C",),
-    "nu_svc": ("nu",),
-    "epsilon_svr": ("C", "epsilon"),
-    "nu_svr": ("C", "nu"),
-    "one_class": ("nu",),
-}
 # Each default axis: its number of values, and the powers of ten that it spans in the data's units.
 _DEFAULT_AXES = {
     "C": (7, -1, 2),
@@ -126,9 +118,9 @@ def make_grid(
     epsilon's are in units of the targets' deviation.
     """
     formulation = params["formulation"]
-    has_gamma = params.get("kernel", "rbf") in ("rbf", "poly", "sigmoid")
+    has_gamma = "gamma" in kernel_traits(params.get("kernel", "rbf")).parameters
     grid = {}
-    for name in sorted((*_AXES[formulation], *["gamma"] * has_gamma)):
+    for name in sorted((*FORMULATIONS[formulation].parameters, *["gamma"] * has_gamma)):
         count, low, high = _DEFAULT_AXES[name]
         wanted = count if axes.get(name) is None else axes[name]
         if isinstance(wanted, int | np.integer):

@@ -5,6 +5,7 @@ mod cluster;
 mod experiment;
 mod files;
 mod model;
+mod names;
 mod params;
 mod samples;
 mod selection;
@@ -45,6 +46,8 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<cluster::Shard>()?;
     module.add_class::<timers::Timers>()?;
     module.add_function(wrap_pyfunction!(model::fit, module)?)?;
+    module.add_function(wrap_pyfunction!(names::kernels, module)?)?;
+    module.add_function(wrap_pyfunction!(names::formulations, module)?)?;
     module.add_function(wrap_pyfunction!(simd_levels, module)?)?;
     module.add_function(wrap_pyfunction!(default_threads, module)?)
 }

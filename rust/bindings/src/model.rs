@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use numpy::{Element, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1};
+use numpy::ndarray::Array2;
+use numpy::{Element, PyArray1, PyArray2, PyReadonlyArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -16,7 +17,8 @@ use svmrs::{
 use crate::call::{run_detached, to_python};
 use crate::cluster::PyShards;
 use crate::files::{to_bytes, value_error};
-use crate::params::{Entries, KERNELS, by_name, name_of};
+use crate::names::kernel_table;
+use crate::params::{Entries, by_name};
 use crate::samples::{PyMatrix, PySamples, matrix_to_python, to_array};
 use crate::timers::Timers;
 
@@ -34,6 +36,8 @@ const STOPS: [(&str, Stop); 6] = [
     ("rounding", Stop::Rounding),
     ("zero_margin", Stop::ZeroMargin),
 ];
+
+type Vector<'py, V> = Bound<'py, PyArray1<V>>;
 
 /// Bounds on their sizes as Python objects.
 const BYTES_PER_SIGMOID: usize = 128;
@@ -189,7 +193,11 @@ impl Model {
             let values = run_detached(py, threads, None, |execution| {
                 model.apply(samples, output, execution)
             })?;
-            PyArray1::from_vec(py, values).reshape([samples.count(), model.output_width(output)])
+            // Shaped here, since NumPy's `reshape` would slow a one-row prediction.
+            let rows =
+                Array2::from_shape_vec([samples.count(), model.output_width(output)], values)
+                    .map_err(|error| PyValueError::new_err(error.to_string()))?;
+            Ok(PyArray2::from_owned_array(py, rows))
         })
     }
 
@@ -205,7 +213,7 @@ impl Model {
             check_room(BYTES_PER_SIGMOID * parts.intercepts.len())?;
         }
         let calibration = parts.calibration.as_ref().map(Calibration::values);
-        dict.set_item("kernel", name_of(&KERNELS, parts.kernel.kind))?;
+        dict.set_item("kernel", parts.kernel.kind.traits().name)?;
         dict.set_item("gamma", parts.kernel.gamma)?;
         dict.set_item("coef0", parts.kernel.coef0)?;
         dict.set_item("degree", parts.kernel.degree)?;
@@ -218,6 +226,20 @@ impl Model {
         dict.set_item("intercepts", to_array(py, &parts.intercepts)?)?;
         dict.set_item("calibration", calibration)?;
         Ok(dict)
+    }
+
+    /// The decision functions' non-zero coefficients in turn, and how many each function has.
+    fn function_coefficients<'py>(
+        &self,
+        py: Python<'py>,
+    ) -> PyResult<(Vector<'py, f64>, Vector<'py, isize>)> {
+        let functions = || self.0.model.functions();
+        let counts = functions().map(|terms| terms.len().cast_signed());
+        let counts = svmrs::memory::collect(counts).map_err(to_python)?;
+        let total = functions().map(<[_]>::len).sum();
+        let mut values = svmrs::memory::with_capacity(total).map_err(to_python)?;
+        values.extend(functions().flatten().map(|&(_, coefficient)| coefficient));
+        Ok((PyArray1::from_vec(py, values), PyArray1::from_vec(py, counts)))
     }
 
     /// A copy of the support vectors, unless the kernel is precomputed.
@@ -309,7 +331,7 @@ fn read_parts(parts: &Entries<'_, '_>, vectors: Option<Matrix<'static>>) -> PyRe
         .transpose()?;
     Ok(ModelParts {
         kernel: Kernel {
-            kind: known(&KERNELS, &parts.required::<String>("kernel", "a name")?)?,
+            kind: known(&kernel_table(), &parts.required::<String>("kernel", "a name")?)?,
             gamma: parts.required("gamma", "a number")?,
             coef0: parts.required("coef0", "a number")?,
             degree: parts.required("degree", "an integer")?,

@@ -1,19 +1,20 @@
 //! Reading parameters from a dict with scikit-learn's names. The core checks their ranges.
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
+use svmrs::files::SvmType;
 use svmrs::{Formulation, Gamma, KernelKind, Params};
 
-pub const KERNELS: [(&str, KernelKind); 5] = [
-    ("linear", KernelKind::Linear),
-    ("poly", KernelKind::Polynomial),
-    ("rbf", KernelKind::Rbf),
-    ("sigmoid", KernelKind::Sigmoid),
-    ("precomputed", KernelKind::Precomputed),
-];
+use crate::names::kernel_table;
+
+/// What `kernel` must be, for its error message.
+static KERNEL_CHOICES: LazyLock<String> = LazyLock::new(|| {
+    format!("{} or a callable", kernel_table().map(|(name, _)| format!("'{name}'")).join(", "))
+});
 
 /// The keys that [`Entries::params`] takes.
 pub const PARAMETERS: [&str; 16] = [
@@ -38,11 +39,6 @@ pub const PARAMETERS: [&str; 16] = [
 /// The value that a table gives this name.
 pub fn by_name<V: Copy>(table: &[(&str, V)], name: &str) -> Option<V> {
     table.iter().find(|entry| entry.0 == name).map(|entry| entry.1)
-}
-
-/// The name that a table gives this value.
-pub fn name_of<V: PartialEq>(table: &[(&'static str, V)], value: V) -> &'static str {
-    table.iter().find(|entry| entry.1 == value).map_or("", |entry| entry.0)
 }
 
 /// A dict whose entries are read with errors that name them.
@@ -85,21 +81,23 @@ impl<'py> Entries<'_, 'py> {
 
     fn formulation(&self) -> PyResult<Formulation> {
         let number = |name| self.required::<f64>(name, "a number");
-        Ok(match &*self.required::<String>("formulation", "a name")? {
-            "c_svc" => {
+        let name = self.required::<String>("formulation", "a name")?;
+        let kind = SvmType::from_name(&name)
+            .map_err(|_| PyValueError::new_err(format!("there is no formulation {name:?}")))?;
+        Ok(match kind {
+            SvmType::CSvc => {
                 let c = number("C")?;
                 let (hinge, squared) = (Formulation::Svc { c }, Formulation::SquaredSvc { c });
                 let losses = [("hinge", hinge), ("squared_hinge", squared)];
                 let named = |value: &Bound<'py, PyAny>| by_name(&losses, value.extract().ok()?);
                 self.read("loss", "'hinge' or 'squared_hinge'", named)?.unwrap_or(hinge)
             }
-            "nu_svc" => Formulation::NuSvc { nu: number("nu")? },
-            "epsilon_svr" => Formulation::Svr { c: number("C")?, epsilon: number("epsilon")? },
-            "nu_svr" => Formulation::NuSvr { c: number("C")?, nu: number("nu")? },
-            "one_class" => Formulation::OneClass { nu: number("nu")? },
-            other => {
-                return Err(PyValueError::new_err(format!("there is no formulation {other:?}")));
+            SvmType::NuSvc => Formulation::NuSvc { nu: number("nu")? },
+            SvmType::EpsilonSvr => {
+                Formulation::Svr { c: number("C")?, epsilon: number("epsilon")? }
             }
+            SvmType::NuSvr => Formulation::NuSvr { c: number("C")?, nu: number("nu")? },
+            SvmType::OneClass => Formulation::OneClass { nu: number("nu")? },
         })
     }
 
@@ -121,10 +119,9 @@ impl<'py> Entries<'_, 'py> {
     pub fn params(&self) -> PyResult<Params> {
         self.refuse_unknown_keys()?;
         let default = Params::default();
-        let kernels = "'linear', 'poly', 'rbf', 'sigmoid', 'precomputed' or a callable";
-        let kernel = self.read("kernel", kernels, |value| match value.is_callable() {
+        let kernel = self.read("kernel", &KERNEL_CHOICES, |value| match value.is_callable() {
             true => Some(KernelKind::Precomputed),
-            false => by_name(&KERNELS, value.extract().ok()?),
+            false => by_name(&kernel_table(), value.extract().ok()?),
         })?;
         let gamma = self.read("gamma", "'scale', 'auto' or a number", |value| {
             match value.extract::<&str>() {

@@ -76,7 +76,7 @@ def measure(contender: Contender, workload: Workload, folder: Path) -> Result:
 
 
 def peers_of(workload: Workload, *, always_sklearn: bool) -> list[Contender]:
-    """Where Intel's library applies, scikit-learn is the faster peer only on tiny data."""
+    """Where Intel's library applies, scikit-learn is the faster peer only on few rows."""
     kernel = workload.params.get("kernel")
     is_beyond_intel = (
         workload.estimator == "OneClassSVM" or kernel == "precomputed" or callable(kernel)
@@ -85,7 +85,7 @@ def peers_of(workload: Workload, *, always_sklearn: bool) -> list[Contender]:
         return [SKLEARN]
     if workload.needs_float64:
         return [INTEL[-1]._replace(dtype="float64")]
-    return [*INTEL, SKLEARN] if always_sklearn or workload.group == "tiny" else INTEL
+    return [*INTEL, SKLEARN] if always_sklearn or workload.group in ("tiny", "genes") else INTEL
 
 
 def race(name: str, contenders: list[Contender], folder: Path) -> float:

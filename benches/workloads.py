@@ -53,7 +53,7 @@ class Workload:
         X, X_test = X[train].astype(float), X[test].astype(float)
         if self.data == "mnist":
             X, X_test = X / 255, X_test / 255
-        elif self.is_scaled and not sp.issparse(X):
+        elif self.is_scaled and not (sp.issparse(X) or self.data.endswith("_minilm")):
             is_flag = ((X == 0) | (X == 1)).all(axis=0)
             centre, spread = X.mean(axis=0) * ~is_flag, X.std(axis=0)
             spread[is_flag | (spread == 0)] = 1
@@ -95,6 +95,17 @@ WORKLOADS = {
     "imdb": Workload("sparse", "imdb", rows=10_000),
     "imdb-linear": Workload("sparse", "imdb", "SVC", {"kernel": "linear"}, 10_000),
     "reuters": Workload("sparse", "reuters_r52", "SVC", {"C": 10}),
+    "sst2": Workload("wide", "sst2_minilm"),
+    "sst2-svr": Workload("wide", "sst2_minilm", "SVR", {"epsilon": 0.5}, 10_000),
+    "banking77": Workload("wide", "banking77_minilm", "SVC", {"C": 10}),
+    "banking77-linear": Workload("wide", "banking77_minilm", "SVC", {"C": 10, "kernel": "linear"}),
+    "isolet": Workload("wide", "isolet", "SVC", {"C": 10}),
+    "hiv": Workload("wide", "hiv_morgan", "SVC", {"C": 3}),
+    "lipophilicity": Workload("wide", "lipophilicity_morgan", "SVR", {"C": 3}),
+    "leukemia": Workload("genes", "leukemia", "SVC", {"kernel": "linear"}),
+    "prostate": Workload("genes", "prostate"),
+    "tox171": Workload("genes", "tox171", "SVC", {"kernel": "linear"}),
+    "arcene": Workload("genes", "arcene", "SVC", {"C": 10}),
     "adult-linear": Workload("kernels", "adult", "SVC", {"kernel": "linear"}),
     "adult-poly": Workload("kernels", "adult", "SVC", {"kernel": "poly", "coef0": 1}),
     "adult-sigmoid": Workload("kernels", "adult", "SVC", {"kernel": "sigmoid", "gamma": 0.005}),

@@ -184,9 +184,8 @@ fn run(
 fn computed_matrices_are_within_their_bounds_and_agree_to_the_bit() {
     let mut events = BTreeSet::new();
     let shapes = [(5, 1.0), (140, 1.0), (40, 0.3), (60, 0.05), (700, 0.01)];
-    for (kind, (width, filled)) in
-        KernelKind::ALL[..4].iter().flat_map(|kind| shapes.map(|shape| (*kind, shape)))
-    {
+    let computed = KernelKind::ALL.into_iter().filter(|kind| !kind.traits().is_given);
+    for (kind, (width, filled)) in computed.flat_map(|kind| shapes.map(|shape| (kind, shape))) {
         let case = Case::new(kind, width, filled);
         for simd in SimdLevel::with_every_shape() {
             let mut run = |holding, precision| {

@@ -54,7 +54,7 @@ pub(super) struct Evaluator {
     /// With a linear kernel, for each column the weight in each decision function.
     weights: Option<Vec<f64>>,
     batches: Vec<BatchTerms>,
-    /// For each decision function, the sum of |coefficient| x error scale that a sample can weighted_l1.
+    /// For each decision function, the sum of |coefficient| x error scale that bounds its error.
     weighted_l1: Vec<f64>,
     /// Whether float32 would leave few labels in error.
     pub suits_float32: bool,

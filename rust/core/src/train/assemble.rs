@@ -49,22 +49,21 @@ impl Fitted {
         }
         let rows: Vec<_> =
             parts.support.iter().map(|&id| set.ids.binary_search(&SampleId(id)).ok()).collect();
-        let fitted = |((terms, &intercept), report): ((&[(u32, f64)], &f64), &Report)| {
+        let fitted = |(function, terms): (usize, &[(u32, f64)])| {
             context.check()?;
             let terms =
                 terms.iter().filter_map(|&(vector, b)| Some((rows[vector as usize]?, b))).collect();
             Ok(Self {
                 terms,
-                intercept,
+                intercept: parts.intercepts[function],
                 is_translated: false,
-                report: Report { steps: 0, ..*report },
+                report: Report { steps: 0, ..fit.reports[function] },
                 calibration: None,
             })
         };
         fit.model
             .functions()
-            .zip(&parts.intercepts)
-            .zip(&fit.reports)
+            .enumerate()
             .map(fitted)
             .collect::<Result<_>>()
             .map(Some)

@@ -236,7 +236,7 @@ impl RowBlock {
         }
     }
 
-    /// See [`Kernel::error_scale`](crate::Kernel::error scale).
+    /// See [`Kernel::error_scale`](crate::Kernel::error_scale).
     pub fn error_scale(&self, index: usize) -> f64 {
         self.headers[index].error_scale
     }

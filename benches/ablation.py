@@ -7,6 +7,7 @@ A strategy that gains under 5% everywhere, and rescues no fit, should be deleted
 """
 
 import argparse
+import pickle
 import time
 import warnings
 from collections.abc import Callable
@@ -22,24 +23,30 @@ from svmrs._core import Experiment
 from workloads import ILL_CONDITIONED, WORKLOADS, Split, Workload
 
 PROBABILITY = {"C": 10, "probability": True, "random_state": 0}
+LABELLED = "banking77-linear", "isolet", "sst2"
 ALL = {
     **WORKLOADS,
     **ILL_CONDITIONED,
     "magic-search": Workload("search", "magic", "SVCCV", {"gammas": [0.1]}, 6_000),
     "mnist-parity-proba": replace(WORKLOADS["mnist-parity"], params=PROBABILITY),
+    **{f"{name}-labels": replace(WORKLOADS[name], group="labels") for name in LABELLED},
     "mnist-one-row": replace(WORKLOADS["mnist"], group="one row"),
 }
 
 
 @cache
 def job(name: str, folder: Path) -> Callable[[], Any]:
-    """What to time: a fit, or the prediction of one row."""
+    """What to time: a fit, or a prediction."""
     workload = ALL[name]
     data: Split = workload.load(folder)
     model = getattr(svmrs, workload.estimator)(**workload.params)
     if workload.group == "one row":
         model.fit(data.X, data.y)
         return lambda: model.predict(data.X_test[:1])
+    if workload.group == "labels":
+        # A model is arranged for prediction only once, so each run has a copy, and uses it often.
+        saved = pickle.dumps(model.fit(data.X, data.y))
+        return lambda: [*map(pickle.loads(saved).predict, [data.X_test] * 10)]
     return lambda: model.fit(data.X, data.y)
 
 

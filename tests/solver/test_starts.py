@@ -8,7 +8,6 @@ from oracles import NAMES, kkt_gap, make_data, values_of
 from sklearn.base import clone
 from svmrs._core import Experiment
 
-
 STARTS = {"subsample_start": False, "dc_svm_start": False}
 
 
@@ -49,7 +48,7 @@ def test_a_start_from_clusters_with_any_thread_count(name):
 
 def test_clusters_that_are_all_alike_give_no_start():
     random = np.random.default_rng(0)
-    X = (random.random((6100, 600)) < 0.05) * 1.0
+    X = (random.random((6100, 600)) < 0.08) * 1.0
     y = X @ random.normal(size=600) > 0
     model = svmrs.SVC(C=10)
     # Without a cache, the subsample is tried and finds many free support vectors.

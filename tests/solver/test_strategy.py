@@ -2,7 +2,6 @@
 
 import os
 import sys
-from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -10,25 +9,10 @@ import scipy.sparse as sp
 import svmrs
 from numpy.testing import assert_allclose, assert_array_equal
 from oracles import NAMES, dense, kkt_gap, make_data, run_python, values_of
+from paths import assert_identical, asserting
 from scipy.spatial.distance import cdist
 from sklearn.base import clone
 from svmrs import _core
-
-
-@contextmanager
-def asserting(*events, without=(), **forced):
-    """Forces strategies, and checks what the calls inside did and did not do."""
-    with _core.Experiment(**forced) as experiment:
-        yield
-    assert set(events) <= experiment.trace.keys()
-    assert not set(without) & experiment.trace.keys()
-
-
-def assert_identical(first, second, X):
-    assert_array_equal(first.support_, second.support_)
-    assert_array_equal(dense(first.dual_coef_), dense(second.dual_coef_))
-    assert_array_equal(first.intercept_, second.intercept_)
-    assert_array_equal(values_of(first, X), values_of(second, X))
 
 
 @pytest.mark.parametrize(("rows", "columns"), [(5000, 4), (1500, 60)], ids=["narrow", "cached"])
@@ -72,7 +56,7 @@ def test_a_linear_kernel_with_many_columns_turns_to_the_cache_for_the_same_optim
     params = {"tol": 1e-6, **({"C": 0.03} if name.endswith("SVR") else {})}
     # Far from the origin, a one-class fit is over before the cache would pay.
     is_long = (name, offset) != ("OneClassSVM", 8)
-    with asserting("in_linear", *["in_float32"] * is_long):
+    with asserting("in_linear", *["in_int16"] * is_long):
         ours = getattr(svmrs, name)(kernel="linear", **params).fit(X, y)
     assert kkt_gap(ours, X, y) < 1.01e-6
     assert_identical(ours, clone(ours).set_params(cache_size=0.05, n_jobs=1).fit(X, y), X)
@@ -231,21 +215,14 @@ def test_default_threads_honour_openmp_as_it_was_at_import(first, later):
 def test_the_cache_is_a_ceiling_taken_only_as_used():
     growth = run_python(
         """
-        from pathlib import Path
         import svmrs
         from oracles import make_data
-
-        def megabytes(field):
-            lines = Path("/proc/self/status").read_text().splitlines()
-            return next(int(line.split()[1]) for line in lines if line.startswith(field)) / 1024
+        from paths import peak_growth
 
         svmrs.SVC().fit(*make_data("SVC"))
         for rows, cache_size in ((7000, 20), (600, 1000), (7000, 1000)):
             X, y = make_data("SVC", rows=rows, columns=50)
-            Path("/proc/self/clear_refs").write_text("5")
-            before = megabytes("VmRSS")
-            svmrs.SVC(cache_size=cache_size, n_jobs=2).fit(X, y)
-            print(megabytes("VmHWM") - before)
+            print(peak_growth(lambda: svmrs.SVC(cache_size=cache_size, n_jobs=2).fit(X, y)))
         """
     )
     capped, small, uncapped = map(float, growth.split())

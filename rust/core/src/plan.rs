@@ -13,6 +13,12 @@ const CACHED_DENSITY: f64 = 40.0;
 const FLOAT32_SAMPLES: usize = 256;
 /// So do smaller ones, if together they have more cached rows than this (`reuters`).
 const SHARED_FLOAT32_ROWS: usize = 2048;
+/// Rows with more non-zeros than this are rounded to 16-bit integers (`isolet-labels`). In shorter
+/// ones the dot product is too small a part of a value's cost to repay what has to be redone.
+const INT16_DENSITY: f64 = 100.0;
+/// With the linear kernel, subproblems of up to so many samples begin with cached rows, since their
+/// working sets would compute most of K several times over (`banking77-linear`).
+const LINEAR_SMALL_SAMPLES: usize = 1200;
 /// All of K is computed at once up to this many rows for each class beyond the first, since each
 /// subproblem would begin with hundreds of its own (`reuters`).
 const FULL_ROWS_PER_CLASS: usize = 1200;
@@ -43,6 +49,10 @@ pub(crate) struct Plan {
     /// How K is held in each precision. The full matrix replaces cached float32 rows if it is built.
     float64: Storage,
     float32: Option<Storage>,
+    /// The precision in which float32 values begin.
+    pub coarsest: Precision,
+    /// Whether a linear fit changes to cached rows if it is long.
+    is_broad: bool,
     /// What each outer iteration waits for, whatever the size of its working set.
     iteration_latency: f64,
 }
@@ -50,26 +60,34 @@ pub(crate) struct Plan {
 impl Plan {
     pub fn choose(shape: DataShape, choices: Choices<'_>) -> Self {
         let is_dear = shape.density > CACHED_DENSITY;
+        let mut is_broad = false;
         let (float64, float32) = match shape.source {
-            Source::Matrix => (Storage::Given, None),
+            Source::Held | Source::Matrix => (Storage::Given, None),
             Source::Callback => (Storage::RowCache, None),
             Source::Features if shape.is_linear && choices.choose(Strategy::LinearMatrix, true) => {
-                let is_broad = !shape.is_wide
+                let has_many_columns = !shape.is_wide
                     && shape.density * shape.width as f64 > LINEAR_CACHE_COLUMNS.powi(2);
-                let may_cache = choices.choose(Strategy::LinearRowCache, is_dear && is_broad);
-                (Storage::Linear, may_cache.then_some(Storage::RowCache))
+                is_broad = choices.choose(Strategy::LinearRowCache, is_dear && has_many_columns);
+                (Storage::Linear, (is_dear || is_broad).then_some(Storage::RowCache))
             }
             Source::Features if choices.choose(Strategy::RowCache, is_dear) => {
                 (Storage::RowCache, Some(Storage::RowCache))
             }
             Source::Features => (Storage::Recomputed, Some(Storage::Recomputed)),
         };
-        Self {
-            shape,
-            float64,
-            float32: float32.filter(|_| shape.fits_float32),
-            iteration_latency: 0.0,
-        }
+        let float32 = float32.filter(|_| shape.fits_float32);
+        // Their errors would leave the float64 check more work than they save, unless it has w.
+        let is_int16 = float64 == Storage::Linear
+            && float32.is_some()
+            && Self::allows_int16(&shape, true, choices);
+        let coarsest = if is_int16 { Precision::I16 } else { Precision::F32 };
+        Self { shape, float64, float32, coarsest, is_broad, iteration_latency: 0.0 }
+    }
+
+    /// Whether float32 values should begin from 16-bit integers, in training or in prediction.
+    pub fn allows_int16(shape: &DataShape, may_pay: bool, choices: Choices<'_>) -> bool {
+        shape.int16_roundoff.is_some()
+            && choices.choose(Strategy::Int16, may_pay && shape.density > INT16_DENSITY)
     }
 
     /// This plan where each outer iteration also waits so many cycles, as on a network. Products
@@ -80,7 +98,7 @@ impl Plan {
     }
 
     pub fn storage(&self, precision: Precision) -> Storage {
-        self.float32.filter(|_| precision == Precision::F32).unwrap_or(self.float64)
+        self.float32.filter(|_| precision != Precision::F64).unwrap_or(self.float64)
     }
 
     /// Whether a solver keeps rows from its first iteration, which its next problem can use.
@@ -90,10 +108,10 @@ impl Plan {
 
     /// Whether it may keep them at any time.
     pub fn may_cache_rows(&self) -> bool {
-        self.caches_rows() || self.may_hold_full()
+        self.caches_rows() || self.is_broad
     }
 
-    pub fn may_hold_full(&self) -> bool {
+    fn may_hold_full(&self) -> bool {
         self.float32 == Some(Storage::RowCache)
     }
 
@@ -104,28 +122,41 @@ impl Plan {
 
     /// The precision in which a problem of so many samples begins.
     pub fn first_precision(&self, samples: usize, choices: Choices<'_>) -> Precision {
-        let is_shared = self.caches_rows() && self.shape.rows > SHARED_FLOAT32_ROWS;
+        let is_shared = self.may_hold_full() && self.shape.rows > SHARED_FLOAT32_ROWS;
         let pays =
             || samples > FLOAT32_SAMPLES || choices.choose(Strategy::SharedFloat32, is_shared);
+        let is_small_pair = is_shared && samples <= LINEAR_SMALL_SAMPLES || self.is_fat();
         let is_float32 = self.float32.is_some()
-            && !self.sums_through_w()
+            && (!self.sums_through_w()
+                || choices.choose(Strategy::LinearSmallPairs, is_small_pair))
             && choices.choose(Strategy::Float32, pays());
-        if is_float32 { Precision::F32 } else { Precision::F64 }
+        if is_float32 { self.coarsest } else { Precision::F64 }
+    }
+
+    /// Whether there are more dense columns than rows, so that most rows will be support vectors.
+    fn is_fat(&self) -> bool {
+        !self.shape.is_wide && self.shape.density > self.shape.rows.max(FLOAT32_SAMPLES) as f64
+    }
+
+    /// Whether the subproblems of this fit are likely to share a full matrix.
+    pub fn shares_values(&self, samples: usize) -> bool {
+        self.may_hold_full() && 2 * samples <= self.shape.rows
     }
 
     /// Whether a solve that began in float64 should change to float32, after so much work.
     pub fn is_float32_due(&self, cycles: f64, active: usize, support_vectors: usize) -> bool {
         let values = active * support_vectors.max(LINEAR_CACHE_VECTORS);
-        self.sums_through_w()
+        self.is_broad
             && self.float32.is_some()
             && cycles > LINEAR_CACHE_SHARE * values as f64 * self.shape.value_cost()
     }
 
     /// Whether to compute all of K first, for so many classes whose largest subproblem has `samples`.
     pub fn begins_with_full(&self, classes: usize, samples: usize, choices: Choices<'_>) -> bool {
-        let is_small = self.shape.rows <= FULL_ROWS_PER_CLASS * (classes.max(2) - 1);
+        let is_small =
+            self.shape.rows <= FULL_ROWS_PER_CLASS * (classes.max(2) - 1) || self.is_fat();
         self.may_hold_full()
-            && self.first_precision(samples, choices) == Precision::F32
+            && self.first_precision(samples, choices) != Precision::F64
             && choices.choose(Strategy::FullMatrix, is_small)
     }
 
@@ -135,15 +166,16 @@ impl Plan {
         samples >= SUBSAMPLE_START_SAMPLES && !(can_start_from_zeros && self.caches_rows())
     }
 
-    /// Whether fits on clusters are worth trying. They need a kernel that falls with distance.
+    /// Whether fits on clusters are worth trying. They need a kernel that falls with distance, and
+    /// distances that differ, which those of wide data hardly do (`hiv`).
     pub fn tries_clusters(&self, samples: usize) -> bool {
-        samples >= DC_SVM_START_SAMPLES && self.shape.is_gaussian
+        samples >= DC_SVM_START_SAMPLES && self.shape.is_gaussian && !self.shape.is_wide
     }
 
     /// Whether a start's Kb is cheaper as one product, by symmetry or through w, than by rows.
     pub fn starts_afresh(&self, precision: Precision, choices: Choices<'_>) -> bool {
         let is_cheaper = self.float64 == Storage::Recomputed
-            || self.sums_through_w() && precision == Precision::F32;
+            || self.sums_through_w() && precision != Precision::F64;
         choices.choose(Strategy::FreshStart, is_cheaper)
     }
 
@@ -205,9 +237,8 @@ mod tests {
             (dense(5000, 40), (Recomputed, Some(Recomputed))),
             (dense(5000, 41), (RowCache, Some(RowCache))),
             (DataShape { fits_float32: false, ..dense(5000, 41) }, (RowCache, None)),
-            (linear(400), (Linear, None)),
-            (linear(401), (Linear, Some(RowCache))),
-            (DataShape { is_wide: true, density: 100.0, ..linear(50_000) }, (Linear, None)),
+            (linear(40), (Linear, None)),
+            (linear(41), (Linear, Some(RowCache))),
             (DataShape { source: Source::Matrix, ..DataShape::default() }, (Given, None)),
             (DataShape { source: Source::Callback, ..DataShape::default() }, (RowCache, None)),
         ];
@@ -226,6 +257,28 @@ mod tests {
         assert_eq!(first(dense(9000, 5), 100), Precision::F64);
         assert_eq!(first(dense(9000, 50), 100), Precision::F32);
         assert_eq!(first(DataShape { is_linear: true, ..dense(9000, 500) }, 9000), Precision::F64);
+    }
+
+    #[test]
+    fn a_linear_fit_caches_rows_in_small_pairs_or_late_and_on_many_columns() {
+        let plan = |shape| Plan::choose(DataShape { is_linear: true, ..shape }, Choices::default());
+        let first = |samples| plan(dense(9000, 384)).first_precision(samples, Choices::default());
+        assert_eq!([first(1200), first(1201)], [Precision::F32, Precision::F64]);
+        let is_due = |shape| plan(shape).is_float32_due(f64::MAX, 9000, 100);
+        assert!(!is_due(dense(9000, 400)) && is_due(dense(9000, 401)));
+        assert!(!is_due(DataShape { is_wide: true, density: 100.0, ..dense(9000, 50_000) }));
+    }
+
+    #[test]
+    fn a_linear_fit_rounds_long_rows_to_integers_if_they_allow_it() {
+        let coarsest = |width, int16_roundoff, is_linear| {
+            let shape = DataShape { int16_roundoff, is_linear, ..dense(9000, width) };
+            Plan::choose(shape, Choices::default()).coarsest
+        };
+        assert_eq!(coarsest(101, Some(1e-3), true), Precision::I16);
+        assert_eq!(coarsest(100, Some(1e-3), true), Precision::F32);
+        assert_eq!(coarsest(101, None, true), Precision::F32);
+        assert_eq!(coarsest(101, Some(1e-3), false), Precision::F32);
     }
 
     #[test]

@@ -289,27 +289,57 @@ impl<'a> Matrix<'a> {
         }
     }
 
-    /// Writes a row at the start of `out`, and zeros after it.
-    pub(crate) fn spread_row(&self, row: usize, out: &mut [f64]) {
+    /// A row with its zeros, if it is stored so in float64.
+    #[inline(always)]
+    pub(crate) fn row_in_place(&self, row: usize) -> Option<&[f64]> {
+        let (Layout::RowMajor, Values::F64(values)) = (&self.layout, &self.values) else {
+            return None;
+        };
+        Some(&values[row * self.columns..][..self.columns])
+    }
+
+    /// The same from any storage, by way of `copy` if need be.
+    #[inline(always)]
+    pub(crate) fn whole_row<'r>(&'r self, row: usize, copy: &'r mut Vec<f64>) -> &'r [f64] {
+        self.row_in_place(row).unwrap_or_else(|| {
+            copy.resize(self.columns, 0.0);
+            self.spread_row(row, 0, copy);
+            copy
+        })
+    }
+
+    /// Writes a row from the column `first` on, and zeros past its end.
+    pub(crate) fn spread_row(&self, row: usize, first: usize, out: &mut [f64]) {
         match &self.values {
-            Values::F32(values) => self.spread_from(values, row, out),
-            Values::F64(values) => self.spread_from(values, row, out),
+            Values::F32(values) => self.spread_from(values, row, first, out),
+            Values::F64(values) => self.spread_from(values, row, first, out),
         }
     }
 
-    fn spread_from<V: Copy + Into<f64>>(&self, values: &[V], row: usize, out: &mut [f64]) {
-        let (out, beyond) = out.split_at_mut(self.columns);
+    fn spread_from<V: Copy + Into<f64>>(
+        &self,
+        values: &[V],
+        row: usize,
+        first: usize,
+        out: &mut [f64],
+    ) {
+        let (out, beyond) = out.split_at_mut(out.len().min(self.columns - first));
         beyond.fill(0.0);
         let copy = |(out, &value): (&mut f64, &V)| *out = value.into();
         match &self.layout {
-            Layout::RowMajor => out.iter_mut().zip(&values[row * self.columns..]).for_each(copy),
+            Layout::RowMajor => {
+                out.iter_mut().zip(&values[row * self.columns + first..]).for_each(copy)
+            }
             Layout::ColumnMajor => {
-                out.iter_mut().zip(values.iter().skip(row).step_by(self.rows)).for_each(copy)
+                let values = values.iter().skip(first * self.rows + row).step_by(self.rows);
+                out.iter_mut().zip(values).for_each(copy)
             }
             Layout::Csr { starts, columns } => {
                 out.fill(0.0);
-                (starts[row]..starts[row + 1])
-                    .for_each(|at| out[columns[at] as usize] = values[at].into());
+                let held = &columns[starts[row]..starts[row + 1]];
+                let [start, end] = [first, first + out.len()]
+                    .map(|limit| starts[row] + held.partition_point(|&at| (at as usize) < limit));
+                (start..end).for_each(|at| out[columns[at] as usize - first] = values[at].into());
             }
         }
     }
@@ -379,10 +409,11 @@ impl<'a> Matrix<'a> {
         let width = self.columns.max(1);
         let mut values = memory::zeros(rows.len() * self.columns)?;
         let context = context.for_work(values.len() as f64);
-        let tasks = rows.chunks(ROWS_AT_ONCE).zip(values.chunks_mut(ROWS_AT_ONCE * width));
+        let step = ((1 << 17) / width).clamp(1, ROWS_AT_ONCE);
+        let tasks = rows.chunks(step).zip(values.chunks_mut(step * width));
         let copy = |(): &mut (), (rows, out): (&[u32], &mut [f64])| {
             for (&row, out) in rows.iter().zip(out.chunks_mut(width)) {
-                self.spread_row(row as usize, out);
+                self.spread_row(row as usize, 0, out);
             }
             Ok(())
         };

@@ -1,5 +1,6 @@
 //! One pass over a matrix that rejects NaN and infinity, and measures its variance.
 
+use fearless_simd::dispatch;
 use serde::{Deserialize, Serialize};
 
 use super::{Matrix, SparseRow, Values};
@@ -16,6 +17,7 @@ pub(crate) struct Moments {
 
 impl Moments {
     /// Two passes over values that each have this weight. The shift keeps a constant exact.
+    #[inline(always)]
     fn of(values: &[f64], weight: f64) -> Self {
         let Some(&first) = values.first() else { return Self::default() };
         let count = values.len() as f64;
@@ -39,16 +41,28 @@ impl Moments {
     }
 }
 
-/// A sum in four independent chains, which vectorises.
-fn sum_of<V: Copy>(values: &[V], term: impl Fn(V) -> f64) -> f64 {
-    let (quads, rest) = values.as_chunks::<4>();
-    let mut sums = [0.0; 4];
-    for quad in quads {
-        for (sum, &value) in sums.iter_mut().zip(quad) {
+/// A sum in independent chains, which vectorises.
+#[inline(always)]
+pub(crate) fn sum_of<V: Copy>(values: &[V], term: impl Fn(V) -> f64) -> f64 {
+    let (runs, rest) = values.as_chunks::<16>();
+    let rest = rest.iter().map(|&value| term(value)).sum::<f64>();
+    if runs.is_empty() {
+        return rest;
+    }
+    let mut sums = [0.0; 16];
+    for run in runs {
+        for (sum, &value) in sums.iter_mut().zip(run) {
             *sum += term(value);
         }
     }
-    sums.iter().sum::<f64>() + rest.iter().map(|&value| term(value)).sum::<f64>()
+    sums.iter().sum::<f64>() + rest
+}
+
+/// The number of non-zeros, if they are at least two thirds. A row is then quicker with its zeros.
+#[inline(always)]
+pub(crate) fn non_zeros_if_dense(values: &[f64]) -> Option<usize> {
+    Some(values.iter().filter(|&&value| value != 0.0).count())
+        .filter(|it| 3 * it >= 2 * values.len())
 }
 
 /// Zero times a number is zero, unless that is NaN or infinite.
@@ -58,6 +72,7 @@ pub(crate) fn all_finite<V: Copy + Into<f64>>(values: &[V]) -> bool {
 
 impl SparseRow {
     /// The squared norm.
+    #[inline(always)]
     pub fn squared_norm(&self) -> f64 {
         sum_of(&self.values, |value| value * value)
     }
@@ -97,15 +112,28 @@ impl Matrix<'_> {
         weight: impl Fn(usize) -> f64 + Sync,
         context: Context<'_>,
     ) -> Result<Moments> {
-        let parts = context.map_ranges(self.rows(), 256, |rows| -> Result<_> {
+        let step = ((1 << 16) / self.columns().max(1)).clamp(8, 256);
+        let parts = context.map_ranges(self.rows(), step, |rows| -> Result<_> {
             context.check()?;
             let (mut moments, mut entries) = (Moments::default(), SparseRow::default());
+            let mut copy = Vec::new();
             for row in rows {
-                self.read_row(row, &mut entries);
-                entries.check_finite(row)?;
-                let zeros = (self.columns() - entries.values.len()) as f64;
-                let zeros = Moments { weight: weight(row) * zeros, ..Moments::default() };
-                moments = moments.merge(Moments::of(&entries.values, weight(row))).merge(zeros);
+                let (own, count) = dispatch!(context.simd.level, _ => {
+                    let may_be_dense = 2 * self.stored_in(row) >= self.columns();
+                    let whole = may_be_dense.then(|| self.whole_row(row, &mut copy));
+                    let values = whole.filter(|it| non_zeros_if_dense(it).is_some());
+                    let values = values.unwrap_or_else(|| {
+                        self.read_row(row, &mut entries);
+                        &entries.values
+                    });
+                    (Moments::of(values, weight(row)), values.len())
+                });
+                if !own.mean.is_finite() {
+                    self.read_row(row, &mut entries);
+                    entries.check_finite(row)?;
+                }
+                let zeros = weight(row) * (self.columns() - count) as f64;
+                moments = moments.merge(own).merge(Moments { weight: zeros, ..Moments::default() });
             }
             Ok(moments)
         });

@@ -9,8 +9,10 @@ mod gram;
 mod shape;
 mod tile;
 
-pub(crate) use encode::{ENCODING_SAMPLE, EncodedRow, EncodedRows, Encoding, Origin, RowBlock};
+pub(crate) use encode::{
+    ENCODING_SAMPLE, EncodedRow, EncodedRows, Encoding, Int16Pair, Origin, RowBlock,
+};
 pub use function::{Kernel, KernelKind, KernelTraits};
-pub(crate) use gram::{Gram, Scratch, Targets, Terms, probe};
+pub(crate) use gram::{Gram, References, Scratch, Targets, Terms, probe};
 pub(crate) use shape::{DataShape, Source};
-pub(crate) use tile::{BATCH, Batch, Panel, TileShape, TileSpace};
+pub(crate) use tile::{BATCH, Batch, Element, Panel, TileShape, TileSpace, with_element};

@@ -9,12 +9,14 @@ use crate::runtime::Precision;
 pub(crate) enum Source {
     #[default]
     Features,
+    /// A float64 matrix that was computed from them at the start.
+    Held,
     /// A precomputed matrix.
     Matrix,
     Callback,
 }
 
-/// With any source but features, only `rows` is known.
+/// With a precomputed matrix or a callback, only `rows` is known.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct DataShape {
     pub source: Source,
@@ -34,6 +36,11 @@ pub(crate) struct DataShape {
     pub is_translated: bool,
     /// Whether float32 has the range for these rows, and leaves every kernel value a digit or two.
     pub fits_float32: bool,
+    /// The most that rounding them to 16-bit integers adds to the [`roundoff`](Self::roundoff), if
+    /// they allow it.
+    pub int16_roundoff: Option<f64>,
+    /// Whether these are dot products that encoded rows could give with more digits.
+    pub is_provisional: bool,
 }
 
 impl DataShape {
@@ -41,7 +48,7 @@ impl DataShape {
     pub fn value_cost(&self) -> f64 {
         match self.source {
             Source::Features => 1.0 + self.density / 10.0,
-            Source::Matrix => 12.0,
+            Source::Held | Source::Matrix => 12.0,
             Source::Callback => 100.0,
         }
     }
@@ -58,7 +65,7 @@ impl DataShape {
 
     /// K(i, j) errs by about `roundoff * error_scale(i) * error_scale(j)`.
     pub fn roundoff(&self, precision: Precision) -> f64 {
-        let is_computed = self.source == Source::Features;
+        let is_computed = matches!(self.source, Source::Features | Source::Held);
         precision.epsilon() * if is_computed { Self::dot_product_error(self.density) } else { 2.0 }
     }
 
@@ -73,6 +80,7 @@ impl DataShape {
         Self {
             rows: self.rows + other.rows,
             fits_float32: self.fits_float32 && other.fits_float32,
+            int16_roundoff: self.int16_roundoff.and(other.int16_roundoff),
             ..denser
         }
     }

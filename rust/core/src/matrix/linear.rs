@@ -31,7 +31,10 @@ impl LinearMatrix<'_> {
         let cost = self.0.shape.dot_cost();
         let step = ((TASK_CYCLES / cost) as usize).clamp(16, 256);
         let add = |(): &mut (), (targets, sums): (&[Row], &mut [f64])| {
-            targets.iter().zip(sums).for_each(|(&target, sum)| *sum += rows.row(target).dot(&w));
+            targets
+                .iter()
+                .zip(sums)
+                .for_each(|(&target, sum)| *sum += rows.row(target).dot(&w, &rows.encoder));
             Ok(())
         };
         let tasks = targets.chunks(step).zip(sums.chunks_mut(step));

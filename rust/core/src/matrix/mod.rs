@@ -7,6 +7,7 @@ mod full;
 mod given;
 mod linear;
 mod pages;
+mod panels;
 mod problem_matrix;
 mod recomputed;
 mod row_cache;
@@ -22,8 +23,8 @@ use typed_index_collections::TiSlice;
 
 use crate::data::{Position, Row};
 use crate::error::Result;
-use crate::kernel::Gram;
 pub(crate) use crate::kernel::Terms;
+use crate::kernel::{Element, Gram, with_element};
 use crate::runtime::{Aligned, Context, Precision, Real, with_real};
 
 /// The row of K at each of the solver's positions.
@@ -81,13 +82,16 @@ impl Submatrix {
 
     /// The values, row after row.
     pub fn values<T: Real>(&mut self) -> &mut [T] {
-        debug_assert_eq!(T::PRECISION, self.precision);
+        debug_assert_eq!(T::EPSILON, self.precision.epsilon());
         &mut bytemuck::cast_slice_mut(&mut self.buffer)[..self.size * self.size]
     }
 
     /// Computes the block of these rows, past any cache.
     pub fn compute(&mut self, gram: &Gram<'_>, rows: &[Row], context: Context<'_>) -> Result<()> {
-        with_real!(self.precision, T => gram.submatrix(rows, self.values::<T>().chunks_mut(rows.len()).collect(), context))
+        with_element!(self.precision, E => {
+            let out = self.values::<<E as Element>::Real>().chunks_mut(rows.len());
+            gram.submatrix::<E>(rows, out.collect(), context)
+        })
     }
 }
 

@@ -93,15 +93,16 @@ impl<'m> PagePool<'m> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// So many bytes in one piece, if they fit under the ceiling beside those in use.
-    pub(super) fn take(&self, bytes: usize) -> Option<&'m mut [u8]> {
+    /// So many bytes in one piece, if they fit under the ceiling beside those in use and some that
+    /// the caller will allocate `elsewhere`.
+    pub(super) fn take(&self, bytes: usize, elsewhere: usize) -> Option<&'m mut [u8]> {
         let mut free = self.free();
         let touched = free.mapped - free.untouched.len();
-        if bytes > free.ceiling.saturating_sub(touched) {
+        if bytes.saturating_add(elsewhere) > free.ceiling.saturating_sub(touched) {
             return None;
         }
         let piece = free.map(bytes)?;
-        (free.untouched, free.mapped) = (&mut [], touched + bytes);
+        (free.untouched, free.mapped) = (&mut [], touched + bytes + elsewhere);
         Some(piece)
     }
 

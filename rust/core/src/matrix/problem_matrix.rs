@@ -8,9 +8,9 @@ use typed_index_collections::TiVec;
 use super::{KernelMatrix, KernelStore, Submatrix};
 use crate::data::{Position, Row};
 use crate::error::Result;
-use crate::kernel::{Source, Terms};
+use crate::kernel::{Source, Terms, with_element};
 use crate::plan::{Plan, Storage};
-use crate::runtime::{Context, Precision, Strategy, with_real};
+use crate::runtime::{Context, Precision, Strategy};
 
 /// Once one row in so many is cached, all of K is computed if more than the share below of the
 /// samples look like support vectors (`imdb`).
@@ -52,16 +52,17 @@ impl<'a> ProblemMatrix<'a> {
     }
 
     /// Runs `work` on the matrix that the store now has for this precision.
-    fn with_matrix<R>(
+    fn with_matrix(
         &mut self,
         context: Context<'_>,
-        work: impl FnOnce(&mut dyn KernelMatrix, &super::Order) -> R,
-    ) -> R {
+        work: impl FnOnce(&mut dyn KernelMatrix, &super::Order) -> Result<()>,
+    ) -> Result<()> {
         let storage = self.store.storage(self.precision);
-        self.held.take_if(|held| held.0 != storage);
-        let held =
-            self.held.get_or_insert_with(|| (storage, self.store.matrix(self.precision, context)));
-        work(&mut *held.1, &self.order)
+        let held = match self.held.take().filter(|held| held.0 == storage) {
+            Some(held) => held,
+            None => (storage, self.store.matrix(self.precision, &self.order.raw, context)?),
+        };
+        work(&mut *self.held.insert(held).1, &self.order)
     }
 
     /// K for the samples at these positions.
@@ -112,7 +113,7 @@ impl<'a> ProblemMatrix<'a> {
     ) -> Result<()> {
         let (rows, cached) =
             (self.order.len(), self.held.as_ref().map_or(0, |held| held.1.cached_rows()));
-        let is_time = self.precision == Precision::F32
+        let is_time = self.precision != Precision::F64
             && rows == self.plan().shape.rows
             && cached * FORECAST_AFTER >= rows;
         if !is_time || std::mem::replace(&mut self.has_forecast, true) {
@@ -122,7 +123,7 @@ impl<'a> ProblemMatrix<'a> {
             Strategy::LateFullMatrix,
             support_vectors() as f64 > FULL_SUPPORT_SHARE * rows as f64,
         ) {
-            self.store.hold_full(&self.order.raw, context)?;
+            self.store.hold_full(std::slice::from_ref(&self.order.raw), self.precision, context)?;
         }
         Ok(())
     }
@@ -155,7 +156,8 @@ impl<'a> ProblemMatrix<'a> {
         let ends = [costs[0], costs[0] + costs[1]].map(|cost| cost as f64 / total);
         self.store.add_product(precision, rest, &targets, &mut sums, context.part(0.0, ends[0]))?;
         let (for_own, for_others) = sums.split_at_mut(own.0.len());
-        with_real!(precision, T => self.store.gram.add_symmetric_product::<T>(own, for_own, context.part(ends[0], ends[1])))?;
+        let (gram, part) = (self.store.gram, context.part(ends[0], ends[1]));
+        with_element!(precision, E => gram.add_symmetric_product::<E>(own, for_own, part))?;
         self.store.add_product(precision, own, others, for_others, context.part(ends[1], 1.0))?;
         Ok(sums)
     }

@@ -2,26 +2,25 @@
 
 use std::ops::Range;
 
+use super::panels::KeptPanels;
 use super::{KernelMatrix, Order, Submatrix, rows_at};
 use crate::data::{Position, Row};
 use crate::error::Result;
-use crate::kernel::{Gram, Panel, Targets, Terms};
-use crate::runtime::{Context, Real};
+use crate::kernel::{Element, Gram, Terms};
+use crate::runtime::Context;
 
-pub(super) struct RecomputedMatrix<'a, T> {
+pub(super) struct RecomputedMatrix<'a, E: Element> {
     gram: &'a Gram<'a>,
-    /// The samples at the first `packed` positions, as the tile takes them.
-    panels: Vec<Panel<T>>,
-    packed: usize,
+    panels: KeptPanels<E>,
 }
 
-impl<'a, T> RecomputedMatrix<'a, T> {
+impl<'a, E: Element> RecomputedMatrix<'a, E> {
     pub fn new(gram: &'a Gram<'a>) -> Self {
-        Self { gram, panels: Vec::new(), packed: 0 }
+        Self { gram, panels: KeptPanels::default() }
     }
 }
 
-impl<T: Real> KernelMatrix for RecomputedMatrix<'_, T> {
+impl<E: Element> KernelMatrix for RecomputedMatrix<'_, E> {
     fn submatrix(
         &mut self,
         order: &Order,
@@ -40,17 +39,13 @@ impl<T: Real> KernelMatrix for RecomputedMatrix<'_, T> {
         sums: &mut [f64],
         context: Context<'_>,
     ) -> Result<()> {
-        let (rows, is_prefix) = (&order.raw[span.clone()], span.start == 0);
-        if is_prefix && self.packed < rows.len() && !terms.0.is_empty() {
-            self.panels.clear();
-            (self.panels, self.packed) = (self.gram.panels(rows, context)?, rows.len());
-        }
-        let targets = Targets { rows, panels: if is_prefix { &self.panels } else { &[] } };
+        let targets =
+            self.panels.targets(self.gram, (order, span.clone()), !terms.0.is_empty(), context)?;
         self.gram.add_product(terms, targets, &mut sums[span], context)
     }
 
     fn swap(&mut self, _: &[[Position; 2]], _: &[Row], _: Context<'_>) -> Result<()> {
-        *self = Self::new(self.gram);
+        self.panels.forget();
         Ok(())
     }
 }

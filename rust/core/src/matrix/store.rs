@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::KernelMatrix;
-use super::full::FullMatrix;
+use super::full::ClassBlocks;
 use super::given::GivenMatrix;
 use super::linear::LinearMatrix;
 use super::pages::{Chunks, PagePool};
@@ -12,9 +12,9 @@ use super::recomputed::RecomputedMatrix;
 use super::row_cache::RowCache;
 use crate::data::Row;
 use crate::error::Result;
-use crate::kernel::{Gram, Terms};
+use crate::kernel::{Gram, Terms, with_element};
 use crate::plan::{Plan, Storage};
-use crate::runtime::{Context, Precision, with_real};
+use crate::runtime::{Context, Precision};
 
 pub(crate) struct KernelStore<'a> {
     pub gram: &'a Gram<'a>,
@@ -22,7 +22,7 @@ pub(crate) struct KernelStore<'a> {
     pool: PagePool<'a>,
     /// Only the first to ask tries to compute the full matrix.
     is_full_claimed: AtomicBool,
-    full: OnceLock<FullMatrix<'a>>,
+    full: OnceLock<ClassBlocks<'a>>,
 }
 
 impl KernelStore<'_> {
@@ -47,40 +47,51 @@ impl KernelStore<'_> {
 impl<'a> KernelStore<'a> {
     /// How K is now held in this precision.
     pub(super) fn storage(&self, precision: Precision) -> Storage {
-        let is_full = precision == Precision::F32 && self.full.get().is_some();
+        let is_full = self.full.get().is_some_and(|full| full.precision == precision);
         if is_full { Storage::Full } else { self.plan.storage(precision) }
     }
 
-    /// A new matrix of that kind.
+    /// A new matrix of that kind, for these rows.
     pub(super) fn matrix(
         &'a self,
         precision: Precision,
+        rows: &[Row],
         context: Context<'_>,
-    ) -> Box<dyn KernelMatrix + 'a> {
-        let (name, matrix): (_, Box<dyn KernelMatrix>) =
-            match (self.storage(precision), self.full.get()) {
-                (Storage::Full, Some(full)) => ("in_full", Box::new(full)),
-                (Storage::RowCache | Storage::Full, _) => (
-                    "in_row_cache",
-                    with_real!(precision, T => Box::new(RowCache::<T>::new(self.gram, &self.pool))),
-                ),
-                (Storage::Recomputed, _) => (
-                    "in_recomputed",
-                    with_real!(precision, T => Box::new(RecomputedMatrix::<T>::new(self.gram))),
-                ),
-                (Storage::Linear, _) => ("in_linear", Box::new(LinearMatrix(self.gram))),
-                (Storage::Given, _) => ("in_given", Box::new(GivenMatrix(self.gram))),
-            };
+    ) -> Result<Box<dyn KernelMatrix + 'a>> {
+        let (storage, gram) = (self.storage(precision), self.gram);
+        let blocks = self.full.get().filter(|_| storage == Storage::Full);
+        let full = blocks.map_or(Ok(None), |blocks| blocks.matrix(gram, rows, context))?;
+        let (name, matrix): (_, Box<dyn KernelMatrix>) = match (storage, full) {
+            (_, Some(full)) => ("in_full", Box::new(full)),
+            (Storage::RowCache | Storage::Full, _) => (
+                "in_row_cache",
+                with_element!(precision, E => Box::new(RowCache::<E>::new(gram, &self.pool))),
+            ),
+            (Storage::Recomputed, _) => (
+                "in_recomputed",
+                with_element!(precision, E => Box::new(RecomputedMatrix::<E>::new(gram))),
+            ),
+            (Storage::Linear, _) => ("in_linear", Box::new(LinearMatrix(gram))),
+            (Storage::Given, _) => ("in_given", Box::new(GivenMatrix(gram))),
+        };
         context.record(name);
-        matrix
+        Ok(matrix)
     }
 
-    /// Computes all of K, if the cache has room. See [`FullMatrix::new`] for `rows`.
-    pub fn hold_full(&self, rows: &[Row], context: Context<'_>) -> Result<()> {
-        let bytes = rows.len().saturating_pow(2).saturating_mul(size_of::<f32>());
-        let is_first = !self.is_full_claimed.swap(true, Relaxed);
-        if let Some(memory) = is_first.then(|| self.pool.take(bytes)).flatten() {
-            let full = FullMatrix::new(self.gram, rows, bytemuck::cast_slice_mut(memory), context)?;
+    /// Has each pair of these classes hold all of its K, if the cache has room.
+    pub fn hold_full(
+        &self,
+        classes: &[Vec<Row>],
+        precision: Precision,
+        context: Context<'_>,
+    ) -> Result<()> {
+        let [own, between] =
+            ClassBlocks::sizes(classes).map(|len| len.saturating_mul(size_of::<f32>()));
+        let pairs_at_once = context.threads().min(classes.len().pow(2) / 2);
+        let take = || self.pool.take(own, between.saturating_mul(pairs_at_once));
+        if let Some(memory) = (!self.is_full_claimed.swap(true, Relaxed)).then(take).flatten() {
+            let values = bytemuck::cast_slice_mut(memory);
+            let full = ClassBlocks::new(self.gram, (classes, precision), values, context)?;
             self.full.get_or_init(|| full);
         }
         Ok(())
@@ -98,6 +109,6 @@ impl<'a> KernelStore<'a> {
         if self.plan.sums_through_w() {
             return LinearMatrix(self.gram).add_through_w(terms, targets, sums, context);
         }
-        with_real!(precision, T => self.gram.add_product::<T>(terms, targets.into(), sums, context))
+        with_element!(precision, E => self.gram.add_product::<E>(terms, targets.into(), sums, context))
     }
 }

@@ -70,22 +70,27 @@ struct Holding {
     forced: &'static [(&'static str, bool)],
     cache_size: f64,
     event: &'static str,
+    /// The rows in a class of the full matrix.
+    class: usize,
 }
 
 const RECOMPUTED: Holding = Holding {
     forced: &[("linear_matrix", false), ("row_cache", false)],
     cache_size: 0.0,
     event: "in_recomputed",
+    class: ROWS,
 };
 const CACHED: Holding = Holding {
     forced: &[("linear_matrix", false), ("row_cache", true), ("gathered_submatrix", true)],
     cache_size: 50.0,
     event: "reordered_rows",
+    class: ROWS,
 };
 /// Room for a few rows, so that some are evicted and others find none.
 const EVICTING: Holding = Holding { cache_size: 0.1, ..CACHED };
 const FULL: Holding = Holding { event: "in_full", ..CACHED };
-const LINEAR: Holding = Holding { forced: &[], cache_size: 0.0, event: "in_linear" };
+const FULL_PAIR: Holding = Holding { class: 310, ..FULL };
+const LINEAR: Holding = Holding { forced: &[], event: "in_linear", ..RECOMPUTED };
 const GIVEN: Holding = Holding { event: "in_given", ..LINEAR };
 
 /// Takes products and submatrices while random samples are shrunk and restored, and checks each
@@ -99,6 +104,8 @@ fn exercise(
     let (mut random, mut results, mut out) =
         (fastrand::Rng::with_seed(0), Vec::new(), Submatrix::default());
     let (roundoff, len) = (matrix.plan().shape.roundoff(matrix.precision()), order.len());
+    let int16 = matrix.plan().shape.int16_roundoff.filter(|_| matrix.precision() == Precision::I16);
+    let roundoff = roundoff + int16.unwrap_or(0.0);
     let scales: Vec<f64> = Row::all(ROWS).map(|row| matrix.error_scale(row)).collect();
     let bound = |a: Row, b: Row| roundoff * scales[a.get()] * scales[b.get()];
     let mut active = len;
@@ -167,7 +174,12 @@ fn run(
         let gram = Gram::new((case.kernel, Origin::Fixed), samples, &ids, context)?;
         KernelStore::open(&gram, holding.cache_size, context, |store| {
             if holding.event == FULL.event {
-                store.hold_full(&Vec::from_iter((0..ROWS).rev().map(Row::from)), context)?;
+                let all = Vec::from_iter((0..ROWS).rev().map(Row::from));
+                store.hold_full(
+                    &Vec::from_iter(all.chunks(holding.class).map(Vec::from)),
+                    precision,
+                    context,
+                )?;
             }
             let rows: Vec<Row> = Row::all(ROWS).filter(|row| row.0 % 50 != 0).collect();
             let mut matrix = ProblemMatrix::new(store, &rows);
@@ -193,10 +205,11 @@ fn computed_matrices_are_within_their_bounds_and_agree_to_the_bit() {
                 events.extend(seen);
                 results
             };
-            for (precision, others) in [
-                (Precision::F64, &[CACHED, EVICTING][..]),
-                (Precision::F32, &[CACHED, EVICTING, FULL]),
-            ] {
+            let all = [CACHED, EVICTING, FULL, FULL_PAIR];
+            let allows_int16 = case.kernel.is_psd() == Some(true) && width < 700;
+            let precisions =
+                [(Precision::F64, &all[..2]), (Precision::F32, &all), (Precision::I16, &all)];
+            for &(precision, others) in &precisions[..2 + usize::from(allows_int16)] {
                 let expected = run(RECOMPUTED, precision);
                 for &holding in others {
                     assert!(

@@ -5,33 +5,36 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use super::conventions::fold_beyond;
-use super::{DecisionFunctions, ModelParts, Purpose, get_or_build};
+use super::sign_bounds::{ErrorFactors, SignBounds, error};
+use super::{DecisionFunctions, ModelParts, get_or_build};
 use crate::data::{Index, Matrix, Row, SampleId, Samples, SparseRow};
 use crate::error::{Error, Result};
 use crate::kernel::{
-    BATCH, Batch, EncodedRows, Gram, Origin, Panel, RowBlock, TileShape, TileSpace,
+    BATCH, Batch, Element, EncodedRows, Gram, Origin, Panel, RowBlock, TileShape, TileSpace,
 };
-use crate::runtime::{Context, Precision, Real, add_weighted, memory};
+use crate::runtime::{Context, Precision, Real, Strategy, add_weighted, memory};
 
 /// The most decision values, or weights of a linear model, held at once.
 const MOST_VALUES: usize = 1 << 24;
 /// Samples and batches in one request for given kernel values. Fewer samples meet more batches.
 const GIVEN_SAMPLES: usize = 256;
 const GIVEN_BATCHES: usize = 8;
-/// With no more float32 error than this, too few labels are unsure to repay a finer bound.
-const SMALL_ERROR: f64 = 0.01;
+/// A linear model with more functions than this applies its weights through the tile
+/// (`banking77-linear-labels`).
+const TILED_FUNCTIONS: usize = 24;
+/// Tasks are smaller than a panel while there would be fewer than this.
+const LEAST_TASKS: usize = 128;
 
 /// One sample's decision values.
 pub(super) struct Decisions<'a> {
     pub values: &'a [f64],
-    /// Value i errs by at most `error * weighted_l1[i]`; `None` when the values are final.
-    error: Option<f64>,
-    weighted_l1: &'a [f64],
+    /// The sample's error factors, and each function's; `None` when the values are final.
+    errors: Option<(ErrorFactors, &'a [ErrorFactors])>,
 }
 
 impl Decisions<'_> {
     pub fn has_sure_sign(&self, index: usize) -> bool {
-        self.error.is_none_or(|error| self.values[index].abs() > error * self.weighted_l1[index])
+        self.errors.is_none_or(|(own, all)| self.values[index].abs() > error(&all[index], &own))
     }
 }
 
@@ -46,25 +49,25 @@ struct BatchTerms {
 
 /// A model, arranged for prediction.
 pub(super) struct Evaluator {
-    /// The support vectors, unless kernel values are given.
+    /// The vectors that samples meet, unless kernel values are given.
     gram: Option<Gram<'static>>,
-    /// Those as the tile takes them: in float32 and in float64, for each size of group. The SIMD
-    /// level chooses the size, and may differ from one call to the next.
-    packed: [[OnceLock<Box<dyn Any + Send + Sync>>; TileShape::LARGEST_GROUP]; 2],
+    /// The functions of those, if they are not the model's own.
+    own_functions: Option<DecisionFunctions>,
+    /// Those as the tile takes them: in each precision, for each size of group. The SIMD level
+    /// chooses the size, and may differ from one call to the next.
+    packed: [[OnceLock<Box<dyn Any + Send + Sync>>; TileShape::LARGEST_GROUP]; 3],
     /// With a linear kernel, for each column the weight in each decision function.
     weights: Option<Vec<f64>>,
     batches: Vec<BatchTerms>,
-    /// For each decision function, the sum of |coefficient| x error scale that bounds its error.
-    weighted_l1: Vec<f64>,
-    /// Whether float32 would leave few labels in error.
-    pub suits_float32: bool,
+    /// Found by the first prediction of labels.
+    sign_bounds: OnceLock<SignBounds>,
 }
 
 /// A thread's buffers.
-struct Scratch<T> {
+struct Scratch<E: Element> {
     block: RowBlock,
-    panel: Option<Panel<T>>,
-    kernel: TileSpace<T>,
+    panel: Option<Panel<E>>,
+    kernel: TileSpace<E::Real>,
     /// For each decision function, a value for each sample of the task.
     sums: Vec<f64>,
     values: Vec<f64>,
@@ -78,54 +81,62 @@ impl Evaluator {
         any_width: bool,
         context: Context<'_>,
     ) -> Result<Self> {
-        let (all, kernel) =
-            (Vec::from_iter(SampleId::all(parts.support.len())), (parts.kernel, Origin::Fixed));
-        let encode = |vectors| match any_width || all.is_empty() {
-            // In sparse form, no vectors take no memory however wide they are.
-            true => EncodedRows::new(kernel, &fold_beyond(vectors, parts.features)?, &all, context),
-            false => EncodedRows::new(kernel, vectors, &all, context),
+        let encode = |vectors: &Matrix<'_>| {
+            let all = Vec::from_iter(SampleId::all(vectors.rows()));
+            EncodedRows::new((parts.kernel, Origin::Fixed), vectors, &all, context)
         };
-        let gram = parts
-            .vectors
-            .as_ref()
-            .map(encode)
-            .transpose()?
-            .map(|rows| Gram::of_rows(rows, context));
-        let count = parts.intercepts.len();
-        let linear = gram.as_ref().and_then(Gram::rows).filter(|rows| {
+        let encode_support = |vectors: &Matrix<'_>| match any_width || vectors.rows() == 0 {
+            // In sparse form, no vectors take no memory however wide they are.
+            true => encode(&fold_beyond(vectors, parts.features)?),
+            false => encode(vectors),
+        };
+        let mut rows = parts.vectors.as_ref().map(encode_support).transpose()?;
+        let (count, mut weights, mut own_functions) = (parts.intercepts.len(), None, None);
+        let linear = rows.as_ref().filter(|rows| {
             // Wide data has no offsets, whose digits only the weights would keep.
             let is_too_wide = rows.encoder.is_wide() && rows.encoder.width * count > MOST_VALUES;
             parts.kernel.traits().is_linear && !is_too_wide
         });
-        let mut weights =
-            linear.map(|rows| memory::zeros(rows.encoder.width * count)).transpose()?;
-        let mut batches = vec![BatchTerms::default(); all.len().div_ceil(BATCH)];
-        let mut weighted_l1 = vec![0.0; count];
-        let roundoff = gram.as_ref().map_or(0.0, |gram| gram.shape.roundoff(Precision::F32));
-        for (function, terms) in functions.iter().enumerate() {
-            context.check()?;
-            let terms = terms.iter().map(|&(vector, b)| (Row(vector), b));
-            if let Some((rows, weights)) = linear.zip(weights.as_mut()) {
-                let column = weights.iter_mut().skip(function).step_by(count);
-                column.zip(rows.combine(terms, context)).for_each(|(weight, w)| *weight = w);
-                continue;
-            }
-            terms.clone().for_each(|(row, b)| {
-                batches[row.get() / BATCH].push(function, row.get() % BATCH, b)
-            });
-            let Some(gram) = &gram else { continue };
-            weighted_l1[function] =
-                terms.clone().map(|(row, b)| b.abs() * gram.error_scale(row)).sum();
-            if parts.purpose != Purpose::Regress && roundoff * weighted_l1[function] > SMALL_ERROR {
-                weighted_l1[function] *= gram.rbf_error_share(&Vec::from_iter(terms), context)?;
+        if let Some(support) = linear {
+            let (by_function, width) =
+                (weights_of(support, functions, context)?, support.encoder.width);
+            let may_tile = !support.encoder.is_wide() && count * width > 0;
+            if may_tile && context.choose(Strategy::TiledWeights, count > TILED_FUNCTIONS) {
+                // Each w is then the one support vector of its function.
+                let own = own_functions.insert(DecisionFunctions::default());
+                (0..count as u32).try_for_each(|vector| own.push([(vector, 1.0)].into_iter()))?;
+                rows = Some(encode(&Matrix::dense(count, width, by_function)?)?);
+            } else {
+                let at = |index: usize| by_function[index % count * width + index / count];
+                weights = Some(memory::collect((0..count * width).map(at))?);
             }
         }
-        let is_small =
-            |(l1, intercept): (&f64, &f64)| roundoff * l1 < 0.1 * (1.0 + intercept.abs());
-        let suits_float32 = weights.is_none()
-            && gram.as_ref().is_some_and(|gram| gram.shape.fits_float32)
-            && weighted_l1.iter().zip(&parts.intercepts).all(is_small);
-        Ok(Self { gram, packed: Default::default(), weights, batches, weighted_l1, suits_float32 })
+        let vectors = rows.as_ref().map_or(parts.support.len(), |rows| rows.len);
+        let mut batches = vec![BatchTerms::default(); vectors.div_ceil(BATCH)];
+        let summed = own_functions.as_ref().unwrap_or(functions).iter().enumerate();
+        for (function, terms) in summed.filter(|_| weights.is_none()) {
+            context.check()?;
+            for &(vector, b) in terms {
+                batches[vector as usize / BATCH].push(function, vector as usize % BATCH, b);
+            }
+        }
+        let gram = rows.map(|rows| Gram::of_rows(rows, context));
+        let (packed, sign_bounds) = Default::default();
+        Ok(Self { gram, own_functions, packed, weights, batches, sign_bounds })
+    }
+
+    /// The precisions in which to try for labels before float64, from the coarsest.
+    pub fn quick_precisions(
+        &self,
+        (parts, functions): (&ModelParts, &DecisionFunctions),
+        context: Context<'_>,
+    ) -> Result<&[Precision]> {
+        let Some(gram) = self.gram.as_ref().filter(|_| self.weights.is_none()) else {
+            return Ok(&[]);
+        };
+        let functions = self.own_functions.as_ref().unwrap_or(functions);
+        let find = || SignBounds::new(gram, functions, &parts.intercepts, context);
+        Ok(&get_or_build(&self.sign_bounds, find)?.precisions)
     }
 
     fn rows(&self) -> Option<&EncodedRows> {
@@ -134,30 +145,35 @@ impl Evaluator {
 
     /// Rough processor cycles to apply a model to `matrix`.
     pub fn cost(parts: &ModelParts, matrix: &Matrix<'_>) -> f64 {
-        let vectors = if parts.kernel.traits().is_linear { 0 } else { parts.support.len() };
-        let entries =
-            parts.vectors.as_ref().map_or(0, Matrix::stored).min(vectors * parts.features);
-        let for_each_row = 2 * vectors + entries / 16 + 8 * parts.intercepts.len();
+        let (functions, is_linear) = (parts.intercepts.len(), parts.kernel.traits().is_linear);
+        let vectors = if is_linear { functions } else { parts.support.len() };
+        let entries = match &parts.vectors {
+            Some(_) if is_linear => functions * matrix.stored() / matrix.rows().max(1),
+            stored => stored.as_ref().map_or(0, Matrix::stored),
+        };
+        let for_each_row = 2 * vectors + entries / 16 + 8 * functions;
         // A single sample cannot be split.
-        matrix.rows().saturating_sub(1) as f64 * for_each_row as f64 + 4.0 * matrix.stored() as f64
+        matrix.rows().saturating_sub(1) as f64 * for_each_row as f64 + 8.0 * matrix.stored() as f64
     }
 
-    fn packed<T: Real>(
+    fn packed<E: Element>(
         &self,
         rows: &EncodedRows,
         shape: TileShape,
         context: Context<'_>,
-    ) -> Result<&[Batch<T>]> {
-        let packed = get_or_build(&self.packed[T::PRECISION as usize][shape.group - 1], || {
-            let all = Vec::from_iter(Row::all(rows.len));
-            let pack = |part| Ok(Batch::<T>::new(rows, &all[part], shape));
+    ) -> Result<&[Batch<E>]> {
+        let packed = get_or_build(&self.packed[E::KIND as usize][shape.group - 1], || {
+            let pack = |part: Range<usize>| {
+                let members = part.map(|row| rows.operand::<E>(row.into()));
+                Ok(Batch::<E>::new(members, rows.encoder.tile_columns(), shape))
+            };
             Ok(Box::new(context.try_map_ranges(rows.len, BATCH, pack)?))
         })?;
-        Ok(packed.downcast_ref::<Vec<Batch<T>>>().map_or(&[], Vec::as_slice))
+        Ok(packed.downcast_ref::<Vec<Batch<E>>>().map_or(&[], Vec::as_slice))
     }
 
     /// Has `finish` turn the decision values of each listed sample into `width` outputs.
-    pub fn map<T: Real>(
+    pub fn map<E: Element>(
         &self,
         parts: &ModelParts,
         (samples, listed): (Samples<'_>, &[u32]),
@@ -181,17 +197,29 @@ impl Evaluator {
         let tiled = tiled.map(|rows| {
             (
                 rows,
-                TileShape::choose(&rows.shape(), context).narrowed_to::<T>(listed.len(), context),
+                TileShape::choose(&rows.shape(), context)
+                    .narrowed_to::<E::Real>(listed.len(), context),
             )
         });
         let packed =
-            tiled.map_or(Ok(&[][..]), |(rows, shape)| self.packed::<T>(rows, shape, context))?;
-        let step = tiled.map_or(GIVEN_SAMPLES, |(_, shape)| shape.lanes::<T>(context.simd));
+            tiled.map_or(Ok(&[][..]), |(rows, shape)| self.packed::<E>(rows, shape, context))?;
+        let (share, simd) = (listed.len().div_ceil(LEAST_TASKS), context.simd);
+        let step = match (tiled, self.rows()) {
+            // Wide data looks each rare column up once for a whole panel.
+            (Some((rows, shape)), _) if rows.encoder.is_wide() => shape.lanes::<E::Real>(simd),
+            (Some((_, shape)), _) => share
+                .next_multiple_of(shape.strip::<E::Real>(simd))
+                .min(shape.lanes::<E::Real>(simd)),
+            (None, Some(rows)) => (16_384 / (rows.density as usize + 1)).clamp(1, GIVEN_SAMPLES),
+            (None, None) => GIVEN_SAMPLES,
+        };
         let step = step.min(MOST_VALUES / 4 / functions.max(1)).max(1);
 
         let scratch = || Scratch {
             block: RowBlock::default(),
-            panel: tiled.map(|(rows, shape)| Panel::<T>::new(rows, shape, context.simd)),
+            panel: tiled.map(|(rows, shape)| {
+                Panel::<E>::new(rows.encoder.tile_columns(), shape, context.simd)
+            }),
             kernel: TileSpace::default(),
             sums: Vec::new(),
             values: vec![0.0; functions],
@@ -207,16 +235,20 @@ impl Evaluator {
                     .zip(sums)
                     .for_each(|(value, (sum, intercept))| *value = sum + intercept);
                 let is_finite = values.iter().fold(true, |all, value| all & value.is_finite());
-                let error = match tiled {
-                    Some((rows, _)) if T::PRECISION == Precision::F32 => Some(if is_finite {
-                        rows.float32_error(block.error_scale(lane))
-                    } else {
-                        f64::NAN
-                    }),
+                let errors = match (tiled, self.sign_bounds.get()) {
+                    (Some((rows, _)), Some(bounds)) if E::KIND != Precision::F64 => {
+                        let float = rows.float32_error(block.error_scale(lane));
+                        let [displacement, norm] = match E::KIND {
+                            Precision::I16 => block.displacement_and_norm(lane, &rows.encoder),
+                            _ => [0.0; 2],
+                        };
+                        let float = if is_finite { float } else { f64::NAN };
+                        Some(([float, displacement, norm], &bounds.factors[..]))
+                    }
                     _ if is_finite => None,
                     _ => return Err(Error::Overflow),
                 };
-                finish(Decisions { values, error, weighted_l1: &self.weighted_l1 }, out);
+                finish(Decisions { values, errors }, out);
             }
             Ok(())
         })?;
@@ -224,12 +256,12 @@ impl Evaluator {
     }
 
     /// Fills `scratch.sums` for a few samples.
-    fn sum<T: Real>(
+    fn sum<E: Element>(
         &self,
         parts: &ModelParts,
         (samples, listed): (Samples<'_>, &[u32]),
-        packed: &[Batch<T>],
-        Scratch { block, panel, kernel, sums, values }: &mut Scratch<T>,
+        packed: &[Batch<E>],
+        Scratch { block, panel, kernel, sums, values }: &mut Scratch<E>,
         context: Context<'_>,
     ) -> Result<()> {
         let count = listed.len();
@@ -255,8 +287,8 @@ impl Evaluator {
         };
         rows.encoder.encode(samples.features()?, listed.iter().map(|&row| row as usize), block)?;
         if let Some(panel) = panel {
-            panel.load((0..count).map(|lane| block.row(lane)));
-            let add = |index: usize, values: &[T]| {
+            panel.load((0..count).map(|lane| E::row(block, lane, &rows.encoder)));
+            let add = |index: usize, values: &[E::Real]| {
                 self.batches[index].add(values, panel.lanes, sums, count, context)
             };
             panel.for_each_batch(packed, &parts.kernel, kernel, context, add)?;
@@ -265,7 +297,7 @@ impl Evaluator {
             for lane in 0..count {
                 let row = block.row(lane);
                 if let [value] = &mut values[..] {
-                    *value = row.dot(weights);
+                    *value = row.dot(weights, &rows.encoder);
                 } else {
                     values.fill(0.0);
                     let terms =
@@ -281,6 +313,27 @@ impl Evaluator {
         }
         Ok(())
     }
+}
+
+/// Each linear function's w in turn.
+fn weights_of(
+    support: &EncodedRows,
+    functions: &DecisionFunctions,
+    context: Context<'_>,
+) -> Result<Vec<f64>> {
+    let width = support.encoder.width;
+    let mut weights = memory::zeros(functions.iter().len() * width)?;
+    let tasks = Vec::from_iter(functions.iter().zip(weights.chunks_mut(width.max(1))));
+    context.for_each(
+        tasks.into_iter(),
+        || (),
+        |(), (terms, out)| {
+            let terms = terms.iter().map(|&(vector, b)| (Row(vector), b));
+            out.copy_from_slice(&support.combine(terms, context));
+            Ok(())
+        },
+    )?;
+    Ok(weights)
 }
 
 impl ModelParts {

@@ -117,6 +117,17 @@ impl ModelParts {
         Ok(())
     }
 
+    /// Checks the support vectors' values, which training has done already for its own.
+    pub(super) fn validate_vectors(&self) -> Result<()> {
+        let is_finite = match self.vectors.as_ref().map(Matrix::values) {
+            Some(Values::F32(values)) => all_finite(values),
+            Some(Values::F64(values)) => all_finite(values),
+            None => true,
+        };
+        is_finite.then_some(()).ok_or(Error::InvalidModel("a support vector is not finite".into()))
+    }
+
+    /// Checks all else.
     pub(super) fn validate(&self) -> Result<()> {
         let check = |holds: bool, flaw: &str| {
             if holds { Ok(()) } else { Err(Error::InvalidModel(flaw.into())) }
@@ -153,17 +164,10 @@ impl ModelParts {
                 self.support.iter().all(|&index| (index as usize) < self.features),
                 "a support index is outside the training set",
             ),
-            (Some(matrix), false) => {
-                check(
-                    (matrix.rows(), matrix.columns()) == (vectors, self.features),
-                    "the support vectors have the wrong shape",
-                )?;
-                let finite = match matrix.values() {
-                    Values::F32(values) => all_finite(values),
-                    Values::F64(values) => all_finite(values),
-                };
-                check(finite, "a support vector is not finite")
-            }
+            (Some(matrix), false) => check(
+                (matrix.rows(), matrix.columns()) == (vectors, self.features),
+                "the support vectors have the wrong shape",
+            ),
             _ => check(
                 false,
                 "a precomputed kernel has no support vectors' features, and any other needs them",

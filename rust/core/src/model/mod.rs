@@ -8,6 +8,7 @@ mod libsvm_layout;
 mod predict;
 mod probability;
 mod reorder;
+mod sign_bounds;
 mod weights;
 
 use std::sync::{Arc, OnceLock};
@@ -43,6 +44,7 @@ impl Model {
     /// Checks that the parts agree with each other.
     pub fn new(parts: ModelParts) -> Result<Self> {
         parts.validate()?;
+        parts.validate_vectors()?;
         let functions = parts.functions(&Conventions::default().decoder(&parts))?;
         Ok(Self::join(Arc::new(parts), Arc::new(functions), Conventions::default()))
     }

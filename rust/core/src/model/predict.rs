@@ -7,8 +7,9 @@ use super::probability::{couple, inlier_probability};
 use super::{Calibration, Model, Purpose, Rules, get_or_build};
 use crate::data::{Layout, Matrix, Samples};
 use crate::error::{Error, Result};
-use crate::runtime::Execution;
+use crate::kernel::with_element;
 use crate::runtime::memory::Reserve;
+use crate::runtime::{Execution, Precision};
 
 /// What to compute for each sample.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -93,18 +94,27 @@ impl Model {
             let evaluator = get_or_build(&self.0.evaluator, || {
                 Evaluator::new(parts, &self.0.functions, conventions.any_width, context)
             })?;
-            let all: Vec<u32> = (0..samples.count() as u32).collect();
-            let only_signs_matter =
-                output == Output::Prediction && parts.purpose != Purpose::Regress;
-            if !(only_signs_matter && evaluator.suits_float32) {
-                return evaluator.map::<f64>(parts, (samples, &all), width, &finish, context);
+            let mut listed: Vec<u32> = (0..samples.count() as u32).collect();
+            let quick = match output == Output::Prediction && parts.purpose != Purpose::Regress {
+                true => evaluator.quick_precisions((parts, &self.0.functions), context)?,
+                false => &[],
+            };
+            if quick.is_empty() {
+                return evaluator.map::<f64>(parts, (samples, &listed), width, &finish, context);
             }
-            // Float32 settles most labels. Those that its rounding could change are redone.
-            let mut labels = evaluator.map::<f32>(parts, (samples, &all), 1, &finish, context)?;
-            let unsure: Vec<u32> =
-                all.into_iter().filter(|&row| labels[row as usize].is_nan()).collect();
-            let redone = evaluator.map::<f64>(parts, (samples, &unsure), 1, &finish, context)?;
-            unsure.into_iter().zip(redone).for_each(|(row, label)| labels[row as usize] = label);
+            // Each precision settles the labels that its rounding could not change.
+            let mut labels = vec![f64::NAN; listed.len()];
+            for &precision in quick.iter().chain(&[Precision::F64]) {
+                let given = (samples, &listed[..]);
+                let found =
+                    with_element!(precision, E => evaluator.map::<E>(parts, given, 1, &finish, context))?;
+                context.record(["labels_in_int16", "labels_in_float32", "labels_in_float64"][precision as usize]);
+                listed.iter().zip(found).for_each(|(&row, label)| labels[row as usize] = label);
+                listed.retain(|&row| labels[row as usize].is_nan());
+                if listed.is_empty() {
+                    break;
+                }
+            }
             Ok(labels)
         })
     }

@@ -201,6 +201,11 @@ impl Context<'_> {
         })
     }
 
+    /// The threads that it has. No result may depend on this.
+    pub fn threads(&self) -> usize {
+        self.threads
+    }
+
     /// This context, with [`check`](Self::check) also failing after `deadline`.
     pub fn until(self, deadline: Option<Instant>) -> Self {
         Self { deadline, ..self }

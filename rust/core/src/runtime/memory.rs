@@ -74,7 +74,25 @@ pub fn with_capacity<T>(len: usize) -> Result<Vec<T>> {
 
 /// `len` zeros, whose pages the system provides only as they are written.
 pub fn zeros<T: bytemuck::Zeroable>(len: usize) -> Result<Vec<T>> {
-    bytemuck::try_zeroed_vec(len).map_err(|()| out_of_memory::<T>(len))
+    let mut list = bytemuck::try_zeroed_vec(len).map_err(|()| out_of_memory::<T>(len))?;
+    advise_huge_pages(&mut list);
+    Ok(list)
+}
+
+/// The first write to a small page costs more than filling it, so a large buffer asks for huge ones.
+#[cfg_attr(target_os = "linux", expect(unsafe_code, reason = "std has no madvise"))]
+fn advise_huge_pages<T>(_buffer: &mut [T]) {
+    #[cfg(target_os = "linux")]
+    {
+        const HUGE_PAGE: usize = 2 << 20;
+        let start = _buffer.as_mut_ptr().cast::<u8>();
+        let skipped = start.align_offset(HUGE_PAGE);
+        let bytes = size_of_val(_buffer).saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+        if bytes > 0 {
+            // SAFETY: the range lies inside the buffer, and this advice changes none of its contents.
+            unsafe { libc::madvise(start.add(skipped).cast(), bytes, libc::MADV_HUGEPAGE) };
+        }
+    }
 }
 
 /// A copy of `items`.

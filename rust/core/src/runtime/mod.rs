@@ -15,6 +15,7 @@ pub use simd::SimdLevel;
 pub use strategy::Experiment;
 pub(crate) use strategy::{Choices, Overrides, Strategy};
 pub(crate) use sum::{
-    CompensatedSum, add_dots, add_scaled, add_weighted, add_weighted_rows, simd_dot,
+    CompensatedSum, add_dots, add_product_compensated, add_scaled, add_weighted, add_weighted_rows,
+    simd_dot,
 };
 pub use timers::{Phase, Tally, Timers};

@@ -13,9 +13,11 @@ const CACHE_LINE: usize = 64;
 /// The widest vector of `T` at level `S`.
 pub(crate) type Vector<T, S> = <T as SimdFloatElement>::Native<S>;
 
-/// The type that kernel values are computed and kept in. Their sums are always float64.
+/// How kernel values are computed, from the coarsest. Their sums are always float64.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Precision {
+    /// Float32 values, from samples that are rounded to 16-bit integers.
+    I16,
     F32,
     #[default]
     F64,
@@ -25,7 +27,7 @@ pub(crate) enum Precision {
 macro_rules! with_real {
     ($precision:expr, $real:ident => $body:expr) => {
         match $precision {
-            $crate::runtime::Precision::F32 => {
+            $crate::runtime::Precision::I16 | $crate::runtime::Precision::F32 => {
                 type $real = f32;
                 $body
             }
@@ -39,6 +41,15 @@ macro_rules! with_real {
 pub(crate) use with_real;
 
 impl Precision {
+    pub fn finer(self) -> Option<Self> {
+        match self {
+            Self::I16 => Some(Self::F32),
+            Self::F32 => Some(Self::F64),
+            Self::F64 => None,
+        }
+    }
+
+    /// That of the kernel values' type.
     pub fn epsilon(self) -> f64 {
         with_real!(self, T => <T as Real>::EPSILON)
     }
@@ -116,11 +127,11 @@ pub(crate) struct Aligned<T> {
     len: usize,
 }
 
-impl<T: Real> Aligned<T> {
+impl<T: bytemuck::Pod> Aligned<T> {
     const SLACK: usize = CACHE_LINE / size_of::<T>();
 
     pub fn zeros(len: usize) -> Self {
-        Self::within(vec![T::of(0.0); len + Self::SLACK])
+        Self::within(vec![T::zeroed(); len + Self::SLACK])
     }
 
     fn within(storage: Vec<T>) -> Self {

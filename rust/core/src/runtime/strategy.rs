@@ -24,18 +24,28 @@ macro_rules! strategies {
 strategies! {
     /// Begin with float32 kernel values.
     Float32 = "float32" for "cancer",
-    /// Do so in small subproblems too, where they can share cached values.
+    /// In labels and linear fits, take dot products from samples rounded to 16-bit integers.
+    Int16 = "int16" for "isolet-labels",
+    /// Bound the effect of that rounding over groups of support vectors, and not one by one.
+    GroupedErrorBound = "grouped_error_bound" for "sst2-labels",
+    /// Begin with float32 in small subproblems too, where they can share cached values.
     SharedFloat32 = "shared_float32" for "reuters",
     /// Keep rows of K in an LRU cache.
     RowCache = "row_cache" for "reuters",
     /// Compute all of K before the first subproblem.
     FullMatrix = "full_matrix" for "reuters",
+    /// With more columns than rows, compute K once in float64, from X as it is.
+    ShortFatProduct = "short_fat_product" for "arcene",
     /// Compute all of K once most samples look like support vectors.
     LateFullMatrix = "late_full_matrix" for "imdb",
     /// With the linear kernel, multiply by K through the weight vector w.
     LinearMatrix = "linear_matrix" for "adult-linear",
     /// With the linear kernel, change to cached float32 rows if the fit is long.
     LinearRowCache = "linear_row_cache" for "assays-linear",
+    /// With the linear kernel, begin small subproblems with those rows.
+    LinearSmallPairs = "linear_small_pairs" for "banking77-linear",
+    /// Predict with many vectors w through the tile.
+    TiledWeights = "tiled_weights" for "banking77-linear-labels",
     /// Keep the samples packed for the tile from one product to the next.
     KeptPanels = "kept_panels" for "ijcnn1-tight",
     /// Copy the working set's matrix from cached rows.
@@ -75,6 +85,8 @@ strategies! {
 
     /// Solve a small problem as one working set.
     SingleSet = "single_set" for "iris",
+    /// And a larger one, where its matrix is likely to be held already.
+    SingleHeldSet = "single_held_set" for "digits",
     /// A smaller working set, where products are cheap beside its matrix.
     SmallSet = "small_set" for "cancer-raw",
     /// A larger one after an ill-conditioned one.

@@ -14,26 +14,22 @@ pub(crate) struct CompensatedSum {
 impl CompensatedSum {
     #[inline(always)]
     pub fn add(&mut self, term: f64) {
-        self.add_with_error(term, 0.0);
-    }
-
-    #[inline(always)]
-    pub fn add_product(&mut self, a: f64, b: f64) {
-        let product = a * b;
-        self.add_with_error(product, a.mul_add(b, -product));
-    }
-
-    #[inline(always)]
-    fn add_with_error(&mut self, term: f64, error: f64) {
-        let sum = self.sum + term;
-        let absorbed = sum - self.sum;
-        let lost = (self.sum - (sum - absorbed)) + (term - absorbed);
-        *self = Self { sum, error: self.error + (error + lost) };
+        add_product_compensated([&mut self.sum, &mut self.error], 1.0, term);
     }
 
     pub fn value(&self) -> f64 {
         self.sum + self.error
     }
+}
+
+/// Adds a b to the parts of a [`CompensatedSum`]. Kept in two arrays, those vectorise.
+#[inline(always)]
+pub(crate) fn add_product_compensated([sum, error]: [&mut f64; 2], a: f64, b: f64) {
+    let (term, before) = (a * b, *sum);
+    *sum += term;
+    let absorbed = *sum - before;
+    let lost = (before - (*sum - absorbed)) + (term - absorbed);
+    *error += a.mul_add(b, -term) + lost;
 }
 
 /// Adds `weight * row` to `sums` for each term. Rows may be longer than `sums`.

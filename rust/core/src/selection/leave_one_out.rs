@@ -1,6 +1,6 @@
 //! Exact leave-one-out, which re-solves only what the full solution leaves open.
 
-use super::refit::Refitter;
+use super::refit::{Refitter, for_refits};
 use super::search::Search;
 use super::seed::seed;
 use super::{Fold, HeldOut};
@@ -37,6 +37,7 @@ pub fn leave_one_out(
         return Err(Error::InvalidData(flaw.into()));
     }
     execution.run(set.fit_cycles(data.samples) * count as f64, |context| {
+        let context = for_refits(context);
         let (kernel, _) = params.resolve_kernel(data.samples, &own_weights, context)?;
         if class_weights.is_some() || output != Output::Prediction {
             let folds = single_folds(class_weights, data, &set)?;

@@ -2,7 +2,7 @@
 
 use crate::data::{Member, Row};
 use crate::error::Result;
-use crate::runtime::{Context, Precision};
+use crate::runtime::{Context, Precision, Strategy};
 use crate::solver::{Settings, Solver, Stop};
 use crate::train::{DecisionFunction, Formulation, LocalBackend, Start, Subproblem, warm_start};
 
@@ -78,6 +78,12 @@ impl Refitter<'_, '_> {
         )?;
         Ok(values)
     }
+}
+
+/// Refits read the solver's own decision values, for which 16-bit integers are too coarse.
+pub(super) fn for_refits(mut context: Context<'_>) -> Context<'_> {
+    context.choices.overrides = context.choices.overrides.with(Strategy::Int16, false);
+    context
 }
 
 /// Whether the solver's own Kb is good to within the tolerance.

@@ -1,7 +1,7 @@
 //! Cross-validation of many parameter sets, each solve starting from an earlier one.
 
 use super::predict::apply;
-use super::refit::Refitter;
+use super::refit::{Refitter, for_refits};
 use super::seed::CPath;
 use super::{Fold, HeldOut};
 use crate::data::{Index, Member};
@@ -47,7 +47,7 @@ pub fn cross_validate(
     folds.iter().try_for_each(|fold| fold.validate(data, &set))?;
     let cycles = set.fit_cycles(data.samples) * (candidates.len() * folds.len()) as f64;
     execution.run(cycles, |context| {
-        let search = Search { data, set: &set, output, context };
+        let search = Search { data, set: &set, output, context: for_refits(context) };
         search.run(candidates, folds)
     })
 }

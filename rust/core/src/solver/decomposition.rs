@@ -121,22 +121,19 @@ impl Decomposition<'_> {
                 scan = self.scan()?;
             }
             if let Some(reason) = self.reason_to_stop(&scan.bounds) {
-                let needs_float64 = |stop| {
-                    self.precision == Precision::F32
-                        && matches!(stop, Stop::Rounding | Stop::Stalled)
+                let has_finer = self.precision != Precision::F64 || self.plan.shape.is_provisional;
+                let stop = match reason {
+                    Stop::Rounding | Stop::Stalled if has_finer => Some(reason),
+                    _ => self.confirm(reason, scan.bounds)?,
                 };
-                let stop = if needs_float64(reason) {
-                    Some(reason)
-                } else {
-                    self.confirm(reason, scan.bounds)?
-                };
-                match stop {
-                    Some(Stop::Rounding | Stop::Stalled) if self.precision == Precision::F32 => {
-                        self.begin(Precision::F64, None)?;
-                        continue;
-                    }
-                    Some(stop) => return Ok(stop),
-                    None => scan = self.scan()?,
+                match (stop, self.precision.finer()) {
+                    (Some(Stop::Rounding), Some(finer)) => self.begin(finer, None)?,
+                    (Some(Stop::Stalled), Some(_)) => self.begin(Precision::F64, None)?,
+                    (Some(stop), _) => return Ok(stop),
+                    (None, _) => scan = self.scan()?,
+                }
+                if stop.is_some() {
+                    continue;
                 }
             }
             match self.better_precision(scan.active) {
@@ -171,7 +168,7 @@ impl Decomposition<'_> {
     /// Takes b and Kb from `known`, or as zero, and updates them to the problem's variables.
     fn begin(&mut self, precision: Precision, known: Option<&DualState>) -> Result<()> {
         let members = self.problem.members();
-        self.context.record(if precision == Precision::F32 { "in_float32" } else { "in_float64" });
+        self.context.record(["in_int16", "in_float32", "in_float64"][precision as usize]);
         self.precision = precision;
         self.gradient.begin(self.problem, known, precision);
         self.coefficients = known
@@ -182,7 +179,7 @@ impl Decomposition<'_> {
         let differs =
             |member: &Member| self.problem.coefficient(*member) != self.coefficients[*member];
         let moved: Vec<Member> = members.clone().filter(differs).collect();
-        self.tally.has_used_float32 |= precision == Precision::F32;
+        self.tally.has_used_float32 |= precision != Precision::F64;
         (self.tally.gap_error, self.tally.start_share) =
             (0.0, if moved.is_empty() { 0.0 } else { START_SHARE });
         self.update(moved, members.len(), self.context.part(0.0, START_SHARE).tracked())?;
@@ -195,9 +192,9 @@ impl Decomposition<'_> {
         let is_due =
             || self.plan.is_float32_due(self.tally.cycles, active, self.norms.support_vectors);
         match (self.precision, self.selector.is_enlarged()) {
-            (Precision::F32, true) => Some(Precision::F64),
+            (Precision::I16 | Precision::F32, true) => Some(Precision::F64),
             (Precision::F64, false) if !self.tally.has_used_float32 && is_due() => {
-                Some(Precision::F32)
+                Some(self.plan.coarsest)
             }
             _ => None,
         }
@@ -286,14 +283,16 @@ impl Decomposition<'_> {
         {
             self.update(vec![member], self.coefficients.len(), self.context)?;
         }
-        let (is_float32, tolerance) =
-            (self.precision == Precision::F32, self.rule.tolerance(&bounds));
+        let (is_float64, tolerance) =
+            (self.precision == Precision::F64, self.rule.tolerance(&bounds));
         let mut error_bound = self.norms.error_bound(self.precision);
         let typical_error = error_bound * self.norms.radius();
-        if !self.settings.verify || !is_float32 && typical_error < 1e-4 * tolerance {
+        if !self.settings.verify || is_float64 && typical_error < 1e-4 * tolerance {
             return Ok(bounds);
         }
-        if is_float32 && typical_error > LOOSE_BOUND * bounds.scale(self.problem.scale) {
+        if self.precision == Precision::F32
+            && typical_error > LOOSE_BOUND * bounds.scale(self.problem.scale)
+        {
             let terms = self.coefficients.iter_enumerated().filter(|term| *term.1 != 0.0);
             let terms: Vec<_> = terms.map(|(member, &b)| (member, b)).collect();
             error_bound *= self
@@ -302,7 +301,7 @@ impl Decomposition<'_> {
         }
         // The objective reads every support vector's Kb, and should be as accurate as the gap.
         let all_support = self.norms.error_estimate(self.precision) > tolerance;
-        self.apply(Phase::Certify, Operation::UpdateExact { forget: !is_float32 })?;
+        self.apply(Phase::Certify, Operation::UpdateExact { forget: is_float64 })?;
         let context = self.context.part(1.0 - VERIFY_SHARE, 1.0 - VERIFY_SHARE / 4.0).tracked();
         // Exact values move the bounds, which may bring other samples near them.
         let mut known = None;

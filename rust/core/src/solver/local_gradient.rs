@@ -20,6 +20,7 @@ pub(crate) struct LocalGradient<'a> {
     /// Each member's row of K and its b. Those from [`add_column`](Self::add_column) come last.
     rows: TiVec<Member, Row>,
     coefficients: TiVec<Member, f64>,
+    error_scales: TiVec<Member, f64>,
     active: ActiveSet,
     /// The latest comes last.
     shrunk: Vec<Shrunk>,
@@ -64,7 +65,7 @@ impl Gradient for LocalGradient<'_> {
     }
 
     fn error_scale(&self, member: Member) -> f64 {
-        self.matrix.error_scale(self.rows[member])
+        self.error_scales[member]
     }
 
     fn error_share(&mut self, terms: &[(Member, f64)], context: Context<'_>) -> Result<f64> {
@@ -154,6 +155,7 @@ impl<'a> LocalGradient<'a> {
             matrix: ProblemMatrix::new(store, rows),
             rows: rows.to_vec().into(),
             coefficients: vec![0.0; rows.len()].into(),
+            error_scales: rows.iter().map(|&row| store.gram.error_scale(row)).collect(),
             active: ActiveSet::new(rows.len()),
             shrunk: Vec::new(),
             unshrinkable: rows.len(),
@@ -180,6 +182,7 @@ impl<'a> LocalGradient<'a> {
     /// Adds a member whose b enters the others' Kb, and whose own Kb is not kept. Its b is zero.
     pub fn add_column(&mut self, row: Row) -> Member {
         self.coefficients.push(0.0);
+        self.error_scales.push(self.matrix.error_scale(row));
         self.rows.push_and_get_key(row)
     }
 

@@ -6,6 +6,9 @@
 use crate::plan::Plan;
 use crate::runtime::Precision;
 
+/// The likely error of a dot product in 16-bit integers, over the two norms.
+const INT16_ROUNDOFF: f64 = 1e-5;
+
 /// Running norms of the coefficients b, each weighted by its sample's error scale s.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct CoefNorms {
@@ -18,12 +21,18 @@ pub(crate) struct CoefNorms {
     path_length: f64,
     /// The roundoff of a kernel value, in epsilons.
     epsilons: f64,
+    /// See [`DataShape::int16_roundoff`](crate::kernel::DataShape::int16_roundoff).
+    int16_roundoff: f64,
 }
 
 impl CoefNorms {
     /// Those of b = 0.
     pub fn new(plan: &Plan) -> Self {
-        Self { epsilons: plan.shape.roundoff(Precision::F64) / f64::EPSILON, ..Self::default() }
+        Self {
+            epsilons: plan.shape.roundoff(Precision::F64) / f64::EPSILON,
+            int16_roundoff: plan.shape.int16_roundoff.unwrap_or(0.0),
+            ..Self::default()
+        }
     }
 
     /// Takes in a change of one coefficient.
@@ -56,16 +65,19 @@ impl CoefNorms {
 
     /// The same for a sample of a given error scale.
     pub fn error_estimate_at(&self, error_scale: f64, precision: Precision) -> f64 {
-        self.epsilons * precision.epsilon() / 4.0
-            * error_scale
-            * self.weighted_squares.max(0.0).sqrt()
+        let roundoff = match precision {
+            Precision::I16 => INT16_ROUNDOFF,
+            _ => self.epsilons * precision.epsilon() / 4.0,
+        };
+        roundoff * error_scale * self.weighted_squares.max(0.0).sqrt()
     }
 
     /// The largest error of a sample's Kb, for each unit of its error scale.
     pub fn error_bound(&self, precision: Precision) -> f64 {
         // Float32 kernel values err the same way each time, so moves that cancel leave no error.
         // In float64 the sums' own rounding is as large, and it never cancels.
-        let size = if precision == Precision::F32 { self.weighted_l1 } else { self.path_length };
-        self.epsilons * precision.epsilon() * size
+        let size = if precision == Precision::F64 { self.path_length } else { self.weighted_l1 };
+        let rounding = if precision == Precision::I16 { self.int16_roundoff } else { 0.0 };
+        (self.epsilons * precision.epsilon() + rounding) * size
     }
 }

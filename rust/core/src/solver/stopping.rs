@@ -11,6 +11,11 @@ const FLOAT32_AIM: f64 = 0.95;
 /// Until its first check, it aims no lower than this many times its likely error, since digits
 /// below that would have to be found again (`magic-c1000`).
 const FIRST_AIM: f64 = 8.0;
+/// The same two in 16-bit integers, whose errors are larger and whose estimate is less hopeful
+/// (`banking77-linear`).
+const INT16_AIMS: [f64; 2] = [0.8, 2.0];
+/// Provisional values give way once their likely error is this share of the tolerance.
+const PROVISIONAL_ERROR: f64 = 1e-3;
 /// It hands over to float64 once its likely error is this share of the tolerance's scale.
 const FLOAT32_ERROR: f64 = 0.1;
 /// Checks that may fail without halving the gap before rounding takes the blame.
@@ -40,6 +45,8 @@ pub(super) struct StoppingRule {
     precision: Precision,
     /// Whether Kb is summed in twice float64's precision.
     is_compensated: bool,
+    /// See [`DataShape::is_provisional`](crate::kernel::DataShape::is_provisional).
+    is_provisional: bool,
     /// The least gap that a failed float64 check has found, and the failures since.
     least_failed_gap: f64,
     failures: u32,
@@ -58,6 +65,7 @@ impl StoppingRule {
             scale,
             precision,
             is_compensated,
+            is_provisional: plan.shape.is_provisional,
             least_failed_gap: f64::INFINITY,
             failures: 0,
         }
@@ -82,13 +90,11 @@ impl StoppingRule {
         if self.precision == Precision::F64 {
             return tolerance.max(floor);
         }
-        let aim = if choices.choose(Strategy::Float32Margin, true) {
-            FLOAT32_AIM * tolerance
-        } else {
-            tolerance
-        }
-        .max(floor);
-        let rough = FIRST_AIM * norms.error_estimate(Precision::F32);
+        let [share, first_aim] =
+            if self.precision == Precision::I16 { INT16_AIMS } else { [FLOAT32_AIM, FIRST_AIM] };
+        let share = if choices.choose(Strategy::Float32Margin, true) { share } else { 1.0 };
+        let (aim, rough) =
+            (floor.max(share * tolerance), first_aim * norms.error_estimate(self.precision));
         let is_first = self.settings.verify && self.least_failed_gap.is_infinite();
         if is_first && rough > aim && choices.choose(Strategy::RoughFirstAim, true) {
             rough
@@ -97,11 +103,17 @@ impl StoppingRule {
         }
     }
 
-    /// Whether this is float32, with an error too large for a few float64 checks to remove.
+    /// Whether there are finer values, and these err too much for a few float64 checks to mend.
     pub fn is_too_coarse(&self, bounds: &KktBounds, norms: &CoefNorms) -> bool {
-        let limit = FLOAT32_ERROR * bounds.scale(self.scale).max(bounds.gap());
-        self.precision == Precision::F32
-            && norms.error_estimate(Precision::F32) > limit.min(self.settings.error_limit)
+        let scale = bounds.scale(self.scale).max(bounds.gap());
+        let limit = match self.precision {
+            Precision::F64 if self.is_provisional => {
+                PROVISIONAL_ERROR * self.settings.tol * scale.min(1.0)
+            }
+            Precision::F64 => return false,
+            _ => self.settings.error_limit.min(FLOAT32_ERROR * scale),
+        };
+        norms.error_estimate(self.precision) > limit
     }
 
     /// The gap's own likely error in float64: a few times that of the Kb with this error scale.

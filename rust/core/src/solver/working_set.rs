@@ -15,6 +15,8 @@ use crate::runtime::{Choices, Precision, Strategy};
 
 /// A problem with no more variables than this is one working set (`iris`).
 const SINGLE_SET: usize = 128;
+/// So is one with up to this many, if its matrix only has to be copied (`digits`).
+const SINGLE_HELD_SET: usize = 512;
 /// The usual range of sizes. The largest one's matrix takes 9 MB in float64.
 const SMALLEST: usize = 64;
 const LARGEST: usize = 1056;
@@ -77,7 +79,11 @@ impl WorkingSetSelector {
         let has_many_free = problem.variables.iter().filter(|v| v.is_free()).count() >= LARGEST;
         Self {
             plan: *plan,
-            kind: if choices.choose(Strategy::SingleSet, count <= SINGLE_SET) {
+            kind: if choices.choose(Strategy::SingleSet, count <= SINGLE_SET)
+                || choices.choose(
+                    Strategy::SingleHeldSet,
+                    count <= SINGLE_HELD_SET && plan.shares_values(count),
+                ) {
                 Kind::Single
             } else {
                 Kind::Usual

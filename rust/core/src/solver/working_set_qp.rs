@@ -34,7 +34,8 @@ impl WorkingSetLayout {
     pub fn new(working_set: &[Var], problem: &Problem) -> Self {
         let mut sorted = working_set.to_vec();
         let mut variables = Vec::with_capacity(sorted.len() + 2 * PADDING);
-        sorted.sort_unstable();
+        // By sign, which keeps each class together.
+        sorted.sort_unstable_by_key(|&index| (problem.variables[index].high > 0.0, index));
         let [split, _] = [0, 1].map(|group| {
             let is_in_group = |index: &Var| problem.variables[*index].group == group;
             variables.extend(sorted.iter().copied().filter(is_in_group).map(Some));

@@ -61,12 +61,7 @@ impl Fitted {
                 calibration: None,
             })
         };
-        fit.model
-            .functions()
-            .enumerate()
-            .map(fitted)
-            .collect::<Result<_>>()
-            .map(Some)
+        fit.model.functions().enumerate().map(fitted).collect::<Result<_>>().map(Some)
     }
 
     /// Its coefficients as a start for `subproblem`.

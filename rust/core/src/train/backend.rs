@@ -64,7 +64,10 @@ impl LocalBackend<'_> {
         if !self.0.plan.begins_with_full(set.classes.len(), largest, context.choices) {
             return Ok(());
         }
-        context.timed(Phase::Update, || self.0.hold_full(&set.classes.concat(), context))
+        // Two classes make one subproblem, and so one block.
+        let classes =
+            if set.classes.len() > 2 { &set.classes } else { &vec![set.classes.concat()] };
+        context.timed(Phase::Update, || self.0.hold_full(classes, self.0.plan.coarsest, context))
     }
 }
 

@@ -26,11 +26,12 @@ pub(crate) use trainer::Trainer;
 pub use training_set::Dataset;
 pub(crate) use training_set::{STATE_BYTES, TrainingSet, check_column};
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::kernel::Gram;
 use crate::matrix::KernelStore;
 use crate::model::Model;
 use crate::runtime::{Execution, Phase};
+use crate::solver::Stop;
 
 /// A trained model, and how its training went.
 #[derive(Clone, Debug)]
@@ -59,36 +60,51 @@ impl Params {
         self.validate()?;
         let set = TrainingSet::new(data, self.formulation)?;
         execution.run(set.fit_cycles(data.samples), |context| {
-            let (kernel, features, gram) = context.timed(Phase::Prepare, || -> Result<_> {
-                let (kernel, features) = self.resolve_kernel(
-                    data.samples,
-                    &set.weights_by_sample(data.samples.count()),
-                    context,
-                )?;
-                Ok((
-                    kernel,
-                    features,
-                    Gram::new(
-                        (kernel, self.formulation.origin()),
-                        data.samples,
-                        &set.ids.raw,
-                        context,
-                    )?,
-                ))
+            let (samples, ids) = (data.samples, &set.ids.raw);
+            let (kernel, features) = context.timed(Phase::Prepare, || {
+                self.resolve_kernel(samples, &set.weights_by_sample(samples.count()), context)
             })?;
-            let fitted = KernelStore::open(&gram, self.cache_size, context, |store| {
-                let backend = &LocalBackend(store);
-                if earlier.is_none() && settings.deadline.is_none() {
-                    backend.prepare(&set, context)?;
-                }
-                Trainer { params: self, set: &set, backend, settings, context }.fit_all(earlier)
+            // It takes the matrix, so that its memory is free before the model is assembled.
+            let train = |gram: Gram<'_>| {
+                let fitted = KernelStore::open(&gram, self.cache_size, context, |store| {
+                    let backend = &LocalBackend(store);
+                    if earlier.is_none() && settings.deadline.is_none() {
+                        backend.prepare(&set, context)?;
+                    }
+                    Trainer { params: self, set: &set, backend, settings, context }.fit_all(earlier)
+                });
+                fitted.map(|fitted| (fitted, gram.moved_origin().cloned()))
+            };
+            // A time limit could not cut one product short.
+            let held = || match settings.deadline {
+                None => Gram::of_short_fat(kernel, samples, ids, context),
+                Some(_) => Ok(None),
+            };
+            let outcome = context.timed(Phase::Prepare, held)?.and_then(|gram| {
+                let is_final = !gram.shape.is_provisional;
+                Some(train(gram)).filter(|outcome| is_final || !lacks_digits(outcome))
+            });
+            let (fitted, origin) = outcome.unwrap_or_else(|| {
+                let encode =
+                    || Gram::new((kernel, self.formulation.origin()), samples, ids, context);
+                train(context.timed(Phase::Prepare, encode)?)
             })?;
-            let space = FeatureSpace { kernel, features, origin: gram.moved_origin() };
+            let space = FeatureSpace { kernel, features, origin: origin.as_ref() };
             let select_rows =
-                |support: &[u32]| data.samples.features()?.select_rows_in(support, context);
+                |support: &[u32]| samples.features()?.select_rows_in(support, context);
             context.timed(Phase::Assemble, || {
                 assemble((&set, &set.decoder), fitted, space, select_rows, context)
             })
         })
+    }
+}
+
+/// Whether a fit ended in a way that kernel values with more digits could change.
+fn lacks_digits<Rest>(outcome: &Result<(Vec<Fitted>, Rest)>) -> bool {
+    match outcome {
+        Ok((all, _)) => {
+            all.iter().any(|it| !matches!(it.report.stop, Stop::Converged | Stop::MaxIter))
+        }
+        Err(error) => matches!(error, Error::NotSeparable | Error::Overflow),
     }
 }

@@ -112,16 +112,20 @@ impl Params {
             return Ok((self.kernel_for(1, 1.0), samples.count()));
         };
         let (rows, columns) = (matrix.rows(), matrix.columns());
-        let moments = match self.kernel.traits().is_given {
-            false => matrix.moments(|row| weights[row], context)?,
-            true if rows == columns => matrix.check_finite(context).map(|()| Moments::default())?,
-            true => {
-                return Err(Error::InvalidData(format!(
-                    "a precomputed kernel matrix must be square; got {rows} x {columns}"
-                )));
-            }
+        if self.kernel.traits().is_given && rows != columns {
+            return Err(Error::InvalidData(format!(
+                "a precomputed kernel matrix must be square; got {rows} x {columns}"
+            )));
+        }
+        let moments = match self.reads_variance() {
+            true => matrix.moments(|row| weights[row], context)?,
+            false => matrix.check_finite(context).map(|()| Moments::default())?,
         };
         Ok((self.kernel_for_moments(columns, moments)?, columns))
+    }
+
+    fn reads_variance(&self) -> bool {
+        self.gamma == Gamma::Scale && self.kernel.traits().parameters.contains(&"gamma")
     }
 
     /// The kernel for samples of this width, whose entries have these moments.
@@ -130,9 +134,8 @@ impl Params {
             return Err(Error::InvalidData("X has no features; at least one is needed".into()));
         }
         let kernel = self.kernel_for(columns, moments.variance());
-        let reads_variance = self.gamma == Gamma::Scale && !self.kernel.traits().is_given;
         let is_finite =
-            kernel.gamma.is_finite() && (moments.variance().is_finite() || !reads_variance);
+            kernel.gamma.is_finite() && (moments.variance().is_finite() || !self.reads_variance());
         is_finite.then_some(kernel).ok_or(Error::Overflow)
     }
 }

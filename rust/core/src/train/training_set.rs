@@ -143,7 +143,10 @@ impl TrainingSet {
     pub fn fit_cycles(&self, samples: Samples<'_>) -> f64 {
         let rows = self.ids.len() as f64;
         match samples {
-            Samples::Matrix(matrix) => rows * (4.0 * rows + matrix.stored() as f64 / 8.0),
+            Samples::Matrix(matrix) => {
+                let stored = matrix.stored() as f64;
+                rows * (4.0 * rows + stored / 8.0) + 4.0 * stored
+            }
             // Work estimated at nothing stays on the calling thread.
             Samples::Callback(_) => 0.0,
         }

@@ -6,8 +6,11 @@ use crate::data::{Index, Matrix, SampleId, SparseRow};
 use crate::kernel::Kernel;
 use crate::runtime::{Context, Strategy};
 
-/// Rows that an encoding is found from.
+/// The most rows that an encoding is found from. Long rows are fewer, with about so many entries
+/// in all (`arcene`).
 pub(crate) const ENCODING_SAMPLE: usize = 63;
+const LEAST_SAMPLE: usize = 7;
+const SAMPLE_ENTRIES: usize = 50_000;
 /// Data is wide if it has this many columns for each entry of an average row.
 const WIDE: usize = 16;
 /// A column of wide data is common if more than one row in so many has it.
@@ -42,10 +45,19 @@ impl Encoding {
         rows: &[SampleId],
         context: Context<'_>,
     ) -> Self {
-        let step = rows.len().div_ceil(ENCODING_SAMPLE).max(1);
-        let mut sample = vec![SparseRow::default(); rows.len().div_ceil(step)];
-        for (entries, &row) in sample.iter_mut().zip(rows.iter().step_by(step)) {
-            matrix.read_row(row.get(), entries);
+        let read = |count: usize| {
+            let step = rows.len().div_ceil(count).max(1);
+            let mut sample = vec![SparseRow::default(); rows.len().div_ceil(step)];
+            for (entries, &row) in sample.iter_mut().zip(rows.iter().step_by(step)) {
+                matrix.read_row(row.get(), entries);
+            }
+            sample
+        };
+        let mut sample = read(LEAST_SAMPLE);
+        let entries: usize = sample.iter().map(|row| row.columns.len()).sum();
+        let count = SAMPLE_ENTRIES * sample.len() / entries.max(1);
+        if count > LEAST_SAMPLE {
+            sample = read(count.min(ENCODING_SAMPLE));
         }
         let centre = match origin {
             _ if kernel.traits().is_gaussian => by_column(&sample, median),

@@ -3,17 +3,22 @@
 mod column_map;
 mod encoder;
 mod encoding;
+mod int16;
+mod row_block;
 
-use encoder::Encoder;
-pub(crate) use encoder::{EncodedRow, RowBlock};
+pub(crate) use encoder::Encoder;
+pub(in crate::kernel) use encoder::FAR_NORM_TERM;
 pub(in crate::kernel) use encoding::for_each_difference;
 pub(crate) use encoding::{ENCODING_SAMPLE, Encoding, Origin};
 use fearless_simd::dispatch;
+pub(crate) use int16::Int16Pair;
+use row_block::Extremes;
+pub(crate) use row_block::{EncodedRow, RowBlock};
 
-use super::{DataShape, Kernel, Source};
+use super::{DataShape, Element, Kernel, Source};
 use crate::data::{Index, Matrix, Row, SampleId};
 use crate::error::{Error, Result};
-use crate::runtime::{CompensatedSum, Context, Precision};
+use crate::runtime::{Context, Precision, add_product_compensated};
 
 const BLOCK_ROWS: usize = 64;
 
@@ -26,8 +31,7 @@ pub(crate) struct EncodedRows {
     pub len: usize,
     /// Non-zeros in an average row.
     pub density: f64,
-    /// See [`RowBlock::extremes`].
-    extremes: (f64, f64),
+    extremes: Extremes,
 }
 
 impl EncodedRows {
@@ -57,8 +61,8 @@ impl EncodedRows {
             Ok(())
         })?;
         let (extremes, blocks): (Vec<_>, Vec<RowBlock>) = blocks.into_iter().unzip();
-        let extremes = extremes.iter().fold((0.0, 0.0), |a, b| (b.0.max(a.0), b.1.min(a.1)));
-        if extremes.0 == f64::INFINITY {
+        let extremes = extremes.into_iter().fold(Extremes::default(), Extremes::merge);
+        if extremes.error_scale == f64::INFINITY {
             return Err(Error::Overflow);
         }
         let entries: usize = blocks.iter().map(|block| block.non_zeros).sum();
@@ -105,6 +109,17 @@ impl EncodedRows {
         self.block(index).row(index.get() % BLOCK_ROWS)
     }
 
+    /// The row as the tile reads it into lanes of `E`.
+    #[inline(always)]
+    pub fn operand<E: Element>(&self, index: Row) -> EncodedRow<'_> {
+        E::row(self.block(index), index.get() % BLOCK_ROWS, &self.encoder)
+    }
+
+    /// See [`RowBlock::displacement_and_norm`].
+    pub fn displacement_and_norm(&self, index: Row) -> [f64; 2] {
+        self.block(index).displacement_and_norm(index.get() % BLOCK_ROWS, &self.encoder)
+    }
+
     /// See [`Kernel::error_scale`].
     pub fn error_scale(&self, index: Row) -> f64 {
         self.block(index).error_scale(index.get() % BLOCK_ROWS)
@@ -117,19 +132,38 @@ impl EncodedRows {
         terms: impl Iterator<Item = (Row, f64)>,
         context: Context<'_>,
     ) -> Vec<f64> {
-        let mut totals = vec![CompensatedSum::default(); self.encoder.width];
+        let [mut sums, mut errors] = [(); 2].map(|()| vec![0.0; self.encoder.width]);
+        let (sums, errors) = (&mut sums[..], &mut errors[..]);
         // Dispatched, for the processor's own fused multiply-add.
         dispatch!(context.simd.level, _ => for (row, weight) in terms {
-            for (column, value) in self.row(row).entries() {
-                totals[column].add_product(weight, value);
+            let row = self.row(row);
+            if row.is_dense(&self.encoder) {
+                for ((sum, error), &value) in sums.iter_mut().zip(&mut *errors).zip(row.values) {
+                    add_product_compensated([sum, error], weight, value);
+                }
+            } else {
+                for (at, value) in row.entries() {
+                    add_product_compensated([&mut sums[at], &mut errors[at]], weight, value);
+                }
             }
         });
-        totals.iter().map(CompensatedSum::value).collect()
+        sums.iter().zip(errors).map(|(sum, error)| sum + *error).collect()
     }
 
     pub fn shape(&self) -> DataShape {
-        let (encoder, (error_scale, norm_term)) = (&self.encoder, self.extremes);
-        let traits = encoder.encoding.kernel.traits();
+        let Extremes { error_scale, lowest_norm_term } = self.extremes;
+        let (encoder, kernel) = (&self.encoder, self.encoder.encoding.kernel);
+        let (traits, is_psd) = (kernel.traits(), kernel.is_psd() == Some(true));
+        let fits_float32 = lowest_norm_term > -1e9
+            && error_scale > 1e-5
+            && self.float32_error(error_scale).is_finite();
+        let fits_int16 = fits_float32
+            && is_psd
+            && lowest_norm_term >= FAR_NORM_TERM
+            && !encoder.is_wide()
+            && encoder.width <= int16::MOST_COLUMNS;
+        let int16_roundoff =
+            2.0 * kernel.sensitivity().powi(2) * int16::largest_relative_error(encoder.width);
         DataShape {
             source: Source::Features,
             rows: self.len,
@@ -138,11 +172,11 @@ impl EncodedRows {
             is_wide: encoder.is_wide(),
             is_linear: traits.is_linear,
             is_gaussian: traits.is_gaussian,
-            is_psd: encoder.encoding.kernel.is_psd() == Some(true),
+            is_psd,
             is_translated: encoder.encoding.moved_origin().is_some(),
-            fits_float32: norm_term > -1e9
-                && error_scale > 1e-5
-                && self.float32_error(error_scale).is_finite(),
+            fits_float32,
+            int16_roundoff: fits_int16.then_some(int16_roundoff),
+            is_provisional: false,
         }
     }
 

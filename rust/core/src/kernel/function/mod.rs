@@ -20,6 +20,9 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Result, require};
 use crate::runtime::Real;
 
+/// Rounding to 16-bit integers lengthens no sample by more than this factor.
+const NORM_GROWTH: f64 = 1.004;
+
 /// The family of a [`Kernel`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum KernelKind {
@@ -124,6 +127,10 @@ trait KernelFunction {
         squared_norm
     }
 
+    fn sensitivity(_: &Kernel) -> f64 {
+        NORM_GROWTH
+    }
+
     #[inline(always)]
     fn outer<S: Simd, T: Real>(_: &Kernel, _: S, _values: &mut [T]) {}
 }
@@ -158,6 +165,12 @@ impl Kernel {
     /// An s(u) such that the rounding error of K(u, v) is about epsilon s(u) s(v).
     pub(super) fn error_scale(&self, squared_norm: f64) -> f64 {
         with_function!(self.kind, F => F::squared_error_scale(self, squared_norm)).sqrt()
+    }
+
+    /// With a positive semidefinite kernel, a small change e moves u in feature space by at most
+    /// this times s(u) |e| / |u|, and leaves its norm there below this times s(u).
+    pub(super) fn sensitivity(&self) -> f64 {
+        with_function!(self.kind, F => F::sensitivity(self))
     }
 
     /// Applies the outer function in place. The length is a multiple of [`INTERLEAVE`] vectors.

@@ -2,7 +2,7 @@
 
 use fearless_simd::Simd;
 
-use super::{Kernel, KernelFunction, KernelTraits, math};
+use super::{Kernel, KernelFunction, KernelTraits, NORM_GROWTH, math};
 use crate::runtime::Real;
 
 pub(super) struct Polynomial;
@@ -33,6 +33,12 @@ impl KernelFunction for Polynomial {
     fn squared_error_scale(kernel: &Kernel, squared_norm: f64) -> f64 {
         let degree = f64::from(kernel.degree);
         degree.max(1.0) * (squared_norm + kernel.coef0.abs()).powf(degree)
+    }
+
+    /// The feature map's derivative has a norm of at most degree (|u|^2 + coef0)^((degree - 1) / 2).
+    fn sensitivity(kernel: &Kernel) -> f64 {
+        let degree = f64::from(kernel.degree.max(1));
+        degree.sqrt() * NORM_GROWTH.powf(degree)
     }
 
     #[inline(always)]

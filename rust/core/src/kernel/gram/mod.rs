@@ -1,13 +1,16 @@
 //! Kernel values of a training set, computed on demand a block at a time. Nothing here keeps any.
 
+mod int16_error_bound;
 mod rbf_error_bound;
+mod short_fat;
 mod symmetric;
 
 use super::tile::WIDEST_PANEL;
 use super::{
-    BATCH, Batch, DataShape, EncodedRows, Kernel, Origin, Panel, Source, TileShape, TileSpace,
+    BATCH, Batch, DataShape, Element, EncodedRows, Kernel, Origin, Panel, Source, TileShape,
+    TileSpace,
 };
-use crate::data::{Index, Row, SampleId, Samples, SparseRow};
+use crate::data::{Index, Matrix, Row, SampleId, Samples, SparseRow};
 use crate::error::Result;
 use crate::runtime::{Context, Real, SimdLevel, Strategy, add_weighted};
 
@@ -25,6 +28,8 @@ pub(crate) type Terms<'a> = (&'a [Row], &'a [f64]);
 
 enum Values<'a> {
     Computed(Box<EncodedRows>, TileShape),
+    /// All of K, with each row's error scale.
+    Held(Matrix<'static>, Vec<f64>),
     /// From the caller, who knows row r as `ids[r]`.
     Given {
         samples: Samples<'a>,
@@ -40,29 +45,38 @@ pub(crate) struct Gram<'a> {
 }
 
 /// Rows of K, ready to be evaluated against many targets.
-pub(crate) struct References<'a, T> {
-    rows: &'a [Row],
-    batches: Vec<Batch<T>>,
+pub(crate) struct References<E: Element> {
+    rows: Vec<Row>,
+    batches: Vec<Batch<E>>,
 }
 
 /// Columns of K, with their panels if those are kept from one call to the next.
 #[derive(Clone, Copy)]
-pub(crate) struct Targets<'a, T> {
+pub(crate) struct Targets<'a, E: Element> {
     pub rows: &'a [Row],
-    pub panels: &'a [Panel<T>],
+    pub panels: &'a [Panel<E>],
 }
 
-impl<'a, T> From<&'a [Row]> for Targets<'a, T> {
+impl<'a, E: Element> From<&'a [Row]> for Targets<'a, E> {
     fn from(rows: &'a [Row]) -> Self {
         Self { rows, panels: &[] }
     }
 }
 
+impl<E: Element> Targets<'_, E> {
+    /// Some of them. The first is at the start of a panel.
+    pub fn part(self, range: std::ops::Range<usize>) -> Self {
+        let panels =
+            self.panels.first().map_or(self.panels, |it| &self.panels[range.start / it.lanes..]);
+        Self { rows: &self.rows[range], panels }
+    }
+}
+
 /// A task's working space.
 #[derive(Default)]
-pub(crate) struct Scratch<T> {
-    panel: Option<Panel<T>>,
-    values: TileSpace<T>,
+pub(crate) struct Scratch<E: Element> {
+    panel: Option<Panel<E>>,
+    values: TileSpace<E::Real>,
 }
 
 /// Kernel values of consecutive references against consecutive targets.
@@ -112,6 +126,7 @@ impl<'a> Gram<'a> {
     pub fn error_scale(&self, row: Row) -> f64 {
         match &self.values {
             Values::Computed(rows, _) => rows.error_scale(row),
+            Values::Held(_, error_scales) => error_scales[row.get()],
             Values::Given { error_scale, .. } => *error_scale,
         }
     }
@@ -131,126 +146,136 @@ impl<'a> Gram<'a> {
                 let worthy = (TASK_CYCLES / self.shape.sum_cost(vectors)) as usize;
                 worthy.clamp(1, WIDEST_PANEL).next_multiple_of(tile.lanes::<T>(simd))
             }
-            Values::Given { samples: Samples::Matrix(_), .. } => (targets / 4).clamp(128, 4096),
+            Values::Held(..) | Values::Given { samples: Samples::Matrix(_), .. } => {
+                (targets / 4).clamp(128, 4096)
+            }
             Values::Given { .. } => (CALLED_BLOCK / vectors.max(1)).max(64),
         }
     }
 
-    pub fn references<'r, T: Real>(
+    pub fn references<E: Element>(
         &self,
-        rows: &'r [Row],
+        rows: &[Row],
         context: Context<'_>,
-    ) -> Result<References<'r, T>> {
+    ) -> Result<References<E>> {
         let Values::Computed(encoded, tile) = &self.values else {
-            return Ok(References { rows, batches: Vec::new() });
+            return Ok(References { rows: rows.to_vec(), batches: Vec::new() });
         };
         let context = context.for_work(rows.len() as f64 * self.shape.density * 8.0);
         let batches = context.try_map_ranges(rows.len(), BATCH, |part| {
-            Ok(Batch::new(encoded, &rows[part], *tile))
+            let members = rows[part].iter().map(|&row| encoded.operand::<E>(row));
+            Ok(Batch::new(members, encoded.encoder.tile_columns(), *tile))
         })?;
-        Ok(References { rows, batches })
+        Ok(References { rows: rows.to_vec(), batches })
     }
 
-    /// Panels of `targets` to keep, if they are small and packing them is a good part of a product.
-    pub fn panels<T: Real>(&self, targets: &[Row], context: Context<'_>) -> Result<Vec<Panel<T>>> {
+    /// Packs `targets` in panels to keep, if they are small and packing is a good part of a product.
+    pub fn load_panels<E: Element>(
+        &self,
+        targets: &[Row],
+        panels: &mut Vec<Panel<E>>,
+        context: Context<'_>,
+    ) -> Result<()> {
         let (Values::Computed(rows, tile), DataShape { width, density, .. }) =
             (&self.values, self.shape)
         else {
-            return Ok(Vec::new());
+            return Ok(());
         };
         if !context.choose(Strategy::KeptPanels, width as f64 <= 6.0 * density + 16.0) {
-            return Ok(Vec::new());
+            return Ok(());
         }
+        let parts = targets.chunks(tile.lanes::<E::Real>(context.simd));
+        let new = || Panel::new(rows.encoder.tile_columns(), *tile, context.simd);
+        panels.resize_with(parts.len(), new);
+        let load = |(): &mut (), (part, panel): (&[Row], &mut Panel<E>)| {
+            panel.load(part.iter().map(|&target| rows.operand::<E>(target)));
+            Ok(())
+        };
         let context = context.for_work(targets.len() as f64 * (20.0 + 3.0 * density));
-        context.try_map_ranges(targets.len(), tile.lanes::<T>(context.simd), |part| {
-            let mut panel = Panel::new(rows, *tile, context.simd);
-            panel.load(targets[part].iter().map(|&target| rows.row(target)));
-            Ok(panel)
-        })
+        context.for_each(parts.zip(panels), || (), load)
     }
 
     /// Visits blocks that cover the targets and at least the first `count` references. Each target
     /// meets the references in order.
-    fn for_each_block<T: Real>(
+    fn for_each_block<E: Element>(
         &self,
-        (references, count): (&References<'_, T>, usize),
-        Targets { rows: targets, panels }: Targets<'_, T>,
-        scratch: &mut Scratch<T>,
+        (references, count): (&References<E>, usize),
+        Targets { rows: targets, panels }: Targets<'_, E>,
+        scratch: &mut Scratch<E>,
         context: Context<'_>,
-        mut visit: impl FnMut(Block<'_, T>),
+        mut visit: impl FnMut(Block<'_, E::Real>),
     ) -> Result<()> {
         if count == 0 || targets.is_empty() {
             return Ok(());
         }
-        match &self.values {
-            Values::Computed(rows, tile) => {
-                let (lanes, batches) =
-                    (tile.lanes::<T>(context.simd), &references.batches[..count.div_ceil(BATCH)]);
-                for (p, part) in targets.chunks(lanes).enumerate() {
-                    let panel = panels.get(p).unwrap_or_else(|| {
-                        let panel = scratch
-                            .panel
-                            .get_or_insert_with(|| Panel::new(rows, *tile, context.simd));
-                        panel.load(part.iter().map(|&target| rows.row(target)));
-                        panel
-                    });
-                    let kernel = &rows.encoder.encoding.kernel;
-                    panel.for_each_batch(
-                        batches,
-                        kernel,
-                        &mut scratch.values,
-                        context,
-                        |b, values| {
-                            let targets = p * lanes..p * lanes + part.len();
-                            visit(Block {
-                                first_reference: b * BATCH,
-                                targets,
-                                rows: values.chunks_exact(panel.lanes),
-                            });
-                        },
-                    )?;
-                }
-            }
-            Values::Given { samples, ids, .. } => {
-                let ids = |rows: &[Row]| Vec::from_iter(rows.iter().map(|row| ids[row.get()].0));
-                let at_once =
-                    if self.shape.source == Source::Callback { CALLED_BLOCK } else { READ_BLOCK };
-                let (columns, step) = (ids(targets), at_once.div_ceil(targets.len()));
-                for (b, rows) in references.rows[..count].chunks(step).enumerate() {
-                    context.check()?;
-                    let values = Vec::from_iter(
-                        samples.training_block(&ids(rows), &columns)?.into_iter().map(T::of),
-                    );
-                    visit(Block {
-                        first_reference: b * step,
-                        targets: 0..targets.len(),
-                        rows: values.chunks_exact(targets.len()),
-                    });
-                }
-            }
+        let Values::Computed(rows, tile) = &self.values else {
+            return self.read_blocks(&references.rows[..count], targets, context, visit);
+        };
+        let (lanes, kernel) = (tile.lanes::<E::Real>(context.simd), &rows.encoder.encoding.kernel);
+        let batches = &references.batches[..count.div_ceil(BATCH)];
+        for (p, part) in targets.chunks(lanes).enumerate() {
+            let panel = panels.get(p).unwrap_or_else(|| {
+                let new = || Panel::new(rows.encoder.tile_columns(), *tile, context.simd);
+                let panel = scratch.panel.get_or_insert_with(new);
+                panel.load(part.iter().map(|&target| rows.operand::<E>(target)));
+                panel
+            });
+            panel.for_each_batch(batches, kernel, &mut scratch.values, context, |b, values| {
+                let (targets, rows) =
+                    (p * lanes..p * lanes + part.len(), values.chunks_exact(panel.lanes));
+                visit(Block { first_reference: b * BATCH, targets, rows });
+            })?;
+        }
+        Ok(())
+    }
+
+    /// The same for values that are held or given.
+    fn read_blocks<T: Real>(
+        &self,
+        references: &[Row],
+        targets: &[Row],
+        context: Context<'_>,
+        mut visit: impl FnMut(Block<'_, T>),
+    ) -> Result<()> {
+        let (samples, ids) = match &self.values {
+            Values::Given { samples, ids, .. } => (*samples, Some(ids)),
+            Values::Held(matrix, _) => (Samples::Matrix(matrix), None),
+            Values::Computed(..) => return Ok(()),
+        };
+        let id_of = |row: &Row| ids.map_or(row.0, |ids| ids[row.get()].0);
+        let at_once = if self.shape.source == Source::Callback { CALLED_BLOCK } else { READ_BLOCK };
+        let (columns, step) =
+            (Vec::from_iter(targets.iter().map(id_of)), at_once.div_ceil(targets.len()));
+        for (b, rows) in references.chunks(step).enumerate() {
+            context.check()?;
+            let values =
+                samples.training_block(&Vec::from_iter(rows.iter().map(id_of)), &columns)?;
+            let values = Vec::from_iter(values.into_iter().map(T::of));
+            let rows = values.chunks_exact(targets.len());
+            visit(Block { first_reference: b * step, targets: 0..targets.len(), rows });
         }
         Ok(())
     }
 
     /// Writes K(reference r, `targets[t]`) to `out[r][t]`, for as many references as `out` has rows.
-    pub fn write_rows<T: Real>(
+    pub fn write_rows<E: Element>(
         &self,
-        references: &References<'_, T>,
-        targets: &[Row],
-        out: &mut [&mut [T]],
-        scratch: &mut Scratch<T>,
+        references: &References<E>,
+        targets: Targets<'_, E>,
+        out: &mut [&mut [E::Real]],
+        scratch: &mut Scratch<E>,
         context: Context<'_>,
     ) -> Result<()> {
-        self.for_each_block((references, out.len()), targets.into(), scratch, context, |block| {
+        self.for_each_block((references, out.len()), targets, scratch, context, |block| {
             block.copy_to(out)
         })
     }
 
     /// Adds the sum over the terms of weight x K(row, target t) to `sums[t]`.
-    pub fn add_product<T: Real>(
+    pub fn add_product<E: Element>(
         &self,
         (vectors, weights): Terms<'_>,
-        Targets { rows, panels }: Targets<'_, T>,
+        targets @ Targets { rows, .. }: Targets<'_, E>,
         sums: &mut [f64],
         context: Context<'_>,
     ) -> Result<()> {
@@ -258,14 +283,13 @@ impl<'a> Gram<'a> {
             return Ok(());
         }
         let context = context.for_work(rows.len() as f64 * self.shape.sum_cost(vectors.len()));
-        let step = self.task_size::<T>(rows.len(), vectors.len(), context.simd);
-        let references = (&self.references::<T>(vectors, context)?, vectors.len());
-        let tasks = rows.chunks(step).zip(sums.chunks_mut(step)).enumerate();
-        context.for_each(tasks, Scratch::default, |scratch, (task, (rows, sums))| {
-            let panels =
-                panels.first().map_or(panels, |first| &panels[task * step / first.lanes..]);
-            let add = |block: Block<'_, T>| block.add_to(sums, weights, context.simd);
-            self.for_each_block(references, Targets { rows, panels }, scratch, context, add)
+        let step = self.task_size::<E::Real>(rows.len(), vectors.len(), context.simd);
+        let references = (&self.references::<E>(vectors, context)?, vectors.len());
+        let tasks = sums[..rows.len()].chunks_mut(step).enumerate();
+        context.for_each(tasks, Scratch::default, |scratch, (task, sums)| {
+            let targets = targets.part(task * step..task * step + sums.len());
+            let add = |block: Block<'_, E::Real>| block.add_to(sums, weights, context.simd);
+            self.for_each_block(references, targets, scratch, context, add)
         })
     }
 }
@@ -275,6 +299,15 @@ impl<T: Real> Block<'_, T> {
     fn copy_to(&self, out: &mut [&mut [T]]) {
         for (out, row) in out.iter_mut().skip(self.first_reference).zip(self.rows.clone()) {
             out[self.targets.clone()].copy_from_slice(&row[..self.targets.len()]);
+        }
+    }
+
+    /// Writes it into a matrix that has a row for each target, if any.
+    fn transpose_to(&self, out: &mut [&mut [T]]) {
+        let own = out.iter_mut().skip(self.targets.start).take(self.targets.len());
+        for (lane, out) in own.enumerate() {
+            let column = self.rows.clone().map(|row| row[lane]);
+            out[self.first_reference..].iter_mut().zip(column).for_each(|(out, it)| *out = it);
         }
     }
 

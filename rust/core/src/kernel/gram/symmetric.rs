@@ -1,10 +1,10 @@
-//! Kernel values of a set of rows against itself, where symmetry can save half the work.
+//! Kernel values that symmetry lets one computation serve twice.
 
-use super::{Block, Gram, Scratch, Terms};
+use super::{Block, Gram, References, Scratch, Targets, Terms};
 use crate::data::Row;
 use crate::error::Result;
-use crate::kernel::{BATCH, Source};
-use crate::runtime::{Context, Real, Strategy, add_dots};
+use crate::kernel::{BATCH, Element, Source};
+use crate::runtime::{Context, Strategy, add_dots};
 
 /// A value that costs more cycles than this is quicker to copy across the diagonal (`usps-poly`).
 const MIRRORED_COST: f64 = 4.0;
@@ -13,15 +13,15 @@ const MOST_BANDS: usize = 256;
 
 impl Gram<'_> {
     /// Writes K for these `rows` and the same columns.
-    pub fn submatrix<T: Real>(
+    pub fn submatrix<E: Element>(
         &self,
         rows: &[Row],
-        out: Vec<&mut [T]>,
+        out: Vec<&mut [E::Real]>,
         context: Context<'_>,
     ) -> Result<()> {
         let cost = self.shape.value_cost();
         let context = context.for_work(rows.len().pow(2) as f64 * cost);
-        let references = self.references(rows, context)?;
+        let references = self.references::<E>(rows, context)?;
         // A precomputed matrix may be a little asymmetric, and must agree with the products.
         let is_mirrored = self.shape.source != Source::Matrix
             && context.choose(Strategy::MirroredSubmatrix, cost > MIRRORED_COST);
@@ -46,35 +46,51 @@ impl Gram<'_> {
             Scratch::default,
             |scratch, (part, mut stripe, mut band)| {
                 let count = stripe.len() + band.len();
-                let write = |block: Block<'_, T>| {
+                let write = |block: Block<'_, E::Real>| {
                     block.copy_to(&mut stripe);
-                    for (lane, out) in band
-                        .iter_mut()
-                        .skip(block.targets.start)
-                        .take(block.targets.len())
-                        .enumerate()
-                    {
-                        let column = block.rows.clone().map(|row| row[lane]);
-                        out[block.first_reference..]
-                            .iter_mut()
-                            .zip(column)
-                            .for_each(|(out, value)| *out = value);
-                    }
+                    block.transpose_to(&mut band);
                 };
                 self.for_each_block((&references, count), part.into(), scratch, context, write)
             },
         )
     }
 
-    /// The same for a few rows, in float64.
+    /// Writes K between two sets of rows: with a row for each reference, and one for each target.
+    pub fn write_between<E: Element>(
+        &self,
+        references: &References<E>,
+        targets @ Targets { rows, .. }: Targets<'_, E>,
+        [by_reference, by_target]: [&mut [E::Real]; 2],
+        context: Context<'_>,
+    ) -> Result<()> {
+        const STEP: usize = 256;
+        let count = references.rows.len();
+        let context = context.for_work(by_target.len() as f64 * self.shape.value_cost());
+        let bands = rows.chunks(STEP).zip(by_target.chunks_mut(STEP * count));
+        let mut tasks: Vec<_> = bands.map(|band| (band, Vec::with_capacity(count))).collect();
+        for row in by_reference.chunks_mut(rows.len()) {
+            tasks.iter_mut().zip(row.chunks_mut(STEP)).for_each(|(task, part)| task.1.push(part));
+        }
+        let tasks = tasks.into_iter().enumerate();
+        context.for_each(tasks, Scratch::default, |scratch, (task, ((rows, band), mut stripe))| {
+            let mut band = Vec::from_iter(band.chunks_mut(count));
+            let targets = targets.part(task * STEP..task * STEP + rows.len());
+            self.for_each_block((references, count), targets, scratch, context, |block| {
+                block.copy_to(&mut stripe);
+                block.transpose_to(&mut band);
+            })
+        })
+    }
+
+    /// [`submatrix`](Self::submatrix) for a few rows, in float64.
     pub fn exact_submatrix(&self, rows: &[Row], context: Context<'_>) -> Result<Vec<f64>> {
         let mut values = vec![0.0; rows.len().pow(2)];
-        self.submatrix(rows, values.chunks_mut(rows.len()).collect(), context)?;
+        self.submatrix::<f64>(rows, values.chunks_mut(rows.len()).collect(), context)?;
         Ok(values)
     }
 
     /// As [`Gram::add_product`] where the targets are the terms' own rows, computing each pair once.
-    pub fn add_symmetric_product<T: Real>(
+    pub fn add_symmetric_product<E: Element>(
         &self,
         (rows, weights): Terms<'_>,
         sums: &mut [f64],
@@ -83,16 +99,16 @@ impl Gram<'_> {
         // Bands end between batches and between panels.
         let band = rows.len().div_ceil(MOST_BANDS).next_multiple_of(4 * BATCH);
         if rows.len() <= band || !context.choose(Strategy::SymmetricProduct, true) {
-            return self.add_product::<T>((rows, weights), rows.into(), sums, context);
+            return self.add_product::<E>((rows, weights), rows.into(), sums, context);
         }
-        let references = self.references::<T>(rows, context)?;
+        let references = self.references::<E>(rows, context)?;
         // What each band's targets add to the sums of the rows before them.
         let mut mirrored = vec![Vec::new(); rows.len().div_ceil(band)];
         let tasks = sums.chunks_mut(band).zip(&mut mirrored).enumerate().rev();
         context.for_each(tasks, Scratch::default, |scratch, (index, (sums, mirrored))| {
             let span = index * band..index * band + sums.len();
             mirrored.resize(span.start, 0.0);
-            let add = |block: Block<'_, T>| {
+            let add = |block: Block<'_, E::Real>| {
                 block.add_to(sums, weights, context.simd);
                 let mirrored = mirrored.get_mut(block.first_reference..).unwrap_or_default();
                 add_dots(mirrored, block.rows, &weights[span.start..][block.targets], context.simd);

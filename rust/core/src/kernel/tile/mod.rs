@@ -4,12 +4,14 @@
 //! nothing. So a value is the same to the last bit whichever operand a sample is in, and whatever
 //! lies beside it.
 
+mod element;
 mod operands;
 mod postings;
 mod shape;
 
+pub(crate) use element::{Element, with_element};
 use fearless_simd::{dispatch, prelude::*};
-pub(crate) use operands::{BATCH, Batch, Panel};
+pub(crate) use operands::{BATCH, Batch, Columns, Panel};
 use postings::{Lanes, Postings};
 pub(crate) use shape::TileShape;
 pub(super) use shape::WIDEST_PANEL;
@@ -30,11 +32,11 @@ pub(crate) struct TileSpace<T> {
     products: Lanes<T>,
 }
 
-impl<T: Real> Panel<T> {
+impl<T: Real, E: Element<Real = T>> Panel<E> {
     /// Calls `visit` with each batch's index and kernel values: a row of `lanes` for each vector.
     pub fn for_each_batch(
         &self,
-        batches: &[Batch<T>],
+        batches: &[Batch<E>],
         kernel: &Kernel,
         space: &mut TileSpace<T>,
         context: Context<'_>,
@@ -51,7 +53,7 @@ impl<T: Real> Panel<T> {
 
     fn evaluate<'o>(
         &self,
-        batch: &Batch<T>,
+        batch: &Batch<E>,
         kernel: &Kernel,
         space: &'o mut TileSpace<T>,
         simd: SimdLevel,
@@ -59,7 +61,6 @@ impl<T: Real> Panel<T> {
         let out = space.values.at_least(BATCH * self.lanes);
         let tile = match (self.shape.group, self.shape.across) {
             (1, 1) => Self::arguments::<1, 1>,
-            (1, 4) => Self::arguments::<1, 4>,
             (1, _) => Self::arguments::<1, 8>,
             (3, 1) => Self::arguments::<3, 1>,
             (3, _) => Self::arguments::<3, 4>,
@@ -79,7 +80,7 @@ impl<T: Real> Panel<T> {
 
     fn arguments<const GROUP: usize, const ACROSS: usize>(
         &self,
-        batch: &Batch<T>,
+        batch: &Batch<E>,
         out: &mut [T],
         simd: SimdLevel,
     ) {
@@ -95,39 +96,38 @@ impl<T: Real> Panel<T> {
         &self,
         simd: S,
         first: usize,
-        batch: &Batch<T>,
+        batch: &Batch<E>,
         out: &mut [T],
     ) {
         let len = Vector::<T, S>::LEN;
         let (lanes, norm_terms) = (ACROSS * len, &self.norm_terms[first..][..ACROSS * len]);
-        let lines = &self.lines[first * self.common..][..lanes * self.common];
-        let (values, _) = batch.values.as_chunks::<GROUP>();
-        let middles = if GROUP == 1 { &batch.middles } else { &batch.ends };
-        let groups = middles.iter().zip(&batch.ends).zip(batch.norm_terms.as_chunks::<GROUP>().0);
+        let steps = &self.steps[first..][..lanes];
+        let lines = &self.lines[first * self.strip_lines..][..lanes * self.strip_lines];
+        let (elements, _) = batch.elements.as_chunks::<GROUP>();
+        let groups =
+            batch.norm_terms.as_chunks::<GROUP>().0.iter().zip(batch.steps.as_chunks::<GROUP>().0);
         let (mut start, stride) = (0, self.lanes);
-        for (((&middle, &end), &group_norm_terms), out) in
-            groups.zip(out.chunks_exact_mut(GROUP * stride))
+        for ((&end, (group_norm_terms, group_steps)), out) in
+            batch.ends.iter().zip(groups).zip(out.chunks_exact_mut(GROUP * stride))
         {
-            let mut dots = [[Vector::<T, S>::splat(simd, T::of(0.0)); ACROSS]; GROUP];
-            let (columns, values) = (&batch.columns[..middle], &values[..middle]);
-            for index in start..middle {
-                let (at, entries) = (columns[index] as usize * lanes, &values[index]);
-                let line = &lines[at..at + lanes];
-                let samples = |a: usize| Vector::<T, S>::from_slice(simd, &line[a * len..][..len]);
-                // The shorter side stays in registers while the longer one passes through. Two short
-                // loops are sure to be unrolled, where one long one is not.
-                for outer in 0..GROUP.max(ACROSS) {
-                    for inner in 0..GROUP.min(ACROSS) {
-                        let (g, a) = if GROUP > ACROSS { (outer, inner) } else { (inner, outer) };
-                        dots[g][a] = samples(a).mul_add(entries[g], dots[g][a]);
-                    }
+            let (mut sums, elements) = ([[E::zeros(simd); ACROSS]; GROUP], &elements[start..end]);
+            // A group that has every line needs no look at their numbers.
+            if GROUP > 1 && elements.len() == self.strip_lines {
+                for (line, entries) in lines.chunks_exact(lanes).zip(elements) {
+                    Self::add_line(simd, line, entries, &mut sums);
+                }
+            } else {
+                for (&line, entries) in batch.lines[start..end].iter().zip(elements) {
+                    let at = line as usize * lanes;
+                    Self::add_line(simd, &lines[at..at + lanes], entries, &mut sums);
                 }
             }
             for g in 0..GROUP {
                 let out = &mut out[g * stride + first..][..lanes];
                 for a in 0..ACROSS {
                     let norm_term = Vector::<T, S>::from_slice(simd, &norm_terms[a * len..][..len]);
-                    (dots[g][a] + (norm_term + group_norm_terms[g]))
+                    let dots = E::dots(simd, sums[g][a], &steps[a * len..][..len], group_steps[g]);
+                    (dots + (norm_term + group_norm_terms[g]))
                         .store_slice(&mut out[a * len..][..len]);
                 }
             }
@@ -135,24 +135,42 @@ impl<T: Real> Panel<T> {
         }
     }
 
+    /// The shorter side stays in registers while the longer one passes through. Two short loops are
+    /// sure to be unrolled, where one long one is not.
+    #[inline(always)]
+    fn add_line<S: Simd, const GROUP: usize, const ACROSS: usize>(
+        simd: S,
+        line: &[E],
+        entries: &[E; GROUP],
+        sums: &mut [[E::Sums<S>; ACROSS]; GROUP],
+    ) {
+        let len = Vector::<T, S>::LEN;
+        for outer in 0..GROUP.max(ACROSS) {
+            for inner in 0..GROUP.min(ACROSS) {
+                let (g, a) = if GROUP > ACROSS { (outer, inner) } else { (inner, outer) };
+                sums[g][a] = E::accumulate(simd, &line[a * len..][..len], entries[g], sums[g][a]);
+            }
+        }
+    }
+
     #[inline(always)]
     fn add_rare(
         &self,
         rare: &Postings<T>,
-        batch: &Batch<T>,
+        batch: &Batch<E>,
         out: &mut [T],
         products: &mut Lanes<T>,
     ) {
-        let spans = batch.middles.iter().zip(&batch.ends);
-        for ((&middle, &end), out) in spans.zip(out.chunks_exact_mut(self.lanes)) {
-            let entries = (&batch.columns[middle..end], &batch.values[middle..end]);
-            rare.add_products(entries, out, products);
+        let (mut start, (columns, values)) = (0, &batch.rare);
+        for (&end, out) in batch.rare_ends.iter().zip(out.chunks_exact_mut(self.lanes)) {
+            rare.add_products((&columns[start..end], &values[start..end]), out, products);
+            start = end;
         }
     }
 
     /// Two RBF samples far from the centre may be near each other, and then their exponent is a
     /// small difference of large terms. Those are recomputed from the samples as given.
-    fn redo_far_pairs(&self, batch: &Batch<T>, kernel: &Kernel, out: &mut [T]) {
+    fn redo_far_pairs(&self, batch: &Batch<E>, kernel: &Kernel, out: &mut [T]) {
         if self.far.is_empty() {
             return;
         }

@@ -31,7 +31,7 @@ impl TileShape {
     pub fn choose(data: &DataShape, context: Context<'_>) -> Self {
         if data.is_wide {
             // A look for a rare column then serves many samples.
-            return Self { group: 1, across: 4, least_lanes: WIDEST_PANEL };
+            return Self { group: 1, across: 8, least_lanes: WIDEST_PANEL };
         }
         let filled = data.density / data.width.max(1) as f64;
         let is_dense = filled >= DENSE;
@@ -52,7 +52,12 @@ impl TileShape {
         self.strip::<T>(simd).max(self.least_lanes)
     }
 
-    pub(super) fn strip<T: Real>(self, simd: SimdLevel) -> usize {
+    /// This shape, with panels of one strip or of so many lanes.
+    pub fn with_lanes(self, least_lanes: usize) -> Self {
+        Self { least_lanes, ..self }
+    }
+
+    pub fn strip<T: Real>(self, simd: SimdLevel) -> usize {
         fn lanes_of<T: Real, S: Simd>(_: S) -> usize {
             Vector::<T, S>::LEN
         }

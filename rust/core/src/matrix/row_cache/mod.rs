@@ -12,10 +12,11 @@ use product::Product;
 use row::CachedRow;
 
 use super::pages::PagePool;
+use super::panels::KeptPanels;
 use super::{KernelMatrix, Order, Submatrix, rows_at};
 use crate::data::{Index, Position, Row};
 use crate::error::Result;
-use crate::kernel::{Gram, Terms};
+use crate::kernel::{Element, Gram, Terms};
 use crate::runtime::{Context, Real, Strategy};
 
 /// Terms handled together. It bounds the scratch space for the rows that find no room.
@@ -25,21 +26,22 @@ const TASK_ROWS: usize = 16;
 /// Rough processor cycles to fetch one value from far away in memory.
 const FETCH_COST: f64 = 50.0;
 
-pub(super) struct RowCache<'a, T: Real> {
+pub(super) struct RowCache<'a, E: Element> {
     gram: &'a Gram<'a>,
     pool: &'a PagePool<'a>,
-    rows: LruCache<Row, CachedRow<'a, T>>,
+    rows: LruCache<Row, CachedRow<'a, E::Real>>,
+    panels: KeptPanels<E>,
 }
 
-impl<T: Real> Drop for RowCache<'_, T> {
+impl<E: Element> Drop for RowCache<'_, E> {
     fn drop(&mut self) {
         while self.evict() {}
     }
 }
 
-impl<'a, T: Real> RowCache<'a, T> {
+impl<'a, T: Real, E: Element<Real = T>> RowCache<'a, E> {
     pub fn new(gram: &'a Gram<'a>, pool: &'a PagePool<'a>) -> Self {
-        Self { gram, pool, rows: LruCache::unbounded() }
+        Self { gram, pool, rows: LruCache::unbounded(), panels: KeptPanels::default() }
     }
 
     fn evict(&mut self) -> bool {
@@ -72,7 +74,7 @@ impl<'a, T: Real> RowCache<'a, T> {
     }
 }
 
-impl<'a, T: Real> KernelMatrix for RowCache<'a, T> {
+impl<'a, T: Real, E: Element<Real = T>> KernelMatrix for RowCache<'a, E> {
     fn submatrix(
         &mut self,
         order: &Order,
@@ -105,7 +107,7 @@ impl<'a, T: Real> KernelMatrix for RowCache<'a, T> {
         // By symmetry the cached rows give the others a part, so those meet only each other.
         let missing: Vec<Row> = misses.iter().map(|miss| rows[miss.0]).collect();
         let heads = misses.iter_mut().map(|miss| &mut miss.1[..missing.len()]).collect();
-        self.gram.submatrix(&missing, heads, context)?;
+        self.gram.submatrix::<E>(&missing, heads, context)?;
         if hits.is_empty() {
             return Ok(());
         }
@@ -137,9 +139,12 @@ impl<'a, T: Real> KernelMatrix for RowCache<'a, T> {
         for (done, terms) in (0..).map(f64::from).zip(parts) {
             let mut short = self.take_short_rows(terms.0, &span);
             let product =
-                Product { gram: self.gram, cached: &self.rows, order, span: span.clone(), terms };
+                Product { gram: self.gram, cached: &self.rows, span: span.clone(), terms };
+            let targets =
+                self.panels.targets(self.gram, (order, span.clone()), !short.is_empty(), context);
+            let context = context.part(done * share, (done + 1.0) * share);
             let result =
-                product.add(&mut short, sums, context.part(done * share, (done + 1.0) * share));
+                targets.and_then(|targets| product.add(&mut short, targets, sums, context));
             for (term, mut row) in short.into_iter().filter(|(_, row)| !row.pages.is_empty()) {
                 if result.is_ok() && span.start == 0 {
                     row.len = span.end.min(row.pages.len() * CachedRow::<T>::PAGE_LEN);
@@ -158,6 +163,7 @@ impl<'a, T: Real> KernelMatrix for RowCache<'a, T> {
         context: Context<'_>,
     ) -> Result<()> {
         let pool = self.pool;
+        self.panels.forget();
         shrunk
             .iter()
             .filter_map(|row| self.rows.pop(row))

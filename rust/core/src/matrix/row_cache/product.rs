@@ -9,28 +9,27 @@ use lru::LruCache;
 use super::CachedRow;
 use crate::data::Row;
 use crate::error::Result;
-use crate::kernel::{Gram, Scratch, Terms};
-use crate::matrix::Order;
+use crate::kernel::{Element, Gram, Scratch, Targets, Terms};
 use crate::runtime::{Aligned, Context, Real, add_weighted_rows};
 
 pub(super) struct Product<'p, 'a, T> {
     pub gram: &'p Gram<'p>,
     /// It holds every term's row but the short ones.
     pub cached: &'p LruCache<Row, CachedRow<'a, T>>,
-    pub order: &'p Order,
     pub span: Range<usize>,
     pub terms: Terms<'p>,
 }
 
 impl<T: Real> Product<'_, '_, T> {
     /// Completes the `short` rows, in scratch space if they have no pages, and adds all to `sums`.
-    pub fn add(
+    pub fn add<E: Element<Real = T>>(
         &self,
         short: &mut [(usize, CachedRow<'_, T>)],
+        targets: Targets<'_, E>,
         sums: &mut [f64],
         context: Context<'_>,
     ) -> Result<()> {
-        let Self { gram, order, ref span, terms: (vectors, weights), .. } = *self;
+        let Self { gram, ref span, terms: (vectors, weights), .. } = *self;
         let page_len = CachedRow::<T>::PAGE_LEN;
         let complete: Vec<_> = vectors.iter().map(|vector| self.cached.peek(vector)).collect();
         let (terms, lens): (Vec<usize>, Vec<usize>) =
@@ -39,7 +38,7 @@ impl<T: Real> Product<'_, '_, T> {
         let context = context.for_work(
             span.len() as f64 * (gram.shape.sum_cost(short.len()) + vectors.len() as f64),
         );
-        let references = gram.references::<T>(&missing, context)?;
+        let references = gram.references::<E>(&missing, context)?;
 
         let first_page = span.start / page_len;
         let mut tasks: Vec<_> = (first_page..)
@@ -62,7 +61,8 @@ impl<T: Real> Product<'_, '_, T> {
                 .collect();
             // The shortest rows come first, so those that lack this page are a prefix.
             let lacking = lens.partition_point(|&len| len < page * page_len + part.end);
-            let targets = &order.raw[page * page_len..][part.clone()];
+            let first = page * page_len + part.start - span.start;
+            let targets = targets.part(first..first + part.len());
             gram.write_rows(&references, targets, &mut out[..lacking], scratch, context)?;
 
             let mut rows: Vec<&[T]> = complete

@@ -30,6 +30,8 @@ ALL = {
     "magic-search": Workload("search", "magic", "SVCCV", {"gammas": [0.1]}, 6_000),
     "mnist-parity-proba": replace(WORKLOADS["mnist-parity"], params=PROBABILITY),
     **{f"{name}-labels": replace(WORKLOADS[name], group="labels") for name in LABELLED},
+    "assays-long-linear": replace(WORKLOADS["assays-linear"], data="assays-1000"),
+    "adult-crowded": replace(WORKLOADS["adult"], params={"n_jobs": 500}),
     "mnist-one-row": replace(WORKLOADS["mnist"], group="one row"),
 }
 

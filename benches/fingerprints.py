@@ -55,7 +55,7 @@ def cases() -> Iterator[Case]:
     yield "large C", svmrs.SVC(C=1e4), *two(3000, 4)
     yield "huge C", svmrs.SVC(C=1e7), *two(400, 3)
     yield "local kernel", svmrs.SVR(C=300, gamma=3), *wavy(7000, 5)
-    yield "nested start", svmrs.SVC(), *two(30_000, 4)
+    yield "subsample start", svmrs.SVC(), *two(30_000, 4)
     yield (
         "unscaled",
         svmrs.SVR(kernel="linear"),

@@ -35,6 +35,8 @@ def noisy_plane(rows: int, columns: int) -> tuple[Any, Any]:
 GENERATORS: dict[str, Callable[[], tuple[Any, Any]]] = {
     "embeddings-384": partial(embeddings, 18_750, 384, 2, 4),
     "embeddings-768": partial(embeddings, 12_500, 768, 20, 1.7),
+    "embeddings-1536": partial(embeddings, 6_250, 1_536, 2, 4),
+    "assays-1000": partial(assays, 2_500, 1_000),
     "assays-4000": partial(assays, 1_875, 4_000),
     "assays-8000": partial(assays, 750, 8_000),
     "plane-450": partial(noisy_plane, 750, 450),

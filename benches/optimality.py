@@ -1,6 +1,7 @@
 """The KKT gap of any library's fitted model, in float64, with no code of svmrs."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -30,9 +31,9 @@ def kkt_gap(dual: Dual, workload: Workload, X: Any, y: Any) -> float:
     lines = np.zeros((len(dual.coefficients), len(y)))
     lines[:, dual.support] = dual.coefficients
     bound = params.get("C", 1) * compute_sample_weight(params.get("class_weight"), y > 0)
-    gaps = []
+    gaps, kernel = [], _kernel(params, X)
     for rows, b, sign in _problems(name, lines, y):
-        Kb = _expand(params, X, rows, b)
+        Kb = _expand(kernel, X, rows, b)
         # Each part is the variables' sign, size, bound and gradient.
         if name.endswith("SVR"):
             tube = params.get("epsilon", 0.1) if name == "SVR" else 0
@@ -64,17 +65,20 @@ def _problems(name: str, lines: Any, y: Any) -> Iterator[tuple[Any, Any, Any]]:
         yield rows, sign * np.abs(np.where(sign > 0, lines[j - 1, rows], lines[i, rows])), sign
 
 
-def _expand(params: dict[str, Any], X: Any, rows: Any, b: Any) -> Any:
-    kernel, support, b = params.get("kernel", "rbf"), rows[b != 0], b[b != 0]
+def _kernel(params: dict[str, Any], X: Any) -> Any:
+    """A function of two sets of rows, or "precomputed"."""
+    kernel = params.get("kernel", "rbf")
+    if callable(kernel) or kernel == "precomputed":
+        return kernel
+    variance = X.multiply(X).mean() - X.mean() ** 2 if sp.issparse(X) else X.var()
+    options = {"gamma": 1 / (X.shape[1] * variance), "coef0": 0, **params, "metric": kernel}
+    return partial(pairwise_kernels, filter_params=True, **options)
+
+
+def _expand(kernel: Any, X: Any, rows: Any, b: Any) -> Any:
+    support, b = rows[b != 0], b[b != 0]
     if kernel == "precomputed":
         return X[np.ix_(rows, support)] @ b
-    if not callable(kernel):
-        variance = X.multiply(X).mean() - X.mean() ** 2 if sp.issparse(X) else X.var()
-        options = {"gamma": 1 / (X.shape[1] * variance), "coef0": 0, **params, "metric": kernel}
-
-        def kernel(left: Any, right: Any) -> Any:
-            return pairwise_kernels(left, right, filter_params=True, **options)
-
     vectors = X[support]
     return np.concatenate(
         [kernel(X[rows[part]], vectors) @ b for part in gen_batches(len(rows), 500)]

@@ -128,6 +128,13 @@ WORKLOADS = {
     ),
     "regression-150": Workload("broad", "regression-150", "SVR"),
     # For checking a change, and not for tuning one.
+    "clinc150": Workload("varied", "clinc150_minilm", "SVC", {"C": 10}),
+    "clinc150-linear": Workload("varied", "clinc150_minilm", "SVC", {"C": 10, "kernel": "linear"}),
+    "sst2-nu": Workload("varied", "sst2_minilm", "NuSVC", {"nu": 0.5}, 10_000),
+    "banking77-nu": Workload("varied", "banking77_minilm", "NuSVC", {"nu": 0.2}),
+    "sst2-novelty": Workload("varied", "sst2_minilm", "OneClassSVM", {"nu": 0.1}, 6_000),
+    "sst2-float16": Workload("varied", "sst2_minilm", rows=8_000, dtype="float16"),
+    "embeddings-1536": Workload("varied", "embeddings-1536", dtype="float32"),
     "bank-balanced": Workload("varied", "bank_marketing", "SVC", {"class_weight": "balanced"}),
     "bank-novelty": Workload("varied", "bank_marketing", "OneClassSVM", {"nu": 0.05}, 20_000),
     "cod-rna-float32": Workload("varied", "cod_rna", "SVC", {"C": 10}, dtype="float32"),

@@ -1,8 +1,11 @@
-"""The phase timers account for a fit, and their projection follows Amdahl's law."""
+"""The phase timers account for a fit, and their projection keeps within Amdahl's law."""
+
+import pickle
 
 import pytest
 import svmrs
 from oracles import make_data
+from paths import asserting
 from sklearn.datasets import dump_svmlight_file
 from svmrs.commands import _scaling, main
 
@@ -27,10 +30,28 @@ def test_class_pairs_are_one_region():
     assert [region[:2] for region in timing.regions] == [(10, 1)]
 
 
-def test_the_projection_is_bounded_by_the_serial_share_and_by_the_tasks():
-    timing = svmrs.Timing(seconds=100.0, regions=[(1000, 1, 60.0), (2, 1, 30.0)])
-    assert timing.projected_speedup(1) == pytest.approx(1)
-    assert timing.projected_speedup(10) == pytest.approx(100 / (10 + 6 + 15), rel=1e-4)
+def test_the_projection_is_bounded_by_the_serial_share_and_by_the_cores():
+    X, y = make_data("SVC", rows=6000, columns=60)
+    with svmrs.time_phases() as timing:
+        svmrs.SVC(n_jobs=1).fit(X, y)
+    timing = pickle.loads(pickle.dumps(timing))
+    assert timing.projected_speedup(1) == pytest.approx(1, rel=1e-3)
+    for cores in (2, 16, 64):
+        phases = timing.projected_phases(cores)
+        assert phases["solve"] == pytest.approx(timing.phases["solve"], rel=0.2)
+        assert timing.projected_speedup(cores) < min(cores, 1 / timing.serial_share)
+    # Every support vector's row is written once at least.
+    assert sum(timing.memory_traffic.values()) > 4 * 6000 * 2000
+    assert "GB" in str(timing)
+
+
+def test_a_fit_on_several_threads_is_not_projected_further():
+    X, y = make_data("SVC", rows=3000)
+    with asserting(capped_threads=False), svmrs.time_phases() as timing:
+        svmrs.SVC(n_jobs=2).fit(X, y)
+    assert timing.projected_speedup(64) == pytest.approx(1)
+    with pytest.raises(ValueError, match="cores must be at least 1"):
+        timing.projected_speedup(0)
 
 
 def test_the_command_measures_and_projects(tmp_path, capsys, monkeypatch):

@@ -1,6 +1,5 @@
 """Where a fit's time goes, and what more cores would make of it."""
 
-import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,9 +9,6 @@ from dataclasses import dataclass, field
 from svmrs import _core
 
 active_timers: ContextVar[_core.Timers | None] = ContextVar("active_timers", default=None)
-
-# An allowance for each doubling of the threads that a region has to wake and join.
-_SECONDS_PER_DOUBLING = 5e-6
 
 
 @dataclass
@@ -28,11 +24,15 @@ class Timing:
         side, so these can add up to more than the whole.
     regions : list of (int, int, float)
         The parallel regions, as (tasks in each, number of regions, their seconds).
+    memory_traffic : dict of str to float
+        On one thread, the bytes that each phase moves to and from memory, if none stay in a cache.
     """
 
     seconds: float = 0.0
     phases: dict[str, float] = field(default_factory=dict)
     regions: list[tuple[int, int, float]] = field(default_factory=list)
+    memory_traffic: dict[str, float] = field(default_factory=dict)
+    _tasks: bytes = field(default=_core.Timers().tasks()[0], repr=False)
 
     @property
     def serial_share(self) -> float:
@@ -42,7 +42,9 @@ class Timing:
     def projected_speedup(self, cores: int) -> float:
         """Project a timing on one thread to more cores.
 
-        Each region's tasks count as equal, and memory as never the limit.
+        Every task takes as long as it did, and goes to the first thread that is free. Starting a
+        thread and handing a task over cost what they do on this machine, and memory moves at most
+        300 GB a second. Time outside the fits on one thread stays as it was.
 
         Parameters
         ----------
@@ -54,17 +56,35 @@ class Timing:
         float
             The time on one core over the projected time.
         """
-        shared = (
-            seconds * math.ceil(tasks / cores) / tasks
-            + count * _SECONDS_PER_DOUBLING * math.log2(min(tasks, cores))
-            for tasks, count, seconds in self.regions
-        )
-        return self.seconds / (self.serial_share * self.seconds + sum(shared))
+        return self.seconds / sum(self.projected_phases(cores).values())
+
+    def projected_phases(self, cores: int) -> dict[str, float]:
+        """The projection of `projected_speedup`, as the seconds in each phase.
+
+        Parameters
+        ----------
+        cores : int
+            The number of cores.
+
+        Returns
+        -------
+        dict of str to float
+            Phases that run at the same time share it, so these add up to the whole.
+        """
+        if cores < 1:
+            raise ValueError(f"cores must be at least 1; got {cores}")
+        recorded, phases = _core.Timers.project(self._tasks, cores)
+        seconds = dict(phases)
+        return seconds | {"other": seconds.get("other", 0) + self.seconds - recorded}
 
     def __str__(self) -> str:
         rest = self.seconds - sum(self.phases.values())
         rows = {**self.phases, **({"other": rest} if rest > 0 else {}), "whole": self.seconds}
-        lines = [f"{name:9}{part:9.4f} s{part / self.seconds:7.1%}" for name, part in rows.items()]
+        traffic = {name: f"{it / 1e9:9.2f} GB" for name, it in self.memory_traffic.items() if it}
+        lines = [
+            f"{name:9}{part:9.4f} s{part / self.seconds:7.1%}{traffic.get(name, '')}"
+            for name, part in rows.items()
+        ]
         count = sum(count for _, count, _ in self.regions)
         mean = (1 - self.serial_share) * self.seconds / max(count, 1)
         lines.append(f"parallel regions: {count}, of {mean * 1e3:.2f} ms on average")
@@ -98,4 +118,6 @@ def time_phases() -> Iterator[Timing]:
     finally:
         timing.seconds = time.perf_counter() - start
         timing.phases, timing.regions = dict(timers.phases()), timers.regions()
+        timing._tasks, traffic = timers.tasks()
+        timing.memory_traffic = dict(traffic)
         active_timers.reset(token)

@@ -230,3 +230,17 @@ def test_a_fit_leaves_no_thread_running():
         """
     )
     assert int(printed) == 0
+
+
+@pytest.mark.skipif(not Path("/proc/self/task").exists(), reason="reads /proc")
+def test_an_absurd_n_jobs_starts_no_more_threads_than_cores():
+    X, y = make_data("SVC", rows=30_000)
+    counts, params = [], {"formulation": "c_svc", "C": 1000.0, "max_time": 0.3}
+
+    def count(*_):
+        counts.append(len(os.listdir("/proc/self/task")))
+
+    count()
+    _core.fit(X, y.astype(float), params, threads=10**6, on_progress=count)
+    assert len(counts) > 1
+    assert max(counts) - counts[0] <= os.process_cpu_count()

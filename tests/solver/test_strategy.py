@@ -20,7 +20,8 @@ from svmrs import _core
 def test_any_thread_count_gives_the_same_bits(name, rows, columns):
     X, y = make_data(name, rows=rows, columns=columns, classes=3)
     params = {"cache_size": 3, **({"nu": 0.8} if name == "NuSVC" else {})}
-    one, *others = (getattr(svmrs, name)(n_jobs=n, **params).fit(X, y) for n in (1, 2, 7))
+    with asserting(capped_threads=False):
+        one, *others = (getattr(svmrs, name)(n_jobs=n, **params).fit(X, y) for n in (1, 2, 7))
     for other in others:
         assert_identical(one, other, X[:300])
 

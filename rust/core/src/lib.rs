@@ -50,7 +50,8 @@ pub use model::{Calibration, Model, ModelParts, Output, Purpose, Sigmoid};
 #[doc(hidden)]
 pub use runtime::Experiment;
 pub use runtime::{
-    Execution, Observer, Phase, Progress, SimdLevel, Tally, Timers, default_threads, memory,
+    Execution, Machine, Observer, Phase, Progress, SimdLevel, Tally, TaskGraph, Timers,
+    default_threads, memory,
 };
 pub use solver::Stop;
 pub use train::{Dataset, Fit, Formulation, Gamma, Params, Report};

@@ -24,7 +24,7 @@ const LINEAR_SMALL_SAMPLES: usize = 1200;
 const FULL_ROWS_PER_CLASS: usize = 1200;
 /// A linear fit on more dense columns than this may have many free variables, and so many
 /// iterations. It changes to cached rows once its work exceeds the share below of the cost of the
-/// support vectors' rows, counting at least so many of those (`assays-linear`).
+/// support vectors' rows, counting at least so many of those (`assays-long-linear`).
 const LINEAR_CACHE_COLUMNS: f64 = 400.0;
 const LINEAR_CACHE_SHARE: f64 = 0.2;
 const LINEAR_CACHE_VECTORS: usize = 512;

@@ -17,9 +17,9 @@ use crate::runtime::{Context, Precision, add_weighted_rows, memory};
 
 /// Values in a line of memory, and the lines of each row in one task: enough to be read ahead.
 const LINE: usize = 16;
-const TASK_LINES: usize = 64;
+const TASK_LINES: usize = 32;
 /// Rows of a submatrix that one task copies.
-const TASK_ROWS: usize = 16;
+const TASK_ROWS: usize = 8;
 
 /// What the subproblems share. With one subproblem, one class has all the rows.
 pub(super) struct ClassBlocks<'a> {
@@ -200,6 +200,7 @@ impl FullMatrix<'_> {
             for run in is_read.chunk_by(|a, b| a == b) {
                 let end = sums.len().min(start + run.len() * LINE);
                 if run[0] {
+                    context.count_bytes(4 * rows.len() * (end - start));
                     let first = task * TASK_LINES * LINE + start;
                     add_weighted_rows(&mut sums[start..end], &rows, first, weights, context.simd);
                 }
@@ -232,6 +233,7 @@ impl KernelMatrix for FullMatrix<'_> {
         let runs =
             Vec::from_iter(runs.map(|run| (run[0].0, Vec::from_iter(run.iter().map(|it| it.1)))));
         let copy = |(): &mut (), (rows, mut out): (&[Row], &mut [f32])| {
+            context.count_bytes(4 * rows.len() * (self.len(0) + self.len(1)).min(LINE * set.len()));
             for &row in rows {
                 let sides = [self.values(row, 0), self.values(row, 1)];
                 for (side, indices) in &runs {

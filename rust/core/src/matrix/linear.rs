@@ -31,6 +31,7 @@ impl LinearMatrix<'_> {
         let cost = self.0.shape.dot_cost();
         let step = ((TASK_CYCLES / cost) as usize).clamp(16, 256);
         let add = |(): &mut (), (targets, sums): (&[Row], &mut [f64])| {
+            context.count_bytes(targets.len() * (16 + 8 * rows.density as usize));
             targets
                 .iter()
                 .zip(sums)

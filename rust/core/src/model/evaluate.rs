@@ -3,15 +3,17 @@
 use std::any::Any;
 use std::ops::Range;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::conventions::fold_beyond;
 use super::sign_bounds::{ErrorFactors, SignBounds, error};
 use super::{DecisionFunctions, ModelParts, get_or_build};
-use crate::data::{Index, Matrix, Row, SampleId, Samples, SparseRow};
+use crate::data::{Index, Matrix, Row, SampleId, Samples};
 use crate::error::{Error, Result};
 use crate::kernel::{
     BATCH, Batch, Element, EncodedRows, Gram, Origin, Panel, RowBlock, TileShape, TileSpace,
 };
+use crate::plan::Plan;
 use crate::runtime::{Context, Precision, Real, Strategy, add_weighted, memory};
 
 /// The most decision values, or weights of a linear model, held at once.
@@ -22,6 +24,11 @@ const GIVEN_BATCHES: usize = 8;
 /// A linear model with more functions than this applies its weights through the tile
 /// (`banking77-linear-labels`).
 const TILED_FUNCTIONS: usize = 24;
+/// Rounding to 16-bit integers saves more than it costs with at least so many vectors (`arcene`). Its
+/// bound is found once so many samples have had labels, a call counting as a panel (`sst2-labels`).
+const INT16_VECTORS: usize = 256;
+const INT16_SAMPLES: usize = 4096;
+const SAMPLES_PER_CALL: usize = 64;
 /// Tasks are smaller than a panel while there would be fewer than this.
 const LEAST_TASKS: usize = 128;
 
@@ -59,8 +66,10 @@ pub(super) struct Evaluator {
     /// With a linear kernel, for each column the weight in each decision function.
     weights: Option<Vec<f64>>,
     batches: Vec<BatchTerms>,
-    /// Found by the first prediction of labels.
-    sign_bounds: OnceLock<SignBounds>,
+    /// Without 16-bit integers and with them, each found by its first use.
+    sign_bounds: [OnceLock<SignBounds>; 2],
+    /// The samples that have been given labels. A call counts as a few at least.
+    labelled: AtomicUsize,
 }
 
 /// A thread's buffers.
@@ -121,22 +130,28 @@ impl Evaluator {
             }
         }
         let gram = rows.map(|rows| Gram::of_rows(rows, context));
-        let (packed, sign_bounds) = Default::default();
-        Ok(Self { gram, own_functions, packed, weights, batches, sign_bounds })
+        let (packed, sign_bounds, labelled) = Default::default();
+        Ok(Self { gram, own_functions, packed, weights, batches, sign_bounds, labelled })
     }
 
-    /// The precisions in which to try for labels before float64, from the coarsest.
-    pub fn quick_precisions(
+    /// What lets the labels of so many `samples` be tried in less than float64, if anything does.
+    pub fn sign_bounds(
         &self,
         (parts, functions): (&ModelParts, &DecisionFunctions),
+        samples: usize,
         context: Context<'_>,
-    ) -> Result<&[Precision]> {
+    ) -> Result<Option<&SignBounds>> {
         let Some(gram) = self.gram.as_ref().filter(|_| self.weights.is_none()) else {
-            return Ok(&[]);
+            return Ok(None);
         };
+        let samples = samples.max(SAMPLES_PER_CALL);
+        let is_used_often = self.labelled.fetch_add(samples, Relaxed) + samples >= INT16_SAMPLES;
+        let may_pay = is_used_often && gram.shape.rows >= INT16_VECTORS;
+        let is_int16 = Plan::allows_int16(&gram.shape, may_pay, context.choices);
         let functions = self.own_functions.as_ref().unwrap_or(functions);
-        let find = || SignBounds::new(gram, functions, &parts.intercepts, context);
-        Ok(&get_or_build(&self.sign_bounds, find)?.precisions)
+        let find = || SignBounds::new(gram, (functions, &parts.intercepts), is_int16, context);
+        let bounds = get_or_build(&self.sign_bounds[usize::from(is_int16)], find)?;
+        Ok(Some(bounds).filter(|bounds| !bounds.precisions.is_empty()))
     }
 
     fn rows(&self) -> Option<&EncodedRows> {
@@ -172,12 +187,13 @@ impl Evaluator {
         Ok(packed.downcast_ref::<Vec<Batch<E>>>().map_or(&[], Vec::as_slice))
     }
 
-    /// Has `finish` turn the decision values of each listed sample into `width` outputs.
+    /// Has `finish` turn the decision values of each listed sample into `width` outputs. Below
+    /// float64 it needs each function's error `factors`.
     pub fn map<E: Element>(
         &self,
         parts: &ModelParts,
         (samples, listed): (Samples<'_>, &[u32]),
-        width: usize,
+        (width, factors): (usize, &[ErrorFactors]),
         finish: &(dyn Fn(Decisions<'_>, &mut [f64]) + Sync),
         context: Context<'_>,
     ) -> Result<Vec<f64>> {
@@ -235,15 +251,15 @@ impl Evaluator {
                     .zip(sums)
                     .for_each(|(value, (sum, intercept))| *value = sum + intercept);
                 let is_finite = values.iter().fold(true, |all, value| all & value.is_finite());
-                let errors = match (tiled, self.sign_bounds.get()) {
-                    (Some((rows, _)), Some(bounds)) if E::KIND != Precision::F64 => {
+                let errors = match tiled {
+                    Some((rows, _)) if E::KIND != Precision::F64 => {
                         let float = rows.float32_error(block.error_scale(lane));
                         let [displacement, norm] = match E::KIND {
                             Precision::I16 => block.displacement_and_norm(lane, &rows.encoder),
                             _ => [0.0; 2],
                         };
                         let float = if is_finite { float } else { f64::NAN };
-                        Some(([float, displacement, norm], &bounds.factors[..]))
+                        Some(([float, displacement, norm], factors))
                     }
                     _ if is_finite => None,
                     _ => return Err(Error::Overflow),
@@ -334,27 +350,6 @@ fn weights_of(
         },
     )?;
     Ok(weights)
-}
-
-impl ModelParts {
-    /// Each decision function's value at `point`, without its intercept.
-    pub(crate) fn sums_at(
-        &self,
-        functions: &DecisionFunctions,
-        point: &SparseRow,
-        context: Context<'_>,
-    ) -> Result<Vec<f64>> {
-        let point = Matrix::of_rows(self.features, [point].into_iter())?;
-        let finish = |decisions: Decisions<'_>, out: &mut [f64]| {
-            let terms = decisions.values.iter().zip(&self.intercepts);
-            out.iter_mut()
-                .zip(terms)
-                .for_each(|(out, (value, intercept))| *out = value - intercept);
-        };
-        let (samples, width) = ((Samples::Matrix(&point), &[0][..]), self.intercepts.len());
-        Evaluator::new(self, functions, false, context)?
-            .map::<f64>(self, samples, width, &finish, context)
-    }
 }
 
 impl BatchTerms {

@@ -4,6 +4,7 @@ use super::conventions::fold_beyond;
 use super::decoder::class_scores;
 use super::evaluate::{Decisions, Evaluator};
 use super::probability::{couple, inlier_probability};
+use super::sign_bounds::SignBounds;
 use super::{Calibration, Model, Purpose, Rules, get_or_build};
 use crate::data::{Layout, Matrix, Samples};
 use crate::error::{Error, Result};
@@ -95,19 +96,20 @@ impl Model {
                 Evaluator::new(parts, &self.0.functions, conventions.any_width, context)
             })?;
             let mut listed: Vec<u32> = (0..samples.count() as u32).collect();
-            let quick = match output == Output::Prediction && parts.purpose != Purpose::Regress {
-                true => evaluator.quick_precisions((parts, &self.0.functions), context)?,
-                false => &[],
+            let model = (parts, &*self.0.functions);
+            let bounds = match output == Output::Prediction && parts.purpose != Purpose::Regress {
+                true => evaluator.sign_bounds(model, listed.len(), context)?,
+                false => None,
             };
-            if quick.is_empty() {
-                return evaluator.map::<f64>(parts, (samples, &listed), width, &finish, context);
-            }
+            let Some(SignBounds { precisions, factors }) = bounds else {
+                return evaluator.map::<f64>(parts, (samples, &listed), (width, &[]), &finish, context);
+            };
             // Each precision settles the labels that its rounding could not change.
             let mut labels = vec![f64::NAN; listed.len()];
-            for &precision in quick.iter().chain(&[Precision::F64]) {
-                let given = (samples, &listed[..]);
+            for &precision in precisions.iter().chain(&[Precision::F64]) {
+                let (given, output) = ((samples, &listed[..]), (1, &factors[..]));
                 let found =
-                    with_element!(precision, E => evaluator.map::<E>(parts, given, 1, &finish, context))?;
+                    with_element!(precision, E => evaluator.map::<E>(parts, given, output, &finish, context))?;
                 context.record(["labels_in_int16", "labels_in_float32", "labels_in_float64"][precision as usize]);
                 listed.iter().zip(found).for_each(|(&row, label)| labels[row as usize] = label);
                 listed.retain(|&row| labels[row as usize].is_nan());

@@ -4,7 +4,6 @@ use super::DecisionFunctions;
 use crate::data::Row;
 use crate::error::Result;
 use crate::kernel::Gram;
-use crate::plan::Plan;
 use crate::runtime::{Context, Precision};
 
 /// With no more float32 error than this, too few labels are unsure to repay a finer bound.
@@ -12,8 +11,6 @@ const SMALL_ERROR: f64 = 0.01;
 /// With more error than these in float32 and in 16-bit integers, too many would be computed again.
 const MOST_FLOAT32_ERROR: f64 = 0.1;
 const MOST_INT16_ERROR: f64 = 0.4;
-/// With fewer vectors, to round a sample costs more than it saves (`arcene`).
-const INT16_VECTORS: usize = 256;
 /// The bound of 16-bit integers may cost about as much as twice so many samples in float64.
 const GROUP_BUDGET: usize = 384;
 
@@ -32,8 +29,8 @@ pub(super) struct SignBounds {
 impl SignBounds {
     pub fn new(
         gram: &Gram<'_>,
-        functions: &DecisionFunctions,
-        intercepts: &[f64],
+        (functions, intercepts): (&DecisionFunctions, &[f64]),
+        is_int16: bool,
         context: Context<'_>,
     ) -> Result<Self> {
         let (shape, rows) = (gram.shape, gram.rows().filter(|_| gram.shape.fits_float32));
@@ -41,7 +38,6 @@ impl SignBounds {
             return Ok(Self { precisions: Vec::new(), factors: Vec::new() });
         };
         let roundoff = shape.roundoff(Precision::F32);
-        let is_int16 = Plan::allows_int16(&shape, rows.len >= INT16_VECTORS, context.choices);
         let terms: usize = functions.iter().map(<[_]>::len).sum();
         let group_size = is_int16.then_some(GROUP_BUDGET * rows.len / terms.max(1));
         let measure = |(): &mut (), terms: &&[(u32, f64)]| {

@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 use rayon::prelude::*;
 
 use super::memory::{Reserve, map_pages};
+use super::task_graph::Mark;
 use super::{Choices, Experiment, Phase, SimdLevel, Strategy, Timers};
 use crate::error::{Error, Result};
 
@@ -55,8 +56,11 @@ pub fn default_threads() -> usize {
         // OpenMP allows a list, with one count for each level of nesting.
         std::env::var("OMP_NUM_THREADS").ok()?.split(',').next()?.trim().parse().ok()
     });
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    CAP.filter(|&cap| cap > 0).map_or(cores, |cap| cap.min(cores))
+    CAP.filter(|&cap| cap > 0).unwrap_or(usize::MAX).min(cores())
+}
+
+fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
 }
 
 struct Watch<'a> {
@@ -110,7 +114,7 @@ pub(crate) struct Context<'a> {
 /// How to run a fit or a prediction. Only the SIMD level can change a result, and then by rounding.
 #[derive(Clone, Copy, Default)]
 pub struct Execution<'a> {
-    /// The most threads to use; by default [`default_threads`].
+    /// The most threads to use; by default [`default_threads`]. There are never more than cores.
     pub threads: Option<usize>,
     /// The vector instructions to use; by default [`SimdLevel::detect`].
     pub simd: Option<SimdLevel>,
@@ -130,11 +134,16 @@ impl Execution<'_> {
         work: impl FnOnce(Context<'_>) -> Result<R> + Send,
     ) -> Result<R> {
         let simd = self.simd.map_or_else(SimdLevel::detect, Ok)?;
-        let threads = match (cycles / CYCLES_PER_THREAD) as usize {
-            0 | 1 => 1,
-            useful => {
-                self.threads.unwrap_or_else(default_threads).clamp(1, useful.min(MAX_THREADS))
+        let (choices, useful) = (
+            Choices::new(self.experiment),
+            ((cycles / CYCLES_PER_THREAD) as usize).clamp(1, MAX_THREADS),
+        );
+        let threads = match self.threads.map(|asked| asked.clamp(1, useful)) {
+            None if useful > 1 => default_threads().min(useful),
+            Some(asked) if asked > 1 && choices.choose(Strategy::CappedThreads, true) => {
+                asked.min(cores())
             }
+            asked => asked.unwrap_or(1),
         };
         let watch = Watch {
             observer: self.observer,
@@ -146,7 +155,7 @@ impl Execution<'_> {
         };
         let context = Context {
             simd,
-            choices: Choices::new(self.experiment),
+            choices,
             threads,
             parallel: true,
             is_reported: true,
@@ -155,7 +164,11 @@ impl Execution<'_> {
             deadline: None,
             watch: &watch,
         };
-        let result = if threads > 1 { context.in_pool(work) } else { work(context) };
+        let run = || if threads > 1 { context.in_pool(work) } else { work(context) };
+        let result = match self.timers {
+            Some(timers) => timers.call(threads, useful, run),
+            None => run(),
+        };
         // Work may end before it sees a cancellation, which the caller still has to hear of.
         if watch.cancelled.load(Relaxed) { Err(Error::Interrupted) } else { result }
     }
@@ -228,6 +241,11 @@ impl Context<'_> {
         Self { is_tracked: true, ..self }
     }
 
+    /// This context, for a part of one such task.
+    pub fn untracked(self) -> Self {
+        Self { is_tracked: false, ..self }
+    }
+
     /// This context, for work that the observer does not see.
     pub fn silent(self) -> Self {
         Self { span: None, ..self.unreported() }
@@ -283,13 +301,24 @@ impl Context<'_> {
         }
     }
 
-    /// Runs `work` with the number of threads that so many tasks are to have.
-    fn region<R>(&self, tasks: usize, work: impl FnOnce(usize) -> R) -> R {
-        match self.watch.timers {
-            _ if !self.parallel || tasks < 2 => work(1),
-            Some(timers) => timers.region(tasks, || work(self.threads.min(tasks))),
-            None => work(self.threads.min(tasks)),
+    /// Tells the timers that the work at hand moves so many bytes to and from memory.
+    pub fn count_bytes(&self, bytes: usize) {
+        self.watch.timers.inspect(|timers| timers.count_bytes(bytes as f64));
+    }
+
+    /// Runs `work` with the number of threads that so many tasks are to have. On one thread, it
+    /// calls its other argument with each task's index before it begins that.
+    fn region<R>(&self, tasks: usize, work: impl FnOnce(usize, &(dyn Fn(usize) + Sync)) -> R) -> R {
+        if !self.parallel || tasks < 2 {
+            return work(1, &|_| ());
         }
+        let Some(timers) = self.watch.timers else { return work(self.threads.min(tasks), &|_| ()) };
+        let begin = |index: usize| {
+            if index > 0 && self.threads == 1 {
+                timers.mark(Mark::Next);
+            }
+        };
+        timers.region(tasks, || work(self.threads.min(tasks), &begin))
     }
 
     /// Has the observer see at least the share of the time until `deadline` that has passed.
@@ -313,8 +342,8 @@ impl Context<'_> {
     ) -> Vec<R> {
         let parts = 0..len.div_ceil(step);
         let part = |index: usize| map(index * step..len.min((index + 1) * step));
-        self.region(parts.len(), |workers| match workers {
-            1 => parts.map(part).collect(),
+        self.region(parts.len(), |workers, begin| match workers {
+            1 => parts.inspect(|&index| begin(index)).map(part).collect(),
             _ => parts.into_par_iter().map(part).collect(),
         })
     }
@@ -358,10 +387,11 @@ impl Context<'_> {
         let queue = Mutex::new(tasks.enumerate());
         let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
         let failures = AtomicUsize::new(0);
-        let worker = |_| {
+        let worker = |begin: &dyn Fn(usize)| {
             let mut space = None;
             while failures.load(Relaxed) == 0 {
                 let (index, task) = next()?;
+                begin(index);
                 if self.is_tracked {
                     self.advance_to(index as f64 / count as f64);
                 }
@@ -373,10 +403,11 @@ impl Context<'_> {
             }
             None
         };
-        let failure = self.region(count, |workers| match workers {
-            1 => worker(0),
+        let failure = self.region(count, |workers, begin| match workers {
+            1 => worker(begin),
             _ => {
-                (0..workers).into_par_iter().with_max_len(1).filter_map(worker).min_by_key(|f| f.0)
+                let all = (0..workers).into_par_iter().with_max_len(1);
+                all.filter_map(|_| worker(begin)).min_by_key(|failure| failure.0)
             }
         });
         failure.map_or(Ok(()), |(_, error)| Err(error))

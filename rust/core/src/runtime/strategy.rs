@@ -29,7 +29,7 @@ strategies! {
     /// Bound the effect of that rounding over groups of support vectors, and not one by one.
     GroupedErrorBound = "grouped_error_bound" for "sst2-labels",
     /// Begin with float32 in small subproblems too, where they can share cached values.
-    SharedFloat32 = "shared_float32" for "reuters",
+    SharedFloat32 = "shared_float32" for "banking77",
     /// Keep rows of K in an LRU cache.
     RowCache = "row_cache" for "reuters",
     /// Compute all of K before the first subproblem.
@@ -41,7 +41,7 @@ strategies! {
     /// With the linear kernel, multiply by K through the weight vector w.
     LinearMatrix = "linear_matrix" for "adult-linear",
     /// With the linear kernel, change to cached float32 rows if the fit is long.
-    LinearRowCache = "linear_row_cache" for "assays-linear",
+    LinearRowCache = "linear_row_cache" for "assays-long-linear",
     /// With the linear kernel, begin small subproblems with those rows.
     LinearSmallPairs = "linear_small_pairs" for "banking77-linear",
     /// Predict with many vectors w through the tile.
@@ -64,7 +64,7 @@ strategies! {
     /// A tile of one reference vector, for sparse rows.
     SparseTile = "sparse_tile" for "adult",
     /// A tile of six reference vectors, for long dense rows.
-    LongRowTile = "long_row_tile" for "assays-linear",
+    LongRowTile = "long_row_tile" for "assays",
     /// Panels of at least 64 samples, for dense rows.
     WidePanel = "wide_panel" for "cod-rna-narrow",
     /// A tile of one SIMD vector, to predict a few samples.
@@ -72,8 +72,6 @@ strategies! {
 
     /// Start from the bounds that a fit on a subsample suggests.
     SubsampleStart = "subsample_start" for "magic",
-    /// Start that fit from a smaller subsample.
-    NestedStart = "nested_start" for "skin",
     /// Leave out of that start the samples that are only just inside the margin.
     CautiousStart = "cautious_start" for "bank-balanced",
     /// Start from separate fits on clusters of the samples.
@@ -106,18 +104,19 @@ strategies! {
     /// Keep some free variables of the last working set.
     RecentFree = "recent_free" for "housing-linear",
     /// Add other free variables after an ill-conditioned working set.
-    Neighbours = "neighbours" for "magic",
-    /// Do so from the beginning, if the start has many.
-    EarlyNeighbours = "early_neighbours" for "adult-c100",
+    Neighbours = "neighbours" for "cpu-c100",
     /// Take those that are nearest to one of them in feature space.
     NearestNeighbours = "nearest_neighbours" for "cpu-c100",
     /// Take turns between SMO and Newton's method within a working set.
     Newton = "newton" for "cancer-raw",
 
+    /// Start no more threads than there are cores.
+    CappedThreads = "capped_threads" for "adult-crowded",
+
     /// Leave out of the products the samples that cannot violate.
     Shrinking = "shrinking" for "adult",
     /// Wait for more of them, where shrinking is dear or saves little.
-    LateShrinking = "late_shrinking" for "reuters",
+    LateShrinking = "late_shrinking" for "phishing-precomputed",
     /// Check the shrunk samples before the end.
     EarlyUnshrink = "early_unshrink" for "adult-poly",
 
@@ -126,7 +125,7 @@ strategies! {
     /// Before the first float64 check, aim no lower than float32's error.
     RoughFirstAim = "rough_first_aim" for "magic-c1000",
     /// Update the last check's float64 values, and do not compute them again.
-    ExactReuse = "exact_reuse" for "adult-c100",
+    ExactReuse = "exact_reuse" for "magic-c1000",
     /// Bound float32's error more tightly where RBF values are mostly near 0.
     RbfErrorBound = "rbf_error_bound" for "covtype-100k",
 }

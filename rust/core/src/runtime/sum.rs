@@ -14,7 +14,17 @@ pub(crate) struct CompensatedSum {
 impl CompensatedSum {
     #[inline(always)]
     pub fn add(&mut self, term: f64) {
-        add_product_compensated([&mut self.sum, &mut self.error], 1.0, term);
+        self.add_product(1.0, term);
+    }
+
+    #[inline(always)]
+    pub fn add_product(&mut self, a: f64, b: f64) {
+        add_product_compensated([&mut self.sum, &mut self.error], a, b);
+    }
+
+    /// Two numbers that add up to it.
+    pub fn parts(&self) -> [f64; 2] {
+        [self.sum, self.error]
     }
 
     pub fn value(&self) -> f64 {

@@ -5,8 +5,12 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use serde::{Deserialize, Serialize};
+
+use super::task_graph::{Mark, Step, TaskGraph};
+
 /// A named part of a fit.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Phase {
     /// Checking and encoding the samples.
     Prepare,
@@ -45,6 +49,30 @@ pub struct Timers {
     phases: Mutex<BTreeMap<Phase, Tally>>,
     regions: Mutex<BTreeMap<usize, Tally>>,
     depth: AtomicUsize,
+    recording: Mutex<Recording>,
+}
+
+/// The task graph so far, and the step under way.
+#[derive(Debug, Default)]
+struct Recording {
+    graph: TaskGraph,
+    /// Only calls on one thread are recorded.
+    is_on: bool,
+    since: Option<Instant>,
+    phase: Option<Phase>,
+    bytes: f64,
+}
+
+impl Recording {
+    fn end_step(&mut self, mark: Mark) {
+        if !self.is_on {
+            return;
+        }
+        let now = Instant::now();
+        let seconds = self.since.replace(now).map_or(0.0, |since| (now - since).as_secs_f32());
+        let bytes = std::mem::take(&mut self.bytes) as f32;
+        self.graph.0.push(Step { seconds, bytes, phase: self.phase, mark });
+    }
 }
 
 impl Timers {
@@ -58,15 +86,49 @@ impl Timers {
         lock(&self.regions).clone()
     }
 
+    /// The tasks of the calls that had one thread.
+    pub fn task_graph(&self) -> TaskGraph {
+        lock(&self.recording).graph.clone()
+    }
+
+    /// A call that has so many `threads`, and could use as many as `useful`.
+    pub(super) fn call<R>(&self, threads: usize, useful: usize, work: impl FnOnce() -> R) -> R {
+        let mut recording = lock(&self.recording);
+        (recording.is_on, recording.since) = (threads == 1, None);
+        recording.end_step(Mark::Call(useful.try_into().unwrap_or(u16::MAX)));
+        drop(recording);
+        let result = work();
+        self.mark(Mark::Continue);
+        result
+    }
+
     pub(super) fn phase<R>(&self, phase: Phase, work: impl FnOnce() -> R) -> R {
-        time(&self.phases, phase, work)
+        let enter = |phase| {
+            let mut recording = lock(&self.recording);
+            recording.end_step(Mark::Continue);
+            std::mem::replace(&mut recording.phase, phase)
+        };
+        let outer = enter(Some(phase));
+        let result = time(&self.phases, phase, work);
+        enter(outer);
+        result
     }
 
     pub(super) fn region<R>(&self, tasks: usize, work: impl FnOnce() -> R) -> R {
         let is_outermost = self.depth.fetch_add(1, Relaxed) == 0;
+        self.mark(Mark::Fork);
         let result = if is_outermost { time(&self.regions, tasks, work) } else { work() };
+        self.mark(Mark::Join);
         self.depth.fetch_sub(1, Relaxed);
         result
+    }
+
+    pub(super) fn mark(&self, mark: Mark) {
+        lock(&self.recording).end_step(mark);
+    }
+
+    pub(super) fn count_bytes(&self, bytes: f64) {
+        lock(&self.recording).bytes += bytes;
     }
 }
 

@@ -10,7 +10,7 @@ use crate::data::{Index, Member, Position};
 use crate::runtime::Context;
 
 /// Samples that one task scans.
-const TASK_SAMPLES: usize = 4096;
+const TASK_SAMPLES: usize = 2048;
 /// Rough processor cycles to scan one.
 pub(super) const SCAN_COST: f64 = 12.0;
 

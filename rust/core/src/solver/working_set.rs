@@ -26,6 +26,8 @@ const SAMPLES_PER_VARIABLE: usize = 64;
 /// The selection cycles after so many selections for each free variable in which the KKT gap has
 /// not halved (`housing`).
 const CYCLING: usize = 10;
+/// The SMO iterations for each variable above which neighbours are worth their row of K (`cpu-c100`).
+const NEIGHBOUR_DIFFICULTY: f64 = 0.5;
 /// A random draw has so many candidates for each variable of the set (`magic`).
 const DRAW_PER_VARIABLE: usize = 5;
 /// The set is solved until its KKT gap is this share of the whole problem's, or the second share if
@@ -57,8 +59,6 @@ pub(super) struct WorkingSetSelector {
     last: KktScan,
     /// The last set's SMO iterations for each of its variables. Above 1 it was ill-conditioned.
     difficulty: f64,
-    /// The difficulty above which neighbours are worth their row of K (`magic`).
-    neighbour_difficulty: f64,
     halving: Halving,
     /// Both stay set. Newton's method solves the sets of a cycle quickly, so they seem easy.
     is_cycling: bool,
@@ -75,8 +75,6 @@ struct Halving {
 impl WorkingSetSelector {
     pub fn new(problem: &Problem, plan: &Plan, choices: Choices<'_>) -> Self {
         let count = problem.variables.len();
-        // What remains of a start with many free variables is local adjustment (`adult-c100`).
-        let has_many_free = problem.variables.iter().filter(|v| v.is_free()).count() >= LARGEST;
         Self {
             plan: *plan,
             kind: if choices.choose(Strategy::SingleSet, count <= SINGLE_SET)
@@ -98,11 +96,6 @@ impl WorkingSetSelector {
                 ..KktScan::default()
             },
             difficulty: 0.0,
-            neighbour_difficulty: if choices.choose(Strategy::EarlyNeighbours, has_many_free) {
-                0.0
-            } else {
-                0.5
-            },
             halving: Halving { gap: f64::INFINITY, cycles: 0.0, selected: 0 },
             is_cycling: false,
             needs_enlarging: false,
@@ -210,8 +203,8 @@ impl WorkingSetSelector {
                 };
                 // In an ill-conditioned problem the slow directions trade weight among similar
                 // samples, so the set needs a whole neighbourhood.
-                let is_hard = choices
-                    .choose(Strategy::Neighbours, self.difficulty > self.neighbour_difficulty);
+                let is_hard =
+                    choices.choose(Strategy::Neighbours, self.difficulty > NEIGHBOUR_DIFFICULTY);
                 let neighbours = if is_hard { usual * 3 / 5 } else { 0 };
                 let pivot = self.last.pivot.filter(|_| {
                     is_hard

@@ -7,7 +7,7 @@ use crate::data::{Matrix, Row, SampleId, SparseRow};
 use crate::error::{Error, Result};
 use crate::kernel::Kernel;
 use crate::model::{Calibration, DecisionFunctions, Decoder, Model, ModelParts, Purpose};
-use crate::runtime::Context;
+use crate::runtime::{CompensatedSum, Context};
 use crate::solver::Stop;
 
 /// What a model keeps of one decision function.
@@ -148,14 +148,37 @@ pub(crate) fn assemble(
         calibration: calibrations.and_then(|all| all.into_iter().reduce(Calibration::join)),
     };
     // f(x) = w.(x - origin) + intercept
-    if let Some(origin) = origin {
-        let shifts = parts.sums_at(&functions, origin, context)?.into_iter().zip(&fitted);
-        for (intercept, (shift, _)) in
-            parts.intercepts.iter_mut().zip(shifts).filter(|it| it.1.1.is_translated)
-        {
-            *intercept -= shift;
+    if let Some((origin, vectors)) = origin.zip(parts.vectors.as_ref()) {
+        let products = products_with(origin, vectors, context);
+        let all = parts.intercepts.iter_mut().zip(functions.iter()).zip(&fitted);
+        for ((intercept, terms), _) in all.filter(|it| it.1.is_translated) {
+            let mut shift = CompensatedSum::default();
+            for &(vector, b) in terms {
+                products[vector as usize]
+                    .parts()
+                    .into_iter()
+                    .for_each(|it| shift.add_product(b, it));
+            }
+            *intercept -= shift.value();
         }
     }
     let reports = fitted.iter().map(|function| function.report).collect();
     Ok(Fit { model: Model::of_functions(parts, functions)?, reports })
+}
+
+/// Each vector's dot product with `point`. Those of a function cancel by many digits.
+fn products_with(
+    point: &SparseRow,
+    vectors: &Matrix<'_>,
+    context: Context<'_>,
+) -> Vec<CompensatedSum> {
+    let product = |row: usize| {
+        let mut sum = CompensatedSum::default();
+        for (&column, &value) in point.columns.iter().zip(&point.values) {
+            sum.add_product(vectors.get(row, column as usize), value);
+        }
+        sum
+    };
+    let context = context.for_work((10 * vectors.rows() * point.columns.len()) as f64);
+    context.map_ranges(vectors.rows(), 64, |rows| Vec::from_iter(rows.map(product))).concat()
 }

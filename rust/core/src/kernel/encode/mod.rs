@@ -57,6 +57,9 @@ impl EncodedRows {
         let tasks = rows.chunks(BLOCK_ROWS).zip(&mut blocks);
         context.for_each(tasks, RowBlock::default, |scratch, (rows, block)| {
             encoder.encode(matrix, rows.iter().map(|&row| row.get()), scratch)?;
+            context.count_bytes(
+                8 * (scratch.non_zeros + rows.len() * matrix.stored() / matrix.rows()),
+            );
             *block = (scratch.extremes(), scratch.take());
             Ok(())
         })?;

@@ -35,7 +35,7 @@ impl Gram<'_> {
     ) -> Result<[f64; 2]> {
         let Some(rows) = self.rows() else { return Ok([0.0; 2]) };
         let add = |sums: [f64; 2], part: [f64; 2]| [sums[0] + part[0], sums[1] + part[1]];
-        let pays = 2 * group_size.min(terms.len()) >= GROUP_UNIT;
+        let pays = group_size.min(terms.len()) >= GROUP_UNIT;
         if terms.is_empty() || !context.choose(Strategy::GroupedErrorBound, pays) {
             let each = terms.iter().map(|&(row, b)| {
                 let [displacement, norm] = rows.displacement_and_norm(row);

@@ -5,6 +5,8 @@ mod rbf_error_bound;
 mod short_fat;
 mod symmetric;
 
+use std::ops::Range;
+
 use super::tile::WIDEST_PANEL;
 use super::{
     BATCH, Batch, DataShape, Element, EncodedRows, Kernel, Origin, Panel, Source, TileShape,
@@ -18,6 +20,9 @@ use crate::runtime::{Context, Real, SimdLevel, Strategy, add_weighted};
 const PROBE: usize = 16;
 /// Rough processor cycles that repay handing out a task.
 const TASK_CYCLES: f64 = 1e5;
+/// The fewest references in a part of a task, which reads all the task's panels. Those of wide data
+/// are larger.
+const PART_REFERENCES: [usize; 2] = [2 * BATCH, 8 * BATCH];
 /// Values asked of a callback at once: enough to hide a call, few enough to interrupt.
 const CALLED_BLOCK: usize = 1 << 18;
 /// Values read from a precomputed matrix at once: few enough to stay in the processor's cache.
@@ -65,7 +70,7 @@ impl<'a, E: Element> From<&'a [Row]> for Targets<'a, E> {
 
 impl<E: Element> Targets<'_, E> {
     /// Some of them. The first is at the start of a panel.
-    pub fn part(self, range: std::ops::Range<usize>) -> Self {
+    pub fn part(self, range: Range<usize>) -> Self {
         let panels =
             self.panels.first().map_or(self.panels, |it| &self.panels[range.start / it.lanes..]);
         Self { rows: &self.rows[range], panels }
@@ -75,14 +80,14 @@ impl<E: Element> Targets<'_, E> {
 /// A task's working space.
 #[derive(Default)]
 pub(crate) struct Scratch<E: Element> {
-    panel: Option<Panel<E>>,
+    panels: Vec<Panel<E>>,
     values: TileSpace<E::Real>,
 }
 
 /// Kernel values of consecutive references against consecutive targets.
 struct Block<'a, T> {
     first_reference: usize,
-    targets: std::ops::Range<usize>,
+    targets: Range<usize>,
     /// A row for each reference. Those may be longer than the targets.
     rows: std::slice::ChunksExact<'a, T>,
 }
@@ -147,7 +152,7 @@ impl<'a> Gram<'a> {
                 worthy.clamp(1, WIDEST_PANEL).next_multiple_of(tile.lanes::<T>(simd))
             }
             Values::Held(..) | Values::Given { samples: Samples::Matrix(_), .. } => {
-                (targets / 4).clamp(128, 4096)
+                (targets / 32).clamp(256, 4096)
             }
             Values::Given { .. } => (CALLED_BLOCK / vectors.max(1)).max(64),
         }
@@ -176,14 +181,22 @@ impl<'a> Gram<'a> {
         panels: &mut Vec<Panel<E>>,
         context: Context<'_>,
     ) -> Result<()> {
-        let (Values::Computed(rows, tile), DataShape { width, density, .. }) =
-            (&self.values, self.shape)
-        else {
-            return Ok(());
-        };
-        if !context.choose(Strategy::KeptPanels, width as f64 <= 6.0 * density + 16.0) {
-            return Ok(());
+        let is_small = || self.shape.width as f64 <= 6.0 * self.shape.density + 16.0;
+        match self.rows().is_some() && context.choose(Strategy::KeptPanels, is_small()) {
+            true => self.pack(targets, panels, context),
+            false => Ok(()),
         }
+    }
+
+    fn pack<E: Element>(
+        &self,
+        targets: &[Row],
+        panels: &mut Vec<Panel<E>>,
+        context: Context<'_>,
+    ) -> Result<()> {
+        let Values::Computed(rows, tile) = &self.values else { return Ok(()) };
+        let density = self.shape.density;
+        context.count_bytes(targets.len() * (8 + size_of::<E>()) * density as usize);
         let parts = targets.chunks(tile.lanes::<E::Real>(context.simd));
         let new = || Panel::new(rows.encoder.tile_columns(), *tile, context.simd);
         panels.resize_with(parts.len(), new);
@@ -195,28 +208,65 @@ impl<'a> Gram<'a> {
         context.for_each(parts.zip(panels), || (), load)
     }
 
-    /// Visits blocks that cover the targets and at least the first `count` references. Each target
-    /// meets the references in order.
+    /// How many references are worth a part of their own in a task of so many `targets`.
+    fn part_size(&self, targets: usize) -> usize {
+        if self.shape.source == Source::Callback {
+            return u32::MAX as usize;
+        }
+        let worthy = (TASK_CYCLES / self.shape.sum_cost(targets)) as usize;
+        worthy.max(PART_REFERENCES[usize::from(self.shape.is_wide)]).next_multiple_of(BATCH)
+    }
+
+    /// Splits a task by its first `count` references, `step` to each of the `parts`, so that threads
+    /// without a task can help. A block's first reference is counted from that of its part.
+    fn for_each_part<E: Element, Part: Send>(
+        &self,
+        (references, count, step): (&References<E>, usize, usize),
+        (mut targets, scratch): (Targets<'_, E>, &mut Scratch<E>),
+        mut parts: impl ExactSizeIterator<Item = Part> + Send,
+        context: Context<'_>,
+        visit: impl Fn(&mut Part, Block<'_, E::Real>) + Sync,
+    ) -> Result<()> {
+        if count <= step {
+            let Some(mut part) = parts.next() else { return Ok(()) };
+            let visit = |block: Block<'_, E::Real>| visit(&mut part, block);
+            return self.for_each_block((references, 0..count), targets, scratch, context, visit);
+        }
+        if targets.panels.is_empty() {
+            self.pack(targets.rows, &mut scratch.panels, context.for_work(0.0))?;
+            targets.panels = &scratch.panels;
+        }
+        let tasks = parts.enumerate();
+        context.untracked().for_each(tasks, Scratch::default, |scratch, (index, mut part)| {
+            let range = index * step..count.min((index + 1) * step);
+            let visit = |block: Block<'_, E::Real>| visit(&mut part, block);
+            self.for_each_block((references, range), targets, scratch, context, visit)
+        })
+    }
+
+    /// Visits blocks that cover the targets and at least this range of the references, which starts
+    /// a batch and is where they are counted from. Each target meets the references in order.
     fn for_each_block<E: Element>(
         &self,
-        (references, count): (&References<E>, usize),
+        (references, range): (&References<E>, Range<usize>),
         Targets { rows: targets, panels }: Targets<'_, E>,
         scratch: &mut Scratch<E>,
         context: Context<'_>,
         mut visit: impl FnMut(Block<'_, E::Real>),
     ) -> Result<()> {
-        if count == 0 || targets.is_empty() {
+        if range.is_empty() || targets.is_empty() {
             return Ok(());
         }
         let Values::Computed(rows, tile) = &self.values else {
-            return self.read_blocks(&references.rows[..count], targets, context, visit);
+            return self.read_blocks(&references.rows[range], targets, context, visit);
         };
         let (lanes, kernel) = (tile.lanes::<E::Real>(context.simd), &rows.encoder.encoding.kernel);
-        let batches = &references.batches[..count.div_ceil(BATCH)];
+        let batches = &references.batches[range.start / BATCH..range.end.div_ceil(BATCH)];
         for (p, part) in targets.chunks(lanes).enumerate() {
             let panel = panels.get(p).unwrap_or_else(|| {
                 let new = || Panel::new(rows.encoder.tile_columns(), *tile, context.simd);
-                let panel = scratch.panel.get_or_insert_with(new);
+                scratch.panels.resize_with(scratch.panels.len().max(1), new);
+                let panel = &mut scratch.panels[0];
                 panel.load(part.iter().map(|&target| rows.operand::<E>(target)));
                 panel
             });
@@ -266,9 +316,15 @@ impl<'a> Gram<'a> {
         scratch: &mut Scratch<E>,
         context: Context<'_>,
     ) -> Result<()> {
-        self.for_each_block((references, out.len()), targets, scratch, context, |block| {
-            block.copy_to(out)
-        })
+        let (count, step) = (out.len(), self.part_size(targets.rows.len()));
+        let parts = out.chunks_mut(step);
+        self.for_each_part(
+            (references, count, step),
+            (targets, scratch),
+            parts,
+            context,
+            |out, block| block.copy_to(out),
+        )
     }
 
     /// Adds the sum over the terms of weight x K(row, target t) to `sums[t]`.
@@ -284,12 +340,15 @@ impl<'a> Gram<'a> {
         }
         let context = context.for_work(rows.len() as f64 * self.shape.sum_cost(vectors.len()));
         let step = self.task_size::<E::Real>(rows.len(), vectors.len(), context.simd);
-        let references = (&self.references::<E>(vectors, context)?, vectors.len());
+        let references = self.references::<E>(vectors, context)?;
+        let row_bytes =
+            self.rows().map_or(8 * vectors.len(), |it| size_of::<E>() * it.density as usize);
         let tasks = sums[..rows.len()].chunks_mut(step).enumerate();
         context.for_each(tasks, Scratch::default, |scratch, (task, sums)| {
+            context.count_bytes(sums.len() * (16 + row_bytes));
             let targets = targets.part(task * step..task * step + sums.len());
             let add = |block: Block<'_, E::Real>| block.add_to(sums, weights, context.simd);
-            self.for_each_block(references, targets, scratch, context, add)
+            self.for_each_block((&references, 0..vectors.len()), targets, scratch, context, add)
         })
     }
 }

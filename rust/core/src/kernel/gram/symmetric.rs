@@ -1,15 +1,17 @@
 //! Kernel values that symmetry lets one computation serve twice.
 
-use super::{Block, Gram, References, Scratch, Targets, Terms};
+use super::{Gram, References, Scratch, Targets, Terms};
 use crate::data::Row;
 use crate::error::Result;
 use crate::kernel::{BATCH, Element, Source};
-use crate::runtime::{Context, Strategy, add_dots};
+use crate::runtime::{Context, Strategy, add_dots, add_scaled};
 
 /// A value that costs more cycles than this is quicker to copy across the diagonal (`usps-poly`).
 const MIRRORED_COST: f64 = 4.0;
 /// The most bands in a symmetric product. Each has sums of its own.
 const MOST_BANDS: usize = 256;
+/// So has each part of a band.
+const MOST_PARTS: usize = 16;
 
 impl Gram<'_> {
     /// Writes K for these `rows` and the same columns.
@@ -41,16 +43,46 @@ impl Gram<'_> {
                 .for_each(|(task, part)| task.1.push(part));
             tasks[index / step].2.extend(is_mirrored.then_some(left));
         }
-        context.for_each(
-            tasks.into_iter().rev(),
-            Scratch::default,
-            |scratch, (part, mut stripe, mut band)| {
-                let count = stripe.len() + band.len();
-                let write = |block: Block<'_, E::Real>| {
-                    block.copy_to(&mut stripe);
-                    block.transpose_to(&mut band);
-                };
-                self.for_each_block((&references, count), part.into(), scratch, context, write)
+        let tasks = tasks.into_iter().rev();
+        context.for_each(tasks, Scratch::default, |scratch, (part, mut stripe, mut band)| {
+            let count = stripe.len() + band.len();
+            self.write_stripe(
+                (&references, count),
+                (part.into(), scratch),
+                [&mut stripe, &mut band],
+                context,
+            )
+        })
+    }
+
+    /// Writes K between the first `count` references and some targets. The `stripe` has a row for each
+    /// of the first references, and the `band` has one for each target or has none.
+    fn write_stripe<E: Element>(
+        &self,
+        (references, count): (&References<E>, usize),
+        targets: (Targets<'_, E>, &mut Scratch<E>),
+        [stripe, band]: [&mut [&mut [E::Real]]; 2],
+        context: Context<'_>,
+    ) -> Result<()> {
+        let step = self.part_size(targets.0.rows.len());
+        context.count_bytes(
+            (stripe.len() + band.len().min(1) * count) * targets.0.rows.len() * size_of::<E>(),
+        );
+        let mut stripes = stripe.chunks_mut(step);
+        let part = |_| (stripes.next().unwrap_or_default(), Vec::with_capacity(band.len()));
+        let mut parts = Vec::from_iter((0..count.div_ceil(step)).map(part));
+        for row in band {
+            parts.iter_mut().zip(row.chunks_mut(step)).for_each(|(part, own)| part.1.push(own));
+        }
+        let parts = parts.into_iter();
+        self.for_each_part(
+            (references, count, step),
+            targets,
+            parts,
+            context,
+            |(stripe, band), block| {
+                block.copy_to(stripe);
+                block.transpose_to(band);
             },
         )
     }
@@ -75,10 +107,12 @@ impl Gram<'_> {
         context.for_each(tasks, Scratch::default, |scratch, (task, ((rows, band), mut stripe))| {
             let mut band = Vec::from_iter(band.chunks_mut(count));
             let targets = targets.part(task * STEP..task * STEP + rows.len());
-            self.for_each_block((references, count), targets, scratch, context, |block| {
-                block.copy_to(&mut stripe);
-                block.transpose_to(&mut band);
-            })
+            self.write_stripe(
+                (references, count),
+                (targets, scratch),
+                [&mut stripe, &mut band],
+                context,
+            )
         })
     }
 
@@ -107,19 +141,34 @@ impl Gram<'_> {
         let tasks = sums.chunks_mut(band).zip(&mut mirrored).enumerate().rev();
         context.for_each(tasks, Scratch::default, |scratch, (index, (sums, mirrored))| {
             let span = index * band..index * band + sums.len();
+            let step =
+                self.part_size(span.len()).max((span.end / MOST_PARTS).next_multiple_of(BATCH));
             mirrored.resize(span.start, 0.0);
-            let add = |block: Block<'_, E::Real>| {
-                block.add_to(sums, weights, context.simd);
-                let mirrored = mirrored.get_mut(block.first_reference..).unwrap_or_default();
-                add_dots(mirrored, block.rows, &weights[span.start..][block.targets], context.simd);
+            let mut before = mirrored.chunks_mut(step);
+            let part = |first| {
+                (&weights[first..], before.next().unwrap_or_default(), vec![0.0; span.len()])
             };
-            self.for_each_block(
-                (&references, span.end),
-                rows[span.clone()].into(),
-                scratch,
+            let mut parts = Vec::from_iter((0..span.end).step_by(step).map(part));
+            let (all, targets) =
+                ((&references, span.end, step), (rows[span.clone()].into(), scratch));
+            self.for_each_part(
+                all,
+                targets,
+                parts.iter_mut(),
                 context,
-                add,
-            )
+                |(own, mirrored, sums), block| {
+                    block.add_to(sums, own, context.simd);
+                    let mirrored = mirrored.get_mut(block.first_reference..).unwrap_or_default();
+                    add_dots(
+                        mirrored,
+                        block.rows,
+                        &weights[span.start..][block.targets],
+                        context.simd,
+                    );
+                },
+            )?;
+            parts.iter().for_each(|part| add_scaled(sums, 1.0, &part.2));
+            Ok(())
         })?;
         for parts in mirrored {
             sums.iter_mut().zip(parts).for_each(|(sum, part)| *sum += part);

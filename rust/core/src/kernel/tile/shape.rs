@@ -8,7 +8,7 @@ use crate::runtime::{Context, Real, SimdLevel, Strategy, Vector};
 /// The most lanes in a panel, and a multiple of any panel's.
 pub(in crate::kernel) const WIDEST_PANEL: usize = 256;
 /// The shares of non-zeros below which rows are sparse (`adult`) and from which they are dense
-/// (`cod-rna-narrow`), and the non-zeros above which a dense row is long (`assays-linear`).
+/// (`cod-rna-narrow`), and the non-zeros above which a dense row is long (`assays`).
 const SPARSE: f64 = 0.15;
 const DENSE: f64 = 0.6;
 const LONG: f64 = 128.0;

@@ -22,7 +22,7 @@ use crate::runtime::{Context, Real, Strategy};
 /// Terms handled together. It bounds the scratch space for the rows that find no room.
 const TERMS_AT_ONCE: usize = 1024;
 /// Rows in one task of copying or reordering.
-const TASK_ROWS: usize = 16;
+const TASK_ROWS: usize = 8;
 /// Rough processor cycles to fetch one value from far away in memory.
 const FETCH_COST: f64 = 50.0;
 
@@ -97,6 +97,7 @@ impl<'a, T: Real, E: Element<Real = T>> KernelMatrix for RowCache<'a, E> {
         }
         let copying = context.for_work((hits.len() * set.len() * 4) as f64);
         let gather = |(): &mut (), hits: &mut [(usize, &CachedRow<'_, T>, &mut [T])]| {
+            context.count_bytes(hits.len() * (last * size_of::<T>()).min(64 * set.len()));
             for (_, row, out) in hits {
                 out.iter_mut().zip(set).for_each(|(out, &position)| *out = row.get(position));
             }
@@ -171,6 +172,7 @@ impl<'a, T: Real, E: Element<Real = T>> KernelMatrix for RowCache<'a, E> {
         let mut rows: Vec<_> = self.rows.iter_mut().map(|(_, row)| row).collect();
         let reorder = |(): &mut (), rows: &mut [&mut CachedRow<'a, T>]| {
             context.record("reordered_rows");
+            context.count_bytes(rows.iter().map(|row| 2 * row.len * size_of::<T>()).sum());
             rows.iter_mut().for_each(|row| row.swap(swaps, pool));
             Ok(())
         };

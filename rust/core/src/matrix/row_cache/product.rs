@@ -65,6 +65,8 @@ impl<T: Real> Product<'_, '_, T> {
             let targets = targets.part(first..first + part.len());
             gram.write_rows(&references, targets, &mut out[..lacking], scratch, context)?;
 
+            let features = if lacking > 0 { gram.shape.density as usize } else { 0 };
+            context.count_bytes((vectors.len() + features) * part.len() * size_of::<T>());
             let mut rows: Vec<&[T]> = complete
                 .iter()
                 .map(|row| row.map_or(&[][..], |row| &cast_slice(row.pages[page])[part.clone()]))

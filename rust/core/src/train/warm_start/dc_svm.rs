@@ -5,7 +5,7 @@ use super::WarmStart;
 use crate::data::{Index, Member};
 use crate::error::Result;
 use crate::runtime::{Context, Strategy};
-use crate::train::{Start, Subproblem};
+use crate::train::Subproblem;
 
 /// The samples in a cluster, within these numbers of clusters (`covtype-100k`).
 const CLUSTER_SAMPLES: usize = 16_000;
@@ -35,7 +35,7 @@ pub(super) fn fit_clusters(
         return Ok(None);
     }
     let fit = |(): &mut (), cluster: &Vec<Member>| {
-        search.fit_roughly(&whole.subset(cluster), Start::default(), context.silent())
+        search.fit_roughly(&whole.subset(cluster), context.silent())
     };
     let solved = search.backend.for_solvers(context.tracked()).map(&clusters, || (), fit)?;
     let mut coefficients = vec![0.0; len];

@@ -69,30 +69,15 @@ struct WarmStart<'a> {
 
 impl WarmStart<'_> {
     fn guess(&self, subproblem: &Subproblem, context: Context<'_>) -> Result<Option<Vec<f64>>> {
-        let outlook = subsample::try_subsample(self, subproblem, context.part(0.0, 0.2))?;
-        self.follow(outlook, subproblem, context.part(0.2, 1.0))
-    }
-
-    fn follow(
-        &self,
-        outlook: Outlook,
-        subproblem: &Subproblem,
-        context: Context<'_>,
-    ) -> Result<Option<Vec<f64>>> {
-        match outlook {
+        match subsample::try_subsample(self, subproblem, context.part(0.0, 0.2))? {
             Outlook::MostlyBounded(coefficients) => Ok(Some(coefficients)),
-            Outlook::ManyFree => dc_svm::fit_clusters(self, subproblem, context),
+            Outlook::ManyFree => dc_svm::fit_clusters(self, subproblem, context.part(0.2, 1.0)),
             Outlook::Unknown => Ok(None),
         }
     }
 
     /// A rough solution's coefficients; zeros if a class is absent.
-    fn fit_roughly(
-        &self,
-        part: &Subproblem,
-        start: Start<'_>,
-        context: Context<'_>,
-    ) -> Result<Vec<f64>> {
+    fn fit_roughly(&self, part: &Subproblem, context: Context<'_>) -> Result<Vec<f64>> {
         if part.len() == 0 || self.formulation.constant_solution(part).is_some() {
             return Ok(vec![0.0; part.len()]);
         }
@@ -101,7 +86,7 @@ impl WarmStart<'_> {
         let function = self.formulation.fit(
             part,
             &mut *self.backend.solver(&part.rows.raw),
-            start,
+            Start::default(),
             settings,
             context,
         )?;

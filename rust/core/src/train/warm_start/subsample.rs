@@ -6,7 +6,7 @@ use crate::data::Member;
 use crate::error::Result;
 use crate::runtime::{Context, Strategy};
 use crate::solver::golden_hash;
-use crate::train::{Formulation, Start, Subproblem};
+use crate::train::{Formulation, Subproblem};
 
 /// The subsample has one sample in so many.
 const THINNING: u32 = 8;
@@ -42,20 +42,8 @@ pub(super) fn try_subsample(
     }
     let drawn: Vec<Member> =
         whole.rows.keys().filter(|member| golden_hash(member.0) <= u32::MAX / THINNING).collect();
-    let (part, mut start) = (whole.subset(&drawn), None);
-    if plan.tries_subsample(part.len(), can_be_zero) && context.choose(Strategy::NestedStart, true)
-    {
-        start = match try_subsample(search, &part, context.part(0.0, 0.05))? {
-            // The shares fall as samples are added, so this subsample would tell nothing either.
-            Outlook::Unknown => return Ok(Outlook::Unknown),
-            outlook => search.follow(outlook, &part, context.part(0.05, 0.2))?,
-        };
-    }
-    let found = search.fit_roughly(
-        &part,
-        Start::near(&start.unwrap_or_default()),
-        context.part(0.2, 1.0),
-    )?;
+    let part = whole.subset(&drawn);
+    let found = search.fit_roughly(&part, context)?;
 
     let support = found.iter().zip(&part.weights).filter(|(b, _)| **b != 0.0);
     let bounded =

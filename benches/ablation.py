@@ -54,7 +54,8 @@ def job(name: str, folder: Path) -> Callable[[], Any]:
 
 def compare(run: Callable[[], Any], strategy: str, seconds: float) -> str | None:
     """A table's cells for the best times with and without a strategy, unless it is not used."""
-    on, off = [], []
+    on: list[float] = []
+    off: list[float] = []
     deadline = time.perf_counter() + seconds
     while not on or time.perf_counter() < deadline:
         with Experiment() as experiment:

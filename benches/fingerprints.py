@@ -9,7 +9,6 @@ depend on the processor, so none is kept in the repository.
 import hashlib
 import warnings
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -31,6 +30,10 @@ def wavy(rows: int, columns: int, filled: float = 1, classes: int = 0) -> tuple[
     return X, np.argsort(np.argsort(y)) * classes // rows if classes else y
 
 
+def two(rows: int, columns: int, filled: float = 1) -> tuple[Any, Any]:
+    return wavy(rows, columns, filled, classes=2)
+
+
 def cases() -> Iterator[Case]:
     shapes = (60, 5, 1), (900, 5, 1), (4000, 6, 1), (700, 150, 1), (2500, 60, 1), (900, 100, 0.1)
     for estimator in ESTIMATORS:
@@ -46,7 +49,6 @@ def cases() -> Iterator[Case]:
         yield "probability", estimator(probability=True, random_state=0), X, y
         yield "resumed", estimator(max_iter=50, warm_start=True).fit(X, y), X, y
         yield "no shrinking", estimator(shrinking=False, tol=1e-9), X, y
-    two = partial(wavy, classes=2)
     yield "many classes", svmrs.SVC(probability=True, random_state=0), *wavy(2400, 50, classes=24)
     yield "sparse", svmrs.SVC(), sp.csr_array(two(900, 400, 0.05)[0]), two(900, 400, 0.05)[1]
     yield "small cache", svmrs.SVC(C=30, cache_size=2), *two(3000, 50)
@@ -65,6 +67,8 @@ def cases() -> Iterator[Case]:
     yield "singular", svmrs.SVR(kernel="linear"), *noisy_plane(600, 450)
     yield "enlarged", svmrs.SVR(kernel="linear"), *noisy_plane(1300, 900)
     yield "linear with a cache", svmrs.SVC(kernel="linear"), *two(3000, 450)
+    yield "fat", svmrs.SVC(), *two(90, 3000)
+    yield "fat and linear", svmrs.SVC(kernel="linear"), *two(700, 900)
     yield "large", svmrs.SVC(C=3, gamma=3), *two(80_000, 5)
     yield "search", svmrs.SVCCV(Cs=4, gammas=2), *two(3200, 5)
     yield "search of pairs", svmrs.SVCCV(Cs=3, gammas=2), *wavy(900, 50, classes=3)
@@ -74,7 +78,9 @@ def cases() -> Iterator[Case]:
 def fingerprint(model: Any, X: Any, y: Any) -> str:
     model.fit(X, y)
     names = "dual_coef_", "intercept_", "support_", "n_iter_", "kkt_gap_", "objective_", "probA_"
-    arrays = [getattr(model, name, 0) for name in (*names, "noise_scale_", "best_score_")]
+    arrays: list[Any] = [
+        getattr(model, name, 0) for name in (*names, "noise_scale_", "best_score_")
+    ]
     arrays += [model.predict(X[:300]), getattr(model, "decision_function", model.predict)(X[:3])]
     digest = hashlib.sha256()
     for array in arrays:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import svmrs
 from compare import best_time
+from svmrs._core import Experiment
 from workloads import WORKLOADS, Split, Workload
 
 
@@ -28,17 +29,16 @@ def time_fit(workload: Workload, data: Split, threads: int) -> tuple[svmrs.Timin
 
 def by_threads(workloads: dict[str, Workload], folder: Path, cores: int) -> None:
     print(
-        f"| workload | 1 thread, s | {cores} threads | {8 * cores} threads | serial share "
-        "| regions | mean region, ms | 16 cores, projected | 64 cores, projected |"
+        f"| workload | 1 thread, s | serial share | GB moved | {cores} threads | {cores}, projected "
+        "| 16, projected | 64, projected |"
     )
-    print("|---" + "|--:" * 8 + "|")
+    print("|---" + "|--:" * 7 + "|")
     for name, workload in workloads.items():
         data = workload.load(folder)
-        one, *more = (time_fit(workload, data, threads)[0] for threads in (1, cores, 8 * cores))
-        regions = sum(count for _, count, _ in one.regions)
-        mean = (1 - one.serial_share) * one.seconds / max(regions, 1)
-        cells = [name, f"{one.seconds:.3g}", *(f"{one.seconds / t.seconds:.2f}x" for t in more)]
-        cells += [f"{one.serial_share:.1%}", str(regions), f"{mean * 1e3:.1f}"]
+        one, more = (time_fit(workload, data, threads)[0] for threads in (1, cores))
+        cells = [name, f"{one.seconds:.3g}", f"{one.serial_share:.1%}"]
+        cells += [f"{sum(one.memory_traffic.values()) / 1e9:.1f}"]
+        cells += [f"{it:.2f}x" for it in (one.seconds / more.seconds, one.projected_speedup(cores))]
         cells += [f"{one.projected_speedup(count):.1f}x" for count in (16, 64)]
         print("|", " | ".join(cells), "|", flush=True)
 
@@ -52,14 +52,16 @@ def by_rows(folder: Path, cores: int) -> None:
 
 
 def tile_rate() -> None:
-    """Labels for dense rows of 512 features are nearly all the float32 tile's work."""
+    """Labels for dense rows of 512 features are nearly all the tile's work."""
     random = np.random.default_rng(0)
     X, queries = random.normal(size=(4_000, 512)), random.normal(size=(20_000, 512))
     model = svmrs.SVC(C=0.01).fit(X, np.arange(len(X)) % 2, 1 + np.arange(len(X)) % 2)
     left, right = queries.astype(np.float32), model.support_vectors_.T.astype(np.float32)
     work = 2 * left.size * right.shape[1] / 1e9
-    ours, blas = best_time(lambda: model.predict(left), 3), best_time(lambda: left @ right, 3)
-    print(f"tile: {work / ours:.0f} GFLOP/s; NumPy's matrix product: {work / blas:.0f}")
+    for name, is_int16 in ("float32", False), ("16-bit integers", True):
+        with Experiment(int16=is_int16):
+            print(f"tile in {name}: {work / best_time(lambda: model.predict(left), 3):.0f} GFLOP/s")
+    print(f"NumPy's float32 product: {work / best_time(lambda: left @ right, 3):.0f} GFLOP/s")
 
 
 def main() -> None:

@@ -64,7 +64,7 @@ class Timing:
         Parameters
         ----------
         cores : int
-            The number of cores.
+            At least 1.
 
         Returns
         -------

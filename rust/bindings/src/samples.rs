@@ -1,4 +1,4 @@
-//! Borrowing samples from Python, in the forms that `svmrs._samples` produces.
+//! Borrowing samples from Python, in the forms that `svmrs._data.matrices` produces.
 
 use numpy::{Element, PyArray1, PyReadonlyArray, PyReadonlyArray1, PyUntypedArrayMethods, ndarray};
 use pyo3::prelude::*;

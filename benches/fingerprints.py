@@ -39,7 +39,7 @@ def cases() -> Iterator[Case]:
     for estimator in ESTIMATORS:
         classes = 2 * estimator.__name__.endswith("SVC")
         for shape in (*shapes, (900, 60, 0.3), (1500, 3000, 0.02)):
-            X, y = wavy(*shape, classes=classes)
+            X, y = wavy(*shape, classes)
             for kernel in ("rbf", "linear", "poly", "sigmoid"):
                 yield f"{shape}", estimator(kernel=kernel, coef0=0.2), X, y
         X, y = wavy(800, 5, classes=classes)
@@ -77,7 +77,8 @@ def cases() -> Iterator[Case]:
 
 def fingerprint(model: Any, X: Any, y: Any) -> str:
     model.fit(X, y)
-    names = "dual_coef_", "intercept_", "support_", "n_iter_", "kkt_gap_", "objective_", "probA_"
+    names = ["dual_coef_", "intercept_", "support_", "n_iter_", "kkt_gap_", "objective_", "probA_"]
+    names += "noise_scale_", "best_score_"
     arrays: list[Any] = [
         getattr(model, name, 0) for name in (*names, "noise_scale_", "best_score_")
     ]

@@ -29,8 +29,8 @@ def time_fit(workload: Workload, data: Split, threads: int) -> tuple[svmrs.Timin
 
 def by_threads(workloads: dict[str, Workload], folder: Path, cores: int) -> None:
     print(
-        f"| workload | 1 thread, s | serial share | GB moved | {cores} threads | {cores}, projected "
-        "| 16, projected | 64, projected |"
+        f"| workload | 1 thread, s | serial share | GB moved | {cores} threads "
+        f"| {cores}, projected | 16, projected | 64, projected |"
     )
     print("|---" + "|--:" * 7 + "|")
     for name, workload in workloads.items():

@@ -79,9 +79,7 @@ def fingerprint(model: Any, X: Any, y: Any) -> str:
     model.fit(X, y)
     names = ["dual_coef_", "intercept_", "support_", "n_iter_", "kkt_gap_", "objective_", "probA_"]
     names += "noise_scale_", "best_score_"
-    arrays: list[Any] = [
-        getattr(model, name, 0) for name in (*names, "noise_scale_", "best_score_")
-    ]
+    arrays: list[Any] = [getattr(model, name, 0) for name in names]
     arrays += [model.predict(X[:300]), getattr(model, "decision_function", model.predict)(X[:3])]
     digest = hashlib.sha256()
     for array in arrays:

@@ -5,7 +5,8 @@ use svmrs::Execution;
 use svmrs::svmlight::{Indexing, Reader, read, write};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let indexing = if bytes.len() % 2 == 0 { Indexing::FromZero } else { Indexing::FromOne };
+    let indexing =
+        if bytes.len().is_multiple_of(2) { Indexing::FromZero } else { Indexing::FromOne };
     let execution = Execution::default();
     let whole = read(bytes, indexing).map_err(|error| error.to_string());
 

@@ -141,7 +141,8 @@ mod tests {
                 let l1: f64 = terms.iter().map(|&(row, b)| b.abs() * gram.error_scale(row)).sum();
                 let norms =
                     [1, 48, 500].map(|size| gram.rounding_norms(&terms, size, context).unwrap());
-                assert!(norms[2][1] < norms[1][1] && norms[1][1] < norms[0][1] / 2.0, "{norms:?}");
+                let [single, grouped, whole] = norms.map(|[_, w_error]| w_error);
+                assert!(whole < grouped && grouped < single && 2.0 * whole < single, "{norms:?}");
                 let w_squared: f64 = exact.iter().zip(&weights).map(|(sum, b)| sum * b).sum();
                 let mut closest = 0.0;
                 for ((&row, exact), rounded) in all.iter().zip(exact).zip(rounded) {

@@ -39,7 +39,7 @@ def cases() -> Iterator[Case]:
     for estimator in ESTIMATORS:
         classes = 2 * estimator.__name__.endswith("SVC")
         for shape in (*shapes, (900, 60, 0.3), (1500, 3000, 0.02)):
-            X, y = wavy(*shape, classes)
+            X, y = wavy(shape[0], shape[1], shape[2], classes)
             for kernel in ("rbf", "linear", "poly", "sigmoid"):
                 yield f"{shape}", estimator(kernel=kernel, coef0=0.2), X, y
         X, y = wavy(800, 5, classes=classes)

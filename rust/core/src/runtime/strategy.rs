@@ -84,7 +84,7 @@ strategies! {
     /// Solve a small problem as one working set.
     SingleSet = "single_set" for "iris",
     /// And a larger one, where its matrix is likely to be held already.
-    SingleHeldSet = "single_held_set" for "digits",
+    SingleHeldSet = "single_held_set" for "banking77",
     /// A smaller working set, where products are cheap beside its matrix.
     SmallSet = "small_set" for "cancer-raw",
     /// A larger one after an ill-conditioned one.

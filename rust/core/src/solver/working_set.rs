@@ -15,7 +15,7 @@ use crate::runtime::{Choices, Precision, Strategy};
 
 /// A problem with no more variables than this is one working set (`iris`).
 const SINGLE_SET: usize = 128;
-/// So is one with up to this many, if its matrix only has to be copied (`digits`).
+/// So is one with up to this many, if its matrix only has to be copied (`banking77`).
 const SINGLE_HELD_SET: usize = 512;
 /// The usual range of sizes. The largest one's matrix takes 9 MB in float64.
 const SMALLEST: usize = 64;

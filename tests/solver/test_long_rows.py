@@ -131,6 +131,9 @@ def test_labels_from_integers_are_those_of_float64_at_any_distance_from_a_bounda
     # The bound for integers is found only once the model has been used enough to repay it.
     with asserting("labels_in_float32", "labels_in_float64", without=["labels_in_int16"]):
         assert_array_equal(model.predict(queries), label(queries))
+    with asserting(without=["labels_in_int16"]):
+        for _ in range(50):
+            model.predict(X[:100])
     queries = np.tile(queries, (3, 1))
     with asserting("labels_in_int16", "labels_in_float32", "labels_in_float64"):
         assert_array_equal(model.predict(queries), label(queries))

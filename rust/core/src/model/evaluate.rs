@@ -25,10 +25,11 @@ const GIVEN_BATCHES: usize = 8;
 /// (`banking77-linear-labels`).
 const TILED_FUNCTIONS: usize = 24;
 /// Rounding to 16-bit integers saves more than it costs with at least so many vectors (`arcene`). Its
-/// bound is found once so many samples have had labels, a call counting as a panel (`sst2-labels`).
+/// bound is found once so many samples have had labels (`sst2-labels`), and only by a call that has so
+/// many itself, since a small call must not be slow.
 const INT16_VECTORS: usize = 256;
 const INT16_SAMPLES: usize = 4096;
-const SAMPLES_PER_CALL: usize = 64;
+const INT16_BATCH: usize = 1024;
 /// Tasks are smaller than a panel while there would be fewer than this.
 const LEAST_TASKS: usize = 128;
 
@@ -68,7 +69,7 @@ pub(super) struct Evaluator {
     batches: Vec<BatchTerms>,
     /// Without 16-bit integers and with them, each found by its first use.
     sign_bounds: [OnceLock<SignBounds>; 2],
-    /// The samples that have been given labels. A call counts as a few at least.
+    /// The samples that have been given labels.
     labelled: AtomicUsize,
 }
 
@@ -144,9 +145,9 @@ impl Evaluator {
         let Some(gram) = self.gram.as_ref().filter(|_| self.weights.is_none()) else {
             return Ok(None);
         };
-        let samples = samples.max(SAMPLES_PER_CALL);
         let is_used_often = self.labelled.fetch_add(samples, Relaxed) + samples >= INT16_SAMPLES;
-        let may_pay = is_used_often && gram.shape.rows >= INT16_VECTORS;
+        let may_find = is_used_often && samples >= INT16_BATCH && gram.shape.rows >= INT16_VECTORS;
+        let may_pay = may_find || self.sign_bounds[1].get().is_some();
         let is_int16 = Plan::allows_int16(&gram.shape, may_pay, context.choices);
         let functions = self.own_functions.as_ref().unwrap_or(functions);
         let find = || SignBounds::new(gram, (functions, &parts.intercepts), is_int16, context);

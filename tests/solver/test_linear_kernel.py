@@ -9,6 +9,7 @@ import svmrs
 from numpy.testing import assert_allclose, assert_array_equal
 from oracles import dense, kkt_gap, make_data, values_of
 from sklearn.base import clone
+from sklearn.datasets import load_iris
 from svmrs._core import Experiment
 
 CENTRED = ["SVC", "NuSVC", "SVR", "NuSVR"]
@@ -91,3 +92,9 @@ def test_an_offset_changes_no_diagnosis():
     model = svmrs.SVC(kernel="linear", tol=1e-7)
     plain, moved = (svmrs.diagnose(model.fit(Z, y), Z, y) for Z in (X, shifted))
     assert (moved.margin, moved.radius) == pytest.approx((plain.margin, plain.radius), rel=1e-3)
+
+
+def test_small_offsets_give_the_fit_of_the_precomputed_matrix():
+    X, y = load_iris(return_X_y=True)
+    given = svmrs.SVC(kernel="precomputed").fit(X @ X.T, y)
+    assert svmrs.SVC(kernel="linear").fit(X, y).dual_coef_ == pytest.approx(given.dual_coef_)

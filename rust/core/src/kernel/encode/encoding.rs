@@ -11,6 +11,9 @@ use crate::runtime::{Context, Strategy};
 pub(crate) const ENCODING_SAMPLE: usize = 63;
 const LEAST_SAMPLE: usize = 7;
 const SAMPLE_ENTRIES: usize = 50_000;
+/// An offset costs under two digits of a dot product if it is no larger than this, nor than so many
+/// times its column's spread.
+const SMALL_OFFSET: f64 = 10.0;
 /// Data is wide if it has this many columns for each entry of an average row.
 const WIDE: usize = 16;
 /// A column of wide data is common if more than one row in so many has it.
@@ -61,7 +64,13 @@ impl Encoding {
         }
         let centre = match origin {
             _ if kernel.traits().is_gaussian => by_column(&sample, median),
-            Origin::Free if kernel.traits().is_linear => by_column(&sample, offset),
+            Origin::Free if kernel.traits().is_linear => {
+                let offsets = by_column(&sample, offset);
+                // Left as they are, samples give the same fit as their precomputed matrix.
+                let is_harmless = offsets.values.iter().all(|it| it.abs() <= SMALL_OFFSET)
+                    && by_column(&sample, dominant_offset).values.is_empty();
+                if is_harmless { SparseRow::default() } else { offsets }
+            }
             _ => SparseRow::default(),
         };
         let mut encoding = Self { kernel, centre, common: None };
@@ -138,6 +147,14 @@ fn offset(values: &mut [f64]) -> f64 {
     let ratio = *values.select_nth_unstable_by(rank, f64::total_cmp).1 / middle;
     let offset = if ratio >= 0.25 { middle * (2.0 * ratio).min(1.0) } else { 0.0 };
     f64::from_bits(offset.to_bits() & !0xFF)
+}
+
+/// The median, if it is large beside the spread of the middle three quarters; otherwise 0.
+fn dominant_offset(values: &mut [f64]) -> f64 {
+    values.sort_unstable_by(f64::total_cmp);
+    let (middle, tail) = (values[values.len() / 2], values.len() / 8);
+    let spread = values[values.len() - 1 - tail] - values[tail];
+    if middle.abs() > SMALL_OFFSET * spread { middle } else { 0.0 }
 }
 
 /// A statistic of each column that most of the rows hold.

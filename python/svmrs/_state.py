@@ -9,7 +9,7 @@ from typing import Any, TypedDict
 from svmrs import _core
 from svmrs._data.types import Features, KernelFunction
 
-STATE_VERSION = 1
+STATE_VERSION = 2
 # What a model alone does not give: facts of the training set, and of another program's solver.
 _ATTRIBUTES = (
     "class_weight_",
@@ -18,6 +18,7 @@ _ATTRIBUTES = (
     "fit_status_",
     "n_features_in_",
     "n_iter_",
+    "preprocessor_",
     "rho_",
     "shape_fit_",
 )
@@ -33,6 +34,11 @@ class FittedState(TypedDict):
 def learned_attributes(variables: Mapping[str, object]) -> dict[str, object]:
     """Those of an estimator's variables that belong in its state."""
     return {name: variables[name] for name in _ATTRIBUTES if name in variables}
+
+
+def oldest_version(variables: Mapping[str, object]) -> int:
+    """The first state version whose readers understand these parameters and attributes."""
+    return 2 if variables.get("preprocess") or "preprocessor_" in variables else 1
 
 
 def check_version(version: int, source: str) -> None:

@@ -14,7 +14,7 @@ DATA = X, y, None, None
 VALID = {"formulation": "c_svc", "C": 1.0}
 PYTHON_ONLY = {
     *("break_ties", "class_weight", "decision_function_shape"),
-    *("n_jobs", "random_state", "verbose", "warm_start"),
+    *("n_jobs", "preprocess", "random_state", "verbose", "warm_start"),
 }
 
 

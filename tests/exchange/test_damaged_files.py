@@ -90,7 +90,7 @@ def array(dtype, shape, items):
     ("change", "message"),
     [
         (in_description(version=2), "newer.*version 2"),
-        (in_metadata(None, version=2), "newer.*version 2"),
+        (in_metadata(None, version=3), "newer.*version 3"),
         (in_metadata("parameters", novelty=1), "newer.*novelty"),
         (in_description(features=2**31), "inconsistent.*features"),
         (in_description(features=2**63), "inconsistent.*limit"),
@@ -123,7 +123,7 @@ def test_a_well_formed_file_with_wrong_contents(change, message, tmp_path):
 
 def test_the_commands_refuse_newer_metadata_too(tmp_path, capsys):
     fitted("SVC")[0].save(path := tmp_path / "model")
-    rewrite(path, in_metadata(None, version=2))
+    rewrite(path, in_metadata(None, version=3))
     assert main(["inspect", str(path)]) == 1
     assert "newer than this release" in capsys.readouterr().err
 

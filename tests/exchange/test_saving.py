@@ -153,7 +153,7 @@ def test_pickles_keep_subclasses_and_added_attributes():
 
 
 def test_a_newer_pickle_is_refused():
-    state = {**svmrs.SVC().__getstate__(), "version": 2}
+    state = {**svmrs.SVC().__getstate__(), "version": 3}
     with pytest.raises(ValueError, match="newer"):
         svmrs.SVC().__setstate__(state)
 

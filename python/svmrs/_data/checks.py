@@ -54,6 +54,10 @@ def prediction_samples(
 
     `function` is the callable kernel that it was fitted with, and its support vectors.
     """
+    if preprocessor := vars(estimator).get("preprocessor_"):
+        X = features = preprocessor.transform(X)
+        if not function:
+            return X, to_matrix(features)
     if function:
         return X, KernelBlocks(function[0], X, function[1])
     if any_width:

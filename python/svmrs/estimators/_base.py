@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_regressor
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.metadata_routing import AutoRequestMixin
@@ -21,16 +21,19 @@ from svmrs._data.checks import (
     training_samples,
     training_targets,
     validate_spread,
+    validate_weights,
 )
 from svmrs._data.containers import from_matrix, from_vectors, pair_rows, take, to_csr
 from svmrs._data.matrices import Samples, count_samples
 from svmrs._data.sources import SpreadSamples
 from svmrs._data.types import Features, Floats, KernelFunction
 from svmrs._params import Params, select_params
+from svmrs._preprocessing import Preprocessor, read_training_columns
 from svmrs._progress import progress_bar
-from svmrs._state import STATE_VERSION, FittedState, check_version, learned_attributes
+from svmrs._state import FittedState, check_version, learned_attributes, oldest_version
 from svmrs._timing import active_timers
 from svmrs.estimators._convergence import warn_if_unconverged
+from svmrs.estimators._degeneracy import warn_if_degenerate
 from svmrs.exchange._files import save_state
 from svmrs.exchange._sklearn import state_to_sklearn
 
@@ -58,6 +61,7 @@ class BaseSVM(AutoRequestMixin, BaseEstimator):
     degree: int = 3
     gamma: str | float = "scale"
     coef0: float = 0.0
+    preprocess: bool = False
     tol: float = 1e-3
     shrinking: bool = True
     cache_size: float = _core.DEFAULT_CACHE_SIZE
@@ -120,6 +124,12 @@ class BaseSVM(AutoRequestMixin, BaseEstimator):
     ) -> Features:
         """Sets every fitted attribute, and returns samples to look for the causes of trouble in."""
         params = self._core_params()
+        preprocessor = None
+        if self.preprocess:
+            columns = read_training_columns(X, self.kernel)
+            sample_weight = validate_weights(sample_weight, columns.count)
+            preprocessor = Preprocessor.learn(columns, sample_weight, self.kernel)
+            X = preprocessor.transform(columns)
         samples: Samples | SpreadSamples
         if isinstance(X, SpreadSamples):
             validate_spread(self, samples := X)
@@ -127,6 +137,11 @@ class BaseSVM(AutoRequestMixin, BaseEstimator):
             X, samples = training_samples(self, X)
         count = count_samples(X)
         targets, weights, class_weights = training_targets(self, y, sample_weight, count)
+        if preprocessor:
+            if is_regressor(self):
+                preprocessor = preprocessor.with_targets(targets, weights)
+                targets = preprocessor.scale_targets(targets)
+            self.__dict__.update(preprocessor.input_attributes())
         with progress_bar(type(self).__name__, show=bool(self.verbose)) as on_progress:
             model = _core.fit(
                 samples,
@@ -143,13 +158,15 @@ class BaseSVM(AutoRequestMixin, BaseEstimator):
             self._adopt(model)
             if on_progress:
                 on_progress(int(not self.fit_status_), 1, self.kkt_gap_, 0, len(self.support_))
+        weighted = count if weights is None else int(np.count_nonzero(weights))
+        warn_if_degenerate(model, len(self.support_), weighted, is_scaled=self.preprocess)
         if callable(self.kernel):
             self._callable = self.kernel, take(X, self.support_)
         return self.support_vectors_ if self.fit_status_ and isinstance(X, SpreadSamples) else X
 
     def _core_params(self) -> Params:
         """The parameters for the core, which checks those that it reads."""
-        for name in ("warm_start", "break_ties"):
+        for name in ("preprocess", "warm_start", "break_ties"):
             if not isinstance(value := getattr(self, name, False), bool | np.bool_):
                 raise ValueError(f"{name} must be True or False; got {value!r}")
         if not isinstance(self.verbose, Integral | np.bool_):
@@ -295,6 +312,8 @@ class BaseSVM(AutoRequestMixin, BaseEstimator):
     def _restore(self, state: FittedState) -> None:
         """Makes an unfitted estimator the fitted one that had this state."""
         given = set(vars(self))
+        # Before `_adopt`, which reads the preprocessor, and after it, to take precedence.
+        self.__dict__.update(state["attributes"])
         self._adopt(state["model"])
         self.__dict__.update(state["attributes"])
         if state["callable"]:
@@ -303,7 +322,11 @@ class BaseSVM(AutoRequestMixin, BaseEstimator):
 
     def __getstate__(self) -> _Pickled:
         fitted = self._fitted_state() if "_model" in vars(self) else None
-        return {"version": STATE_VERSION, "variables": self._unlearned(), "fitted": fitted}
+        return {
+            "version": oldest_version(vars(self)),
+            "variables": self._unlearned(),
+            "fitted": fitted,
+        }
 
     def __setstate__(self, state: _Pickled) -> None:
         check_version(state["version"], "this pickle")
@@ -314,5 +337,6 @@ class BaseSVM(AutoRequestMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self.kernel == "precomputed"
+        tags.input_tags.allow_nan = tags.input_tags.string = bool(self.preprocess)
         tags.input_tags.sparse = self.kernel != "precomputed"
         return tags

@@ -75,6 +75,8 @@ def _suspects(estimator: Unconverged, stop: str, C: float, X: Features) -> Itera
         column, size = _largest_feature(cast("FloatTable", X), shift_matters=shift_matters)
         if size > _LARGE_FEATURE:
             names = getattr(estimator, "feature_names_in_", None)
+            if preprocessor := vars(estimator).get("preprocessor_"):
+                names = preprocessor.get_feature_names_out()
             name = f"{column}" if names is None else f"{column} ({names[column]!r})"
             yield f"Feature {name} has a scale of {size:.3g}: scale X, as StandardScaler does."
     elif stop == "stalled":

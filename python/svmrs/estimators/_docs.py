@@ -21,6 +21,10 @@ _SECTIONS = {
             The kernel's scale: "scale" is 1 / (n_features * X.var()), "auto" 1 / n_features.
         coef0 : float, default=0.0
             The constant in the polynomial and sigmoid kernels.
+        preprocess : bool, default=False
+            Whether the model standardises numeric columns, one-hot encodes text and categorical
+            ones, and fills missing values. A regressor also standardises its targets, so C and
+            epsilon are in their standard deviations, while predictions are in their own units.
         tol : float, default=1e-3
             The KKT gap at which training stops.
         shrinking : bool, default=True
@@ -55,7 +59,7 @@ _SECTIONS = {
             Any one scikit-learn scorer; by default, accuracy or R^2.
         refit : bool, default=True
             Whether to train `best_estimator_`, which predictions need.
-        kernel, degree, coef0, tol, shrinking, cache_size, probability, random_state
+        kernel, degree, coef0, preprocess, tol, shrinking, cache_size, probability, random_state
             As for the plain estimator.
         max_iter, max_time, n_jobs, verbose
             Likewise. The limits apply to each problem, and `verbose` shows a progress bar.
@@ -112,6 +116,9 @@ _SECTIONS = {
             SMO steps, with those that found the start.
         fit_status_ : int
             0 if the fit converged, otherwise 1.
+        preprocessor_ : Preprocessor
+            With `preprocess`, what turns a table into the features of `support_vectors_` and
+            `coef_`. It has ``transform`` and ``get_feature_names_out``.
         n_features_in_, feature_names_in_, shape_fit_
             The width, the column names and the shape of the training set.
         """,

@@ -10,6 +10,7 @@ from sklearn.base import RegressorMixin
 from svmrs._data.checks import validate_targets
 from svmrs._data.containers import pair_rows
 from svmrs._data.types import Features, Floats
+from svmrs._preprocessing import Preprocessor
 from svmrs.estimators._base import BaseSVM
 from svmrs.estimators._docs import with_shared_docs
 
@@ -31,6 +32,8 @@ class BaseSVR(RegressorMixin, BaseSVM):
     def _adopt_particulars(self, parts: _Parts, reports: _Reports) -> None:
         if parts["calibration"] is not None:
             (self.noise_scale_,) = parts["calibration"]
+            if preprocessor := vars(self).get("preprocessor_"):
+                self.noise_scale_ = self.noise_scale_ * preprocessor.target_scale
 
     def predict(self, X: Features) -> Floats:
         """Evaluate the regression function.
@@ -44,7 +47,9 @@ class BaseSVR(RegressorMixin, BaseSVM):
         -------
         ndarray of shape (n_samples,)
         """
-        return self._apply(X, "prediction")[:, 0]
+        values = self._apply(X, "prediction")[:, 0]
+        preprocessor: Preprocessor | None = vars(self).get("preprocessor_")
+        return preprocessor.restore_targets(values) if preprocessor else values
 
     def score(self, X: Features, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The coefficient of determination R^2 of `predict`.

@@ -10,7 +10,7 @@ from svmrs import _core
 from svmrs._data.types import KernelFunction, Labels
 from svmrs._decoding import breaks_ties
 from svmrs._names import KERNELS
-from svmrs._state import STATE_VERSION, FittedState, learned_attributes
+from svmrs._state import FittedState, learned_attributes, oldest_version
 from svmrs.data_files._models import save_model
 from svmrs.data_files._streams import Path
 from svmrs.exchange._metadata import formulation_parameters, read_metadata, write_metadata
@@ -55,6 +55,8 @@ def _check_fits_libsvm(
 ) -> None:
     if state["callable"]:
         what, remedy = "a callable kernel", "fit with kernel='precomputed'"
+    elif "preprocessor_" in state["attributes"]:
+        what, remedy = "preprocessing", "fit on scaled numbers with preprocess=False"
     elif not has_labels or any(isinstance(label, str) for label in classes):
         what, remedy = f"the class labels {classes}", "fit on integers of 32 bits"
     elif breaks_ties(parameters.get("break_ties"), len(classes)):
@@ -70,7 +72,10 @@ def _metadata(state: FittedState, parameters: Mapping[str, object]) -> str:
     if callable(parameters["kernel"]):
         parameters = {**parameters, "kernel": "precomputed"}
     references = state["callable"][1] if state["callable"] else None
-    return write_metadata(STATE_VERSION, parameters, state["attributes"], references)
+    version = oldest_version({**parameters, **state["attributes"]})
+    if version == 1:
+        parameters = {name: value for name, value in parameters.items() if name != "preprocess"}
+    return write_metadata(version, parameters, state["attributes"], references)
 
 
 def read_state(

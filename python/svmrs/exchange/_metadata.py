@@ -85,6 +85,10 @@ class Metadata:
             raise ValueError(f"classes_ does not match its {classes} classes")
         if "class_weight_" in attributes and attributes["class_weight_"].dtype.kind not in "iuf":
             raise ValueError("class_weight_ does not hold numbers")
+        if preprocessor := attributes.get("preprocessor_"):
+            if not self.has_callable_kernel and preprocessor.n_features_out != width:
+                raise ValueError(f"the preprocessing does not match its {width} features")
+            width = preprocessor.schema.width
         if not self.has_callable_kernel and attributes["n_features_in_"] != width:
             raise ValueError(f"n_features_in_ does not match its {width} features")
         if "feature_names_in_" in attributes and attributes["feature_names_in_"].shape != (width,):

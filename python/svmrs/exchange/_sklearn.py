@@ -37,6 +37,11 @@ def state_to_sklearn(
     model, parts = state["model"], state["model"].parts()
     classes, count = len(parts["labels"]), len(parts["support"])
     width = _exported_width(model, parts["features"], n_features)
+    if "preprocessor_" in state["attributes"]:
+        raise ValueError(
+            "scikit-learn's estimators cannot hold preprocessing; export with to_onnx(), or fit "
+            "with preprocess=False inside a Pipeline"
+        )
     if classes == 1:
         raise ValueError("scikit-learn has no classifier of a single class")
     if classes > 2 and not model.ties_follow_classes:

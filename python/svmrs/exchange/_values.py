@@ -43,6 +43,10 @@ def encode(value: Any) -> object:
             return {"array": _encode_array(value)}
         case np.random.RandomState():
             return {"random_state": encode(list(value.get_state()))}
+    from svmrs._preprocessing import Preprocessor
+
+    if isinstance(value, Preprocessor):
+        return {"preprocessor": encode(value.to_dict())}
     if import_module("scipy.sparse").issparse(value):
         value = value.tocsr()
         return {"csr": encode([value.data, value.indices, value.indptr, value.shape])}
@@ -99,6 +103,12 @@ def _csr(parts: list[Any]) -> object:
     return matrix
 
 
+def _preprocessor(values: dict[str, Any]) -> object:
+    from svmrs._preprocessing import Preprocessor
+
+    return Preprocessor.from_dict(values)
+
+
 _BUILDERS: dict[str, Callable[[Any], object]] = {
     "float": float,
     "tuple": tuple,
@@ -109,6 +119,7 @@ _BUILDERS: dict[str, Callable[[Any], object]] = {
     "datetime": datetime.fromisoformat,
     "random_state": _random_state,
     "csr": _csr,
+    "preprocessor": _preprocessor,
     "series": lambda values: import_module("pandas").Series(values),
     "frame": lambda columns: import_module("pandas").DataFrame(columns),
 }

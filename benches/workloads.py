@@ -47,7 +47,7 @@ class Workload:
         train = np.random.default_rng(1).permutation(n_train)[: self.rows]
         test = slice(n_train, n_train + MOST_TEST_ROWS)
         if self.estimator.endswith("SVR"):
-            y = (y - y[train].mean()) / y[train].std()
+            y = (y - y[train].mean(axis=0)) / y[train].std(axis=0)
         else:
             y = (np.isin(y, self.positive) if self.positive else y).astype(int)
         X, X_test = X[train].astype(float), X[test].astype(float)
@@ -149,6 +149,11 @@ WORKLOADS = {
     "usps-poly": Workload("varied", "usps", "NuSVC", {"nu": 0.1, "kernel": "poly", "coef0": 1}),
     "usps-proba": Workload("varied", "usps", "SVC", {"probability": True}, method="predict_proba"),
     "w8a": Workload("varied", "w8a", "SVC", {"C": 10}),
+}
+SEVERAL_OUTPUTS = {
+    **{name: Workload("outputs", name) for name in ("tmc2007", "bibtex", "yeast", "scene")},
+    **{name: Workload("outputs", name, "SVR") for name in ("rf1", "sarcos")},
+    "banking77-ovr": Workload("outputs", "banking77_minilm", "SVC", {"multi_class": "ovr"}),
 }
 LINEAR: dict[str, Any] = {"kernel": "linear"}
 # Badly conditioned problems, on which the peers take minutes or do not end.

@@ -10,8 +10,10 @@ import clarabel
 import numpy as np
 import scipy.sparse as sp
 from scipy.spatial.distance import cdist
+from sklearn.metrics.pairwise import chi2_kernel, laplacian_kernel
 
 NAMES = ["SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"]
+OTHER_KERNELS = ["laplacian", "chi2", "intersection", "tanimoto"]
 
 
 def dense(matrix):
@@ -39,7 +41,8 @@ def kernel_matrix(model, X, weights=None):
     if gamma == "scale":
         mean = np.average(X.mean(axis=1), weights=weights)
         variance = np.average(((X - mean) ** 2).mean(axis=1), weights=weights)
-        gamma = 1 / (X.shape[1] * variance) if variance else 1
+        spread = variance**0.5 if model.kernel in ("laplacian", "chi2") else variance
+        gamma = 1 / (X.shape[1] * spread) if spread else 1
     elif gamma == "auto":
         gamma = 1 / X.shape[1]
     if model.kernel == "rbf":
@@ -48,7 +51,21 @@ def kernel_matrix(model, X, weights=None):
         return (gamma * (X @ X.T) + model.coef0) ** model.degree
     if model.kernel == "sigmoid":
         return np.tanh(gamma * (X @ X.T) + model.coef0)
+    if model.kernel in OTHER_KERNELS:
+        return other_kernel(model.kernel, X, X, gamma)
     return X @ X.T
+
+
+def other_kernel(name, A, B, gamma):
+    """The values of one of the kernels that LIBSVM lacks."""
+    A, B = dense(A).astype(float), dense(B).astype(float)
+    if name == "intersection":
+        return np.array([np.minimum(row, B).sum(axis=1) for row in A])
+    if name == "tanimoto":
+        shared = A @ B.T
+        union = shared + cdist(A, B, "sqeuclidean")
+        return np.divide(shared, union, out=np.ones_like(union), where=union > 0)
+    return {"laplacian": laplacian_kernel, "chi2": chi2_kernel}[name](A, B, gamma=gamma)
 
 
 def dual_problem(model, y, weights):

@@ -1,4 +1,4 @@
-"""The core's tables of kernels and formulations, each in the order of LIBSVM's numbers."""
+"""The core's tables of kernels and formulations, which begin with LIBSVM's in its order."""
 
 from typing import NamedTuple
 
@@ -10,9 +10,14 @@ class KernelTraits(NamedTuple):
     #: Those of degree, gamma and coef0 that it reads.
     parameters: list[str]
     is_linear: bool
+    #: Whether it is exp(-gamma * distance), as rbf, laplacian and chi2 are.
     is_gaussian: bool
     #: Whether the caller gives its values, so that the samples have no features.
     is_given: bool
+    #: Whether it refuses negative values.
+    is_non_negative: bool
+    #: Whether LIBSVM and scikit-learn's SVMs have it too.
+    is_in_libsvm: bool
 
 
 class Formulation(NamedTuple):

@@ -15,6 +15,7 @@ class Params(TypedDict, total=False):
     nu: float
     epsilon: float
     loss: str
+    multi_class: str
     kernel: str | KernelFunction
     gamma: str | float
     coef0: float

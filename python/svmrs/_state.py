@@ -21,6 +21,7 @@ _ATTRIBUTES = (
     "preprocessor_",
     "rho_",
     "shape_fit_",
+    "target_names_",
 )
 
 
@@ -34,11 +35,6 @@ class FittedState(TypedDict):
 def learned_attributes(variables: Mapping[str, object]) -> dict[str, object]:
     """Those of an estimator's variables that belong in its state."""
     return {name: variables[name] for name in _ATTRIBUTES if name in variables}
-
-
-def oldest_version(variables: Mapping[str, object]) -> int:
-    """The first state version whose readers understand these parameters and attributes."""
-    return 2 if variables.get("preprocess") or "preprocessor_" in variables else 1
 
 
 def check_version(version: int, source: str) -> None:

@@ -129,7 +129,7 @@ def test_a_callable_gets_blocks_of_strings_and_then_only_support_vectors():
         counts = (np.array([[w.count(c) for c in "abc"] for w in side]) for side in (A, B))
         return next(counts) @ next(counts).T
 
-    model = svmrs.SVC(kernel=letters_in_common).fit(words, y)
+    model = svmrs.SVC(kernel=letters_in_common, cache_size=20).fit(words, y)
     assert sum(len(A) * len(B) for A, B in calls) < len(words) ** 2 / 2
     calls.clear()
     assert_array_equal(model.predict(["aaab", "abbb"]), [True, False])

@@ -89,7 +89,7 @@ def array(dtype, shape, items):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (in_description(version=2), "newer.*version 2"),
+        (in_description(version=3), "newer.*version 3"),
         (in_metadata(None, version=3), "newer.*version 3"),
         (in_metadata("parameters", novelty=1), "newer.*novelty"),
         (in_description(features=2**31), "inconsistent.*features"),

@@ -1,6 +1,8 @@
 """Checking X, y and the weights, for estimators, model selection and diagnostics alike."""
 
+import re
 import warnings
+from numbers import Real
 from typing import Protocol
 
 import numpy as np
@@ -11,7 +13,7 @@ from sklearn.utils.validation import validate_data
 from svmrs._data.containers import is_sparse
 from svmrs._data.labels import exact_array
 from svmrs._data.matrices import ARRAY_OPTIONS, FLOAT_TYPES, Samples, to_matrix
-from svmrs._data.sources import KernelBlocks, SpreadSamples
+from svmrs._data.sources import EvaluatedSamples, KernelBlocks, SpreadSamples
 from svmrs._data.types import Features, Floats, FloatTable, KernelFunction, Labels
 
 
@@ -27,12 +29,23 @@ class Estimator(Protocol):
 
 
 def training_samples(estimator: Estimator, X: Features) -> tuple[Features, Samples]:
-    """X as checked, and as the core takes it. The estimator records its width and names."""
+    """X as checked, and as the core takes it. The estimator records its width and names.
+
+    A callable kernel gives its whole matrix, if that fits in the estimator's cache.
+    """
+    if isinstance(X, EvaluatedSamples):
+        return X.X, X.matrix
     if callable(estimator.kernel):
         blocks = KernelBlocks(estimator.kernel, X)
-        return blocks.X, blocks
+        return blocks.X, blocks.matrix() if _may_hold(estimator, blocks.samples) else blocks
     table = _validate_features(estimator, X, reset=True)
     return table, to_matrix(table)
+
+
+def _may_hold(estimator: Estimator, count: int) -> bool:
+    """A time limit could not cut the matrix short. The core refuses a size that is no number."""
+    size, limit = (getattr(estimator, name, None) for name in ("cache_size", "max_time"))
+    return limit is None and isinstance(size, Real) and 8 * count**2 <= float(size) * 2**20
 
 
 def training_targets(
@@ -122,13 +135,47 @@ def validate_targets(estimator: Estimator, y: ArrayLike | None, count: int) -> L
         targets = y
     else:
         targets = column_or_1d(exact_array(y), warn=True)
+    _check_length(targets, count)
+    if targets.dtype.kind == "O" or (targets.dtype.kind == "f" and not np.isfinite(targets).all()):
+        assert_all_finite(targets, input_name="y")
+    return targets
+
+
+def validate_columns(y: ArrayLike | None, count: int) -> Floats | None:
+    """A row of numbers for each sample, if y has several columns."""
+    shape: tuple[int, ...] = getattr(y, "shape", None) or np.asarray(y, dtype=object).shape
+    if len(shape) != 2 or shape[1] < 2:
+        return None
+    given = y.toarray() if is_sparse(y) else exact_array(y)
+    try:
+        targets = np.require(given, np.float64, ("C", "A", "E")) if np.isrealobj(given) else None
+    except ValueError, TypeError:
+        targets = None
+    if targets is None:
+        raise ValueError(
+            f"y has {shape[1]} columns, so it must hold real numbers: 0 and 1 for a classifier; "
+            "encode sets of labels with MultiLabelBinarizer"
+        )
+    _check_length(targets, count)
+    assert_all_finite(targets, input_name="y")
+    return targets
+
+
+def _check_length(targets: Labels, count: int) -> None:
     if len(targets) != count:
         raise ValueError(
             f"inconsistent numbers of samples: X has {count}, but y has {len(targets)}"
         )
-    if targets.dtype.kind == "O" or (targets.dtype.kind == "f" and not np.isfinite(targets).all()):
-        assert_all_finite(targets, input_name="y")
-    return targets
+
+
+def name_the_column(estimator: Estimator, error: ValueError) -> None:
+    """Adds its name to an error of the core's about a column of X."""
+    names = getattr(estimator, "feature_names_in_", None)
+    if preprocessor := vars(estimator).get("preprocessor_"):
+        names = preprocessor.get_feature_names_out()
+    found = re.match(r"Negative values in data: .*? column (\d+)", str(error))
+    if found and names is not None:
+        error.args = (f"{found[0]} ({names[int(found[1])]!r}){str(error)[found.end() :]}",)
 
 
 def validate_weights(sample_weight: ArrayLike | None, count: int) -> Floats | None:

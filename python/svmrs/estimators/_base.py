@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 from svmrs import _core
 from svmrs._config import thread_count
 from svmrs._data.checks import (
+    name_the_column,
     prediction_samples,
     training_samples,
     training_targets,
@@ -27,10 +28,11 @@ from svmrs._data.containers import from_matrix, from_vectors, pair_rows, take, t
 from svmrs._data.matrices import Samples, count_samples
 from svmrs._data.sources import SpreadSamples
 from svmrs._data.types import Features, Floats, KernelFunction
+from svmrs._names import kernel_traits
 from svmrs._params import Params, select_params
 from svmrs._preprocessing import Preprocessor, read_training_columns
 from svmrs._progress import progress_bar
-from svmrs._state import FittedState, check_version, learned_attributes, oldest_version
+from svmrs._state import STATE_VERSION, FittedState, check_version, learned_attributes
 from svmrs._timing import active_timers
 from svmrs.estimators._convergence import warn_if_unconverged
 from svmrs.estimators._degeneracy import warn_if_degenerate
@@ -39,6 +41,10 @@ from svmrs.exchange._sklearn import state_to_sklearn
 
 if TYPE_CHECKING:
     from svmrs._core import _Output, _Parts, _Reports
+
+
+# The attributes that describe the training samples, and not their targets.
+_OF_X = {"feature_names_in_", "n_features_in_", "preprocessor_", "shape_fit_"}
 
 
 class _Pickled(TypedDict):
@@ -86,8 +92,9 @@ class BaseSVM(AutoRequestMixin, BaseEstimator):
         ----------
         X : array-like or sparse matrix of shape (n_samples, n_features)
             The samples; with ``kernel="precomputed"``, their square kernel matrix.
-        y : array-like of shape (n_samples,)
-            Class labels or regression targets.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+            Class labels or regression targets. For a classifier, several columns are labels that
+            a sample can have together, with 1 where it has one and 0 where it does not.
         sample_weight : array-like of shape (n_samples,), default=None
             Weight k counts a sample k times, and 0 leaves it out.
 
@@ -99,7 +106,12 @@ class BaseSVM(AutoRequestMixin, BaseEstimator):
         draft = object.__new__(type(self))
         draft.__dict__ = self._unlearned()
         given = set(vars(draft))
-        X = draft._train(X, y, sample_weight, vars(self).get("_model") if self.warm_start else None)
+        earlier = vars(self).get("_model") if self.warm_start else None
+        try:
+            X = draft._train(X, y, sample_weight, earlier)
+        except ValueError as error:
+            name_the_column(draft, error)
+            raise
         draft._mark_learned(given)
         if draft.fit_status_:
             warn_if_unconverged(draft, draft._model.reports(), X)
@@ -113,7 +125,8 @@ class BaseSVM(AutoRequestMixin, BaseEstimator):
 
     def _mark_learned(self, given: set[str]) -> None:
         """Notes that every variable but those `given` came from the fit, and goes with it."""
-        self._learned_names = {*vars(self), "support_vectors_", "_learned_names"} - given
+        later = "estimators_", "support_vectors_", "_learned_names"
+        self._learned_names = {*vars(self), *later} - given
 
     def _train(
         self,
@@ -198,7 +211,7 @@ class BaseSVM(AutoRequestMixin, BaseEstimator):
         """Sets the attributes that derive from a model."""
         parts, reports = model.parts(), model.reports()
         sign = _decision_sign(len(parts["labels"]))
-        lines = max(len(parts["labels"]) - 1, 1)
+        lines = len(parts["intercepts"]) if model.has_outputs else max(len(parts["labels"]) - 1, 1)
         self._model = model
         self._sparse = model.is_sparse
         self._gamma = parts["gamma"]
@@ -232,7 +245,11 @@ class BaseSVM(AutoRequestMixin, BaseEstimator):
     def _apply(self, X: Features, output: _Output) -> Floats:
         model = self._fitted_model()
         _, samples = prediction_samples(self, X, self.__dict__.get("_callable"), model.any_width)
-        return model.apply(samples, output, thread_count(self.n_jobs))
+        try:
+            return model.apply(samples, output, thread_count(self.n_jobs))
+        except ValueError as error:
+            name_the_column(self, error)
+            raise
 
     def _probabilities(self, X: Features) -> Floats:
         self._fitted_model()
@@ -247,6 +264,32 @@ class BaseSVM(AutoRequestMixin, BaseEstimator):
     def support_vectors_(self) -> Any:
         """The support vectors' features."""
         return from_vectors(self._fitted_model().vectors())
+
+    @cached_property
+    def estimators_(self) -> list[Self]:
+        """With several outputs or one-vs-rest, each function as a fitted estimator of its own."""
+        if not self._fitted_model().has_outputs:
+            raise AttributeError("estimators_ needs several columns of y, or multi_class='ovr'")
+        whole, order = self._fitted_state(), np.argsort(self.support_)
+        estimators = []
+        for index in range(len(self.intercept_)):
+            model, function = self._model.output(index), whole["callable"]
+            if function:
+                places = np.searchsorted(self.support_, model.parts()["support"], sorter=order)
+                function = function[0], take(function[1], order[places])
+            attributes = {name: whole["attributes"][name] for name in _OF_X & set(vars(self))}
+            parameters, own = self._output_particulars(index)
+            estimator = object.__new__(type(self))
+            estimator.__dict__ = self._unlearned() | parameters
+            estimator._restore(
+                {"model": model, "attributes": attributes | own, "callable": function}
+            )
+            estimators.append(estimator)
+        return estimators
+
+    def _output_particulars(self, index: int) -> tuple[dict[str, object], dict[str, object]]:
+        """The parameters and the attributes in which one of `estimators_` differs from this."""
+        raise NotImplementedError
 
     @property
     def coef_(self) -> Any:
@@ -272,7 +315,8 @@ class BaseSVM(AutoRequestMixin, BaseEstimator):
         format : {"svmrs", "libsvm"}, default="svmrs"
             "svmrs" holds everything but a callable kernel, which is passed again to `svmrs.load`.
             "libsvm" is LIBSVM's text at full precision. It has no training parameters, and refuses
-            a callable kernel, labels other than integers, `break_ties` and feature names.
+            what LIBSVM lacks: other kernels, labels other than integers, several outputs,
+            one-vs-rest, preprocessing, `break_ties` and feature names.
         """
         state = self._fitted_state()
         parameters = {field.name: getattr(self, field.name) for field in fields(self._kind())}
@@ -322,11 +366,7 @@ class BaseSVM(AutoRequestMixin, BaseEstimator):
 
     def __getstate__(self) -> _Pickled:
         fitted = self._fitted_state() if "_model" in vars(self) else None
-        return {
-            "version": oldest_version(vars(self)),
-            "variables": self._unlearned(),
-            "fitted": fitted,
-        }
+        return {"version": STATE_VERSION, "variables": self._unlearned(), "fitted": fitted}
 
     def __setstate__(self, state: _Pickled) -> None:
         check_version(state["version"], "this pickle")
@@ -338,5 +378,6 @@ class BaseSVM(AutoRequestMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self.kernel == "precomputed"
         tags.input_tags.allow_nan = tags.input_tags.string = bool(self.preprocess)
+        tags.input_tags.positive_only = kernel_traits(self.kernel).is_non_negative
         tags.input_tags.sparse = self.kernel != "precomputed"
         return tags

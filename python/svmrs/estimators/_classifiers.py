@@ -1,23 +1,31 @@
 """Support vector classification."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
-from sklearn.utils import compute_class_weight
+from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 
-from svmrs._data.checks import validate_targets, without_negatives
+from svmrs._data.checks import validate_columns, validate_targets, without_negatives
 from svmrs._data.containers import pair_rows
 from svmrs._data.labels import are_python_integers, exact_array, for_scikit_learn
 from svmrs._data.types import Features, Floats, Labels
 from svmrs._decoding import predict_labels
 from svmrs._params import Params
+from svmrs._state import FittedState
 from svmrs.estimators._base import BaseSVM
+from svmrs.estimators._class_weights import (
+    ClassWeight,
+    factors_against_rest,
+    factors_by_class,
+    factors_by_label,
+    is_balanced,
+)
 from svmrs.estimators._docs import with_shared_docs
 
 if TYPE_CHECKING:
@@ -26,38 +34,67 @@ if TYPE_CHECKING:
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class BaseSVC(ClassifierMixin, BaseSVM):
-    """One decision function for each pair of classes, and a vote among them."""
+    """One decision function for each pair of classes, for each class, or for each label."""
 
-    class_weight: dict[Any, float] | str | None = None
+    class_weight: ClassWeight = None
+    multi_class: str = "ovo"
     decision_function_shape: str = "ovr"
     break_ties: bool = False
 
     def _core_params(self) -> Params:
         if (shape := self.decision_function_shape) not in ("ovr", "ovo"):
             raise ValueError(f"decision_function_shape must be 'ovr' or 'ovo'; got {shape!r}")
+        if shape == "ovo" and self.multi_class == "ovr":
+            raise ValueError(
+                "multi_class='ovr' has no value for a pair of classes; set "
+                "decision_function_shape='ovr'"
+            )
         return super()._core_params()
 
     def _encode_targets(
         self, y: ArrayLike | None, count: int, weights: Floats | None
     ) -> tuple[Floats, list[float]]:
+        if (present := validate_columns(y, count)) is not None:
+            self.class_weight_ = factors_by_label(self.class_weight, present, weights)
+            return present, self.class_weight_.ravel().tolist()
         y = validate_targets(self, y, count)
         if y.dtype.kind not in "biuU" and not are_python_integers(y):
             check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
-        if self.class_weight is None:
-            factors = np.ones(len(self.classes_))
-        elif isinstance(self.class_weight, str) and self.class_weight == "balanced":
-            totals = np.bincount(codes, weights)
-            shares = np.count_nonzero(totals) * totals
-            factors = np.divide(totals.sum(), shares, out=np.zeros(len(totals)), where=totals > 0)
+        is_against_rest = self.multi_class == "ovr" and len(self.classes_) > 2
+        if is_against_rest and is_balanced(self.class_weight):
+            self.class_weight_ = factors_against_rest(np.bincount(codes, weights))
         else:
-            factors = compute_class_weight(self.class_weight, classes=self.classes_, y=y)
-        self.class_weight_ = without_negatives(factors, "class_weight")
-        return codes.astype(np.float64), self.class_weight_.tolist()
+            factors = factors_by_class(self.class_weight, self.classes_, codes, weights)
+            self.class_weight_ = without_negatives(factors, "class_weight")
+        return codes.astype(np.float64), self.class_weight_.ravel().tolist()
 
     def _adopt_particulars(self, parts: _Parts, reports: _Reports) -> None:
         self.n_iter_ = reports["steps"]
         self.probA_, self.probB_ = np.reshape(parts["calibration"] or [], (-1, 2)).T.copy()
+        if parts["purpose"] == "multilabel":
+            self.classes_ = np.arange(len(parts["intercepts"]))
+
+    def _fitted_state(self) -> FittedState:
+        state = super()._fitted_state()
+        if self._model.purpose == "multilabel":
+            # The model gives them, and has no labels that they could stand for.
+            del state["attributes"]["classes_"]
+        return state
+
+    def _output_particulars(self, index: int) -> tuple[dict[str, object], dict[str, object]]:
+        factors = vars(self).get("class_weight_", np.empty(0))
+        # Factors by class have no equal between a class and the rest.
+        own = factors[index] if factors.ndim == 2 else np.ones(2)
+        class_weight = self.class_weight if is_balanced(self.class_weight) else None
+        if class_weight is None and (own != 1).any():
+            class_weight = dict(enumerate(own.tolist()))
+        return {"class_weight": class_weight}, {"classes_": np.arange(2), "class_weight_": own}
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
 
     def decision_function(self, X: Features) -> Floats:
         """Evaluate the decision functions.
@@ -71,16 +108,18 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         -------
         ndarray of shape (n_samples,), (n_samples, n_classes) or (n_samples, n_pairs)
             With two classes, one value, positive for the second. With more, see
-            `decision_function_shape`; a pair's value is positive for its first class.
+            `decision_function_shape`; a pair's value is positive for its first class. With
+            several labels or one-vs-rest, each has a value that is positive where it applies.
         """
-        self._fitted_model()
+        if self._fitted_model().has_outputs:
+            return self._apply(X, "decisions")
         if len(self.classes_) == 2:
             return -self._apply(X, "decisions")[:, 0]
         by_class = self.decision_function_shape == "ovr"
         return self._apply(X, "class_scores" if by_class else "decisions")
 
     def predict(self, X: Features) -> Labels:
-        """Classify by the pairs' votes.
+        """Classify by the pairs' votes, or with one-vs-rest by the highest decision value.
 
         Parameters
         ----------
@@ -89,9 +128,11 @@ class BaseSVC(ClassifierMixin, BaseSVM):
 
         Returns
         -------
-        ndarray of shape (n_samples,)
+        ndarray of shape (n_samples,) or (n_samples, n_outputs)
+            With several labels, 1 or 0 for each.
         """
-        self._fitted_model()
+        if self._fitted_model().purpose == "multilabel":
+            return self._apply(X, "prediction").astype(np.int64)
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
         positions = range(len(self.classes_))
@@ -100,13 +141,13 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         return labels
 
     def score(self, X: Features, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """The accuracy of `predict`.
+        """The accuracy of `predict`. With several labels, all of a sample's must be right.
 
         Parameters
         ----------
         X : array-like or sparse matrix of shape (n_samples, n_features)
             With ``kernel="precomputed"``, kernel values against the training set.
-        y : array-like of shape (n_samples,)
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
             The true labels.
         sample_weight : array-like of shape (n_samples,), default=None
             The samples' weights in the score.
@@ -132,6 +173,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         -------
         ndarray of shape (n_samples, n_classes)
             Near a boundary the most probable class may differ from the one that `predict` gives.
+            With several labels, each has its own probability, so a row need not sum to 1.
         """
         return self._probabilities(X)
 
@@ -196,7 +238,8 @@ class NuSVC(BaseSVC):
     ----------
     nu : float, default=0.5
         At least the fraction of margin errors, and at most that of support vectors. It cannot
-        exceed twice the smaller class's share of any pair of classes.
+        exceed twice the smaller class's share of any pair of classes; with several labels or
+        one-vs-rest, twice the rarest one's share of the samples.
     {classifier_parameters}
     {parameters}
 

@@ -32,13 +32,15 @@ class Unconverged(Protocol):
 
 def warn_if_unconverged(estimator: Unconverged, reports: _Reports, X: Features) -> None:
     stops, gaps = reports["stop"], reports["gap"]
+    model = vars(estimator).get("_model")
+    problems = "outputs" if getattr(model, "has_outputs", False) else "class pairs"
     if len(marginless := np.flatnonzero(stops == "zero_margin")):
         found = _suspects(estimator, "zero_margin", reports["C"][marginless[0]], X)
         nu = vars(estimator)["nu"]
         suspects = "".join(f" {suspect}" for suspect in found)
         warnings.warn(
             f"The margin is zero at nu={nu} for {len(marginless)} of {len(stops)} "
-            "class pairs, so their decisions are arbitrary: the classes overlap by more than this "
+            f"{problems}, so their decisions are arbitrary: the classes overlap by more than this "
             f"fraction of errors allows. Raise nu, or use a more flexible kernel.{suspects}",
             ConvergenceWarning,
             stacklevel=3,
@@ -55,7 +57,7 @@ def warn_if_unconverged(estimator: Unconverged, reports: _Reports, X: Features) 
     }[stop]
     advice = list(_suspects(estimator, stop, reports["C"][worst], X))
     if unbegun := np.isinf(gaps[short]).sum():
-        advice.append(f"{unbegun} of {len(stops)} class pairs were never begun.")
+        advice.append(f"{unbegun} of {len(stops)} {problems} were never begun.")
     if stop in ("max_iter", "max_time"):
         advice.append(f"Raise {stop}, or fit again with warm_start=True to go on.")
     warnings.warn(

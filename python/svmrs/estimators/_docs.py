@@ -4,21 +4,29 @@ from textwrap import dedent
 
 _SECTIONS = {
     "classifier_parameters": """
-        class_weight : dict or "balanced", default=None
-            A factor on each class's sample weights. "balanced" gives the classes equal totals.
+        class_weight : dict, list of dicts or "balanced", default=None
+            A factor on each class's sample weights. "balanced" gives the classes equal totals; with
+            several labels or one-vs-rest, it does so for the two sides of each problem. With
+            several labels, a dict's keys are 0 and 1, and a list has a dict for each label.
+        multi_class : {"ovo", "ovr"}, default="ovo"
+            With more than two classes: whether to train each pair of them (one-vs-one), or each
+            class against all the others (one-vs-rest), as ``OneVsRestClassifier`` does.
         decision_function_shape : {"ovr", "ovo"}, default="ovr"
             With more than two classes: a score for each class, or a value for each pair.
         break_ties : bool, default=False
             Whether `predict` settles a tied vote by the "ovr" scores, not by the classes' order.
         """,
     "parameters": """
-        kernel : {"linear", "poly", "rbf", "sigmoid", "precomputed"} or callable, default="rbf"
-            A callable takes two collections of samples, of any kind, and returns their kernel
-            matrix. It is called on blocks as they are needed.
+        kernel : str or callable, default="rbf"
+            "linear", "poly", "rbf", "sigmoid", "laplacian", "chi2", "intersection", "tanimoto" or
+            "precomputed". "chi2" and "intersection" refuse negative values. A callable takes two
+            collections of samples, of any kind, and returns their kernel matrix. It is evaluated
+            once if that matrix fits in `cache_size`, and otherwise on blocks as they are needed.
         degree : int, default=3
             The degree of the polynomial kernel.
         gamma : {"scale", "auto"} or float, default="scale"
             The kernel's scale: "scale" is 1 / (n_features * X.var()), "auto" 1 / n_features.
+            For "laplacian" and "chi2", "scale" is 1 / (n_features * X.std()).
         coef0 : float, default=0.0
             The constant in the polynomial and sigmoid kernels.
         preprocess : bool, default=False
@@ -84,14 +92,19 @@ _SECTIONS = {
         """,
     "classifier_attributes": """
         classes_ : ndarray of shape (n_classes,)
-            The labels, sorted.
-        class_weight_ : ndarray of shape (n_classes,)
-            Each class's factor.
-        probA_, probB_ : ndarray of shape (n_pairs,)
+            The labels, sorted; with several labels, the numbers of the columns of y.
+        class_weight_ : ndarray of shape (n_classes,) or (n_classes, 2)
+            Each class's factor. With several labels, or "balanced" one-vs-rest, each has one for
+            the samples without it and one for those with it.
+        estimators_ : list of estimators
+            With several labels or one-vs-rest, each one's own classifier between 0 and 1.
+        probA_, probB_ : ndarray of shape (n_pairs,) or (n_classes,)
             The parameters of Platt's sigmoids; empty without `probability`.
         """,
     "regressor_attributes": """
-        noise_scale_ : float
+        estimators_ : list of estimators
+            With several targets, each one's own regressor.
+        noise_scale_ : float, or ndarray of shape (n_outputs,)
             With `probability`: the scale s of the density exp(-|z| / s) / 2s that fits held-out
             residuals z, as in LIBSVM.
         """,
@@ -103,15 +116,16 @@ _SECTIONS = {
         n_support_ : ndarray of shape (n_classes,) or (1,)
             Their number in each class.
         dual_coef_ : ndarray or CSR of shape (n_classes - 1, n_SV) or (1, n_SV)
-            Their signed coefficients, laid out as in scikit-learn.
+            Their signed coefficients, laid out as in scikit-learn. With several outputs or
+            one-vs-rest, this, `intercept_` and `coef_` have a row for each output or class.
         intercept_ : ndarray of shape (n_pairs,) or (1,)
             The constant of each decision function.
         coef_ : ndarray or CSR of shape (n_pairs, n_features) or (1, n_features)
             With the linear kernel, the features' weights.
         kkt_gap_ : float
-            The largest violation of the optimality conditions, in float64, over all class pairs.
+            The largest violation of the optimality conditions, in float64, over all the problems.
         objective_ : float
-            The dual objective as LIBSVM prints it, summed over class pairs.
+            The dual objective as LIBSVM prints it, summed over the problems.
         n_iter_ : int, or ndarray of shape (n_pairs,) for a classifier
             SMO steps, with those that found the start.
         fit_status_ : int

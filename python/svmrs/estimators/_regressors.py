@@ -1,13 +1,14 @@
 """Support vector regression."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
+from sklearn.utils import Tags
 
-from svmrs._data.checks import validate_targets
+from svmrs._data.checks import validate_columns, validate_targets
 from svmrs._data.containers import pair_rows
 from svmrs._data.types import Features, Floats
 from svmrs._preprocessing import Preprocessor
@@ -27,13 +28,31 @@ class BaseSVR(RegressorMixin, BaseSVM):
     def _encode_targets(
         self, y: ArrayLike | None, count: int, weights: Floats | None
     ) -> tuple[Floats, None]:
+        if (columns := validate_columns(y, count)) is not None:
+            return columns, None
         return np.require(validate_targets(self, y, count), np.float64, ("C", "A")), None
 
     def _adopt_particulars(self, parts: _Parts, reports: _Reports) -> None:
+        if self._model.has_outputs:
+            self.n_iter_ = reports["steps"]
         if parts["calibration"] is not None:
-            (self.noise_scale_,) = parts["calibration"]
+            self.noise_scale_ = self._by_target(parts["calibration"])
             if preprocessor := vars(self).get("preprocessor_"):
                 self.noise_scale_ = self.noise_scale_ * preprocessor.target_scale
+
+    def _by_target(self, values: Floats | list[float]) -> float | Floats:
+        return np.array(values) if self._model.has_outputs else float(values[0])
+
+    def _output_particulars(self, index: int) -> tuple[dict[str, object], dict[str, object]]:
+        if not (whole := vars(self).get("preprocessor_")):
+            return {}, {}
+        offset, scale = whole.target_offset[index, ...], whole.target_scale[index, ...]
+        return {}, {"preprocessor_": replace(whole, target_offset=offset, target_scale=scale)}
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
 
     def predict(self, X: Features) -> Floats:
         """Evaluate the regression function.
@@ -45,20 +64,21 @@ class BaseSVR(RegressorMixin, BaseSVM):
 
         Returns
         -------
-        ndarray of shape (n_samples,)
+        ndarray of shape (n_samples,) or (n_samples, n_outputs)
         """
-        values = self._apply(X, "prediction")[:, 0]
+        values = self._apply(X, "prediction")
+        values = values if self._model.has_outputs else values[:, 0]
         preprocessor: Preprocessor | None = vars(self).get("preprocessor_")
         return preprocessor.restore_targets(values) if preprocessor else values
 
     def score(self, X: Features, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """The coefficient of determination R^2 of `predict`.
+        """The coefficient of determination R^2 of `predict`, averaged over the targets.
 
         Parameters
         ----------
         X : array-like or sparse matrix of shape (n_samples, n_features)
             With ``kernel="precomputed"``, kernel values against the training set.
-        y : array-like of shape (n_samples,)
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
             The true targets.
         sample_weight : array-like of shape (n_samples,), default=None
             The samples' weights in the score.
@@ -117,7 +137,7 @@ class NuSVR(BaseSVR):
 
     Attributes
     ----------
-    epsilon_ : float
+    epsilon_ : float, or ndarray of shape (n_outputs,)
         The tube's half-width, with which `SVR` finds the same function at this C. A model from a
         LIBSVM file does not have it.
     {regressor_attributes}
@@ -138,4 +158,4 @@ class NuSVR(BaseSVR):
     def _adopt_particulars(self, parts: _Parts, reports: _Reports) -> None:
         super()._adopt_particulars(parts, reports)
         if self._model.has_reports:
-            self.epsilon_ = float(reports["epsilon"][0])
+            self.epsilon_ = self._by_target(reports["epsilon"])

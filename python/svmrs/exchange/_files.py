@@ -10,7 +10,7 @@ from svmrs import _core
 from svmrs._data.types import KernelFunction, Labels
 from svmrs._decoding import breaks_ties
 from svmrs._names import KERNELS
-from svmrs._state import FittedState, learned_attributes, oldest_version
+from svmrs._state import STATE_VERSION, FittedState, learned_attributes
 from svmrs.data_files._models import save_model
 from svmrs.data_files._streams import Path
 from svmrs.exchange._metadata import formulation_parameters, read_metadata, write_metadata
@@ -72,10 +72,7 @@ def _metadata(state: FittedState, parameters: Mapping[str, object]) -> str:
     if callable(parameters["kernel"]):
         parameters = {**parameters, "kernel": "precomputed"}
     references = state["callable"][1] if state["callable"] else None
-    version = oldest_version({**parameters, **state["attributes"]})
-    if version == 1:
-        parameters = {name: value for name, value in parameters.items() if name != "preprocess"}
-    return write_metadata(version, parameters, state["attributes"], references)
+    return write_metadata(STATE_VERSION, parameters, state["attributes"], references)
 
 
 def read_state(
@@ -122,6 +119,7 @@ def _infer_parameters(model: _core.Model) -> dict[str, object]:
         "degree": parts["degree"],
         "coef0": parts["coef0"],
         "probability": parts["calibration"] is not None,
+        "multi_class": "ovr" if parts["purpose"] == "one_vs_rest" else "ovo",
     }
     if "gamma" in KERNELS[parts["kernel"]].parameters:
         known["gamma"] = parts["gamma"]

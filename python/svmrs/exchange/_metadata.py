@@ -88,6 +88,10 @@ class Metadata:
         if preprocessor := attributes.get("preprocessor_"):
             if not self.has_callable_kernel and preprocessor.n_features_out != width:
                 raise ValueError(f"the preprocessing does not match its {width} features")
+            targets = len(self._parts["intercepts"])
+            shape = (targets,) if self._parts["purpose"] == "multi_regress" else ()
+            if preprocessor.target_scale.shape != shape:
+                raise ValueError("the preprocessing does not match its targets")
             width = preprocessor.schema.width
         if not self.has_callable_kernel and attributes["n_features_in_"] != width:
             raise ValueError(f"n_features_in_ does not match its {width} features")

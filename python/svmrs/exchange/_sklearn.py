@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from svmrs import _core
 from svmrs._data.containers import from_vectors, take, to_csr
 from svmrs._data.matrices import count_samples, to_matrix
+from svmrs._names import KERNELS
 from svmrs._state import FittedState, learned_attributes
 
 if TYPE_CHECKING:
@@ -42,6 +43,16 @@ def state_to_sklearn(
             "scikit-learn's estimators cannot hold preprocessing; export with to_onnx(), or fit "
             "with preprocess=False inside a Pipeline"
         )
+    if model.has_outputs:
+        raise ValueError(
+            "scikit-learn's SVMs have one output and are one-vs-one; convert each of this "
+            "model's estimators_ instead"
+        )
+    if not KERNELS[parts["kernel"]].is_in_libsvm:
+        raise ValueError(
+            f"scikit-learn's SVMs have no {parts['kernel']} kernel; keep the model with save(), "
+            "or fit with a callable kernel"
+        )
     if classes == 1:
         raise ValueError("scikit-learn has no classifier of a single class")
     if classes > 2 and not model.ties_follow_classes:
@@ -52,7 +63,8 @@ def state_to_sklearn(
     twin.set_params(**shared_parameters(parameters, twin))
     twin.set_params(kernel=parts["kernel"], degree=parts["degree"], coef0=parts["coef0"])
     vars(twin).update(deepcopy(state["attributes"]))
-    vars(twin).pop("rho_", None)
+    for name in ("rho_", "target_names_"):
+        vars(twin).pop(name, None)
     twin.support_ = parts["support"].astype(np.int32)
     twin.support_vectors_ = from_vectors(model.vectors()).astype(np.float64)
     if state["callable"]:

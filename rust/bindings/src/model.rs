@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use numpy::ndarray::Array2;
-use numpy::{Element, PyArray1, PyArray2, PyReadonlyArray1};
+use numpy::{
+    Element, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArrayDyn, PyUntypedArrayMethods,
+};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -18,7 +20,7 @@ use crate::call::{run_detached, to_python};
 use crate::cluster::PyShards;
 use crate::files::{to_bytes, value_error};
 use crate::names::kernel_table;
-use crate::params::{Entries, by_name};
+use crate::params::{Entries, by_name, outputs_for};
 use crate::samples::{PyMatrix, PySamples, matrix_to_python, to_array};
 use crate::timers::Timers;
 
@@ -59,7 +61,7 @@ pub enum Source<'py> {
 #[expect(clippy::too_many_arguments, reason = "they are keywords in Python")]
 pub fn fit(
     samples: Source<'_>,
-    targets: PyReadonlyArray1<'_, f64>,
+    targets: PyReadonlyArrayDyn<'_, f64>,
     params: &Bound<'_, PyDict>,
     weights: Option<PyReadonlyArray1<'_, f64>>,
     class_weights: Option<Vec<f64>>,
@@ -68,7 +70,11 @@ pub fn fit(
     on_progress: Option<Py<PyAny>>,
     timers: Option<&Timers>,
 ) -> PyResult<Model> {
-    let (py, params) = (params.py(), Entries(params).params()?);
+    let (py, mut params) = (params.py(), Entries(params).params()?);
+    params.outputs = outputs_for(&params, targets.shape());
+    if !targets.is_c_contiguous() {
+        return Err(PyValueError::new_err("the targets must be contiguous, row after row"));
+    }
     let (targets, weights) =
         (targets.as_slice()?, weights.as_ref().map(|weights| weights.as_slice()).transpose()?);
     let (class_weights, earlier) = (class_weights.as_deref(), earlier.map(|model| &model.0));
@@ -124,6 +130,25 @@ impl Model {
         SvmType::of(&self.0.model).name()
     }
 
+    /// What its decision values mean.
+    #[getter]
+    fn purpose(&self) -> &'static str {
+        match self.0.model.parts().purpose {
+            Purpose::Classify { .. } => "classify",
+            Purpose::OneVsRest { .. } => "one_vs_rest",
+            Purpose::Multilabel => "multilabel",
+            Purpose::Regress => "regress",
+            Purpose::MultiRegress => "multi_regress",
+            Purpose::DetectNovelty => "detect_novelty",
+        }
+    }
+
+    /// Whether it has several functions that were each trained on all the samples.
+    #[getter]
+    fn has_outputs(&self) -> bool {
+        self.0.model.parts().purpose.has_outputs()
+    }
+
     /// The nu that it was trained with, if that is known.
     #[getter]
     fn nu(&self) -> Option<f64> {
@@ -161,6 +186,18 @@ impl Model {
         self.0.model.conventions().precedence.is_sorted()
     }
 
+    /// Whose rules settle the cases in which SVM programs differ.
+    #[getter]
+    fn rules(&self) -> &'static str {
+        self.0.model.conventions().rules.name()
+    }
+
+    /// Every class, the winner of any tie first.
+    #[getter]
+    fn class_order(&self) -> Vec<usize> {
+        self.0.model.conventions().class_order(self.0.model.parts().labels().len())
+    }
+
     /// The same model, taking samples of any width.
     fn with_any_width(&self) -> PyResult<Self> {
         let model = &self.0.model;
@@ -177,6 +214,11 @@ impl Model {
     /// The same model with its classes by increasing label. Ties go the way they did.
     fn with_sorted_classes(&self) -> PyResult<Self> {
         self.to_file(None)?.with_sorted_classes().map(Self::from).map_err(value_error)
+    }
+
+    /// One function of a model that has several outputs, as a model of its own.
+    fn output(&self, index: usize) -> PyResult<Self> {
+        self.0.output(index).map(Self).map_err(to_python)
     }
 
     /// One row of `output` for each sample.
@@ -204,11 +246,8 @@ impl Model {
     /// A copy of everything but the support vectors' features.
     fn parts<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         let (parts, dict) = (self.0.model.parts(), PyDict::new(py));
-        let (purpose, labels, counts) = match &parts.purpose {
-            Purpose::Classify { labels, counts } => ("classify", labels.clone(), counts.clone()),
-            Purpose::Regress => ("regress", Vec::new(), vec![parts.support.len()]),
-            Purpose::DetectNovelty => ("detect_novelty", Vec::new(), vec![parts.support.len()]),
-        };
+        let all = [parts.support.len()];
+        let (labels, counts) = parts.purpose.classes().unwrap_or((&[], &all));
         if parts.calibration.is_some() {
             check_room(BYTES_PER_SIGMOID * parts.intercepts.len())?;
         }
@@ -217,7 +256,7 @@ impl Model {
         dict.set_item("gamma", parts.kernel.gamma)?;
         dict.set_item("coef0", parts.kernel.coef0)?;
         dict.set_item("degree", parts.kernel.degree)?;
-        dict.set_item("purpose", purpose)?;
+        dict.set_item("purpose", self.purpose())?;
         dict.set_item("labels", labels)?;
         dict.set_item("counts", counts)?;
         dict.set_item("features", parts.features)?;
@@ -317,11 +356,13 @@ fn read_parts(parts: &Entries<'_, '_>, vectors: Option<Matrix<'static>>) -> PyRe
         values.extend(array.as_array());
         PyResult::Ok(values)
     };
+    let (labels, counts) =
+        (parts.required("labels", "numbers")?, parts.required("counts", "counts")?);
     let purpose = match &*parts.required::<String>("purpose", "a name")? {
-        "classify" => Purpose::Classify {
-            labels: parts.required("labels", "numbers")?,
-            counts: parts.required("counts", "counts")?,
-        },
+        "classify" => Purpose::Classify { labels, counts },
+        "one_vs_rest" => Purpose::OneVsRest { labels, counts },
+        "multilabel" => Purpose::Multilabel,
+        "multi_regress" => Purpose::MultiRegress,
         "regress" => Purpose::Regress,
         other => known(&[("detect_novelty", ())], other).map(|()| Purpose::DetectNovelty)?,
     };

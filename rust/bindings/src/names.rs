@@ -11,11 +11,24 @@ pub fn kernel_table() -> [(&'static str, KernelKind); KernelKind::ALL.len()] {
     KernelKind::ALL.map(|kind| (kind.traits().name, kind))
 }
 
-/// Each kernel's name and parameters, and whether it is linear, Gaussian and given.
+/// Each kernel's name and parameters, and whether it is linear, Gaussian, given, only for
+/// non-negative samples, and in LIBSVM.
 #[pyfunction]
-pub fn kernels() -> Vec<(&'static str, Names, bool, bool, bool)> {
+pub fn kernels() -> Vec<(&'static str, Names, bool, bool, bool, bool, bool)> {
     let traits = KernelKind::ALL.iter().map(|kind| kind.traits());
-    traits.map(|it| (it.name, it.parameters, it.is_linear, it.is_gaussian, it.is_given)).collect()
+    traits
+        .map(|it| {
+            (
+                it.name,
+                it.parameters,
+                it.is_linear,
+                it.is_gaussian,
+                it.is_given,
+                it.is_non_negative,
+                it.is_in_libsvm,
+            )
+        })
+        .collect()
 }
 
 /// Each formulation's name, title and purpose, and the parameters that define its problem.

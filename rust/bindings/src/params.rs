@@ -7,7 +7,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use svmrs::files::SvmType;
-use svmrs::{Formulation, Gamma, KernelKind, Params};
+use svmrs::{Formulation, Gamma, KernelKind, Outputs, Params};
 
 use crate::names::kernel_table;
 
@@ -17,12 +17,13 @@ static KERNEL_CHOICES: LazyLock<String> = LazyLock::new(|| {
 });
 
 /// The keys that [`Entries::params`] takes.
-pub const PARAMETERS: [&str; 16] = [
+pub const PARAMETERS: [&str; 17] = [
     "formulation",
     "C",
     "nu",
     "epsilon",
     "loss",
+    "multi_class",
     "kernel",
     "gamma",
     "coef0",
@@ -39,6 +40,11 @@ pub const PARAMETERS: [&str; 16] = [
 /// The value that a table gives this name.
 pub fn by_name<V: Copy>(table: &[(&str, V)], name: &str) -> Option<V> {
     table.iter().find(|entry| entry.0 == name).map(|entry| entry.1)
+}
+
+/// The outputs of a fit on targets of this shape.
+pub fn outputs_for(params: &Params, shape: &[usize]) -> Outputs {
+    if let [_, columns] = *shape { Outputs::Columns(columns) } else { params.outputs }
 }
 
 /// A dict whose entries are read with errors that name them.
@@ -129,6 +135,9 @@ impl<'py> Entries<'_, 'py> {
                 Err(_) => value.extract().ok().map(Gamma::Value),
             }
         })?;
+        let outputs = self.read("multi_class", "'ovo' or 'ovr'", |value| {
+            by_name(&[("ovo", Outputs::One), ("ovr", Outputs::OneVsRest)], value.extract().ok()?)
+        })?;
         let max_iter =
             self.read("max_iter", "an integer of at least 0, or -1 for no limit", |value| {
                 value
@@ -145,6 +154,7 @@ impl<'py> Entries<'_, 'py> {
         })?;
         Ok(Params {
             formulation: self.formulation()?,
+            outputs: outputs.unwrap_or(default.outputs),
             kernel: kernel.unwrap_or(default.kernel),
             gamma: gamma.unwrap_or(default.gamma),
             coef0: self.optional("coef0", "a number")?.unwrap_or(default.coef0),

@@ -35,6 +35,17 @@ pub enum Error {
         /// The offending value.
         value: f64,
     },
+    /// The samples hold a negative value, which their kernel is not defined for.
+    #[error(
+        "Negative values in data: X has one in column {column}, and the {kernel} kernel needs \
+         counts or frequencies; scale X to [0, 1], or use the laplacian kernel"
+    )]
+    Negative {
+        /// Its column, from 0.
+        column: usize,
+        /// The kernel's name.
+        kernel: String,
+    },
     /// The data is finite, but what is computed from it is not.
     #[error(
         "the values are too large for float64, so the result is not finite; \

@@ -54,4 +54,4 @@ pub use runtime::{
     default_threads, memory,
 };
 pub use solver::Stop;
-pub use train::{Dataset, Fit, Formulation, Gamma, Params, Report};
+pub use train::{Dataset, Fit, Formulation, Gamma, Outputs, Params, Report};

@@ -22,6 +22,8 @@ const LINEAR_SMALL_SAMPLES: usize = 1200;
 /// All of K is computed at once up to this many rows for each class beyond the first, since each
 /// subproblem would begin with hundreds of its own (`reuters`).
 const FULL_ROWS_PER_CLASS: usize = 1200;
+/// Outputs share it likewise, unless rows have no more non-zeros than this (`sarcos`).
+const SHARED_DENSITY: f64 = 8.0;
 /// A linear fit on more dense columns than this may have many free variables, and so many
 /// iterations. It changes to cached rows once its work exceeds the share below of the cost of the
 /// support vectors' rows, counting at least so many of those (`assays-long-linear`).
@@ -55,11 +57,15 @@ pub(crate) struct Plan {
     is_broad: bool,
     /// What each outer iteration waits for, whatever the size of its working set.
     iteration_latency: f64,
+    /// The problems that each have all the rows.
+    pub outputs: usize,
+    /// Whether they are to share a full matrix. Without room for it they take the same steps.
+    is_shared: bool,
 }
 
 impl Plan {
     pub fn choose(shape: DataShape, choices: Choices<'_>) -> Self {
-        let is_dear = shape.density > CACHED_DENSITY;
+        let is_dear = shape.terms() > CACHED_DENSITY;
         let mut is_broad = false;
         let (float64, float32) = match shape.source {
             Source::Held | Source::Matrix => (Storage::Given, None),
@@ -81,7 +87,27 @@ impl Plan {
             && float32.is_some()
             && Self::allows_int16(&shape, true, choices);
         let coarsest = if is_int16 { Precision::I16 } else { Precision::F32 };
-        Self { shape, float64, float32, coarsest, is_broad, iteration_latency: 0.0 }
+        Self {
+            shape,
+            float64,
+            float32,
+            coarsest,
+            is_broad,
+            iteration_latency: 0.0,
+            outputs: 1,
+            is_shared: false,
+        }
+    }
+
+    /// This plan for so many problems that each have all the rows.
+    pub fn with_outputs(self, outputs: usize, choices: Choices<'_>) -> Self {
+        let DataShape { rows, .. } = self.shape;
+        let pays = rows <= FULL_ROWS_PER_CLASS * outputs && self.shape.terms() > SHARED_DENSITY;
+        let is_shared = outputs > 1
+            && self.float32.is_some()
+            && rows > FLOAT32_SAMPLES
+            && choices.choose(Strategy::SharedOutputs, pays);
+        Self { outputs, is_shared, ..self }
     }
 
     /// Whether float32 values should begin from 16-bit integers, in training or in prediction.
@@ -128,6 +154,7 @@ impl Plan {
         let is_small_pair = is_shared && samples <= LINEAR_SMALL_SAMPLES || self.is_fat();
         let is_float32 = self.float32.is_some()
             && (!self.sums_through_w()
+                || self.is_shared
                 || choices.choose(Strategy::LinearSmallPairs, is_small_pair))
             && choices.choose(Strategy::Float32, pays());
         if is_float32 { self.coarsest } else { Precision::F64 }
@@ -155,9 +182,12 @@ impl Plan {
     pub fn begins_with_full(&self, classes: usize, samples: usize, choices: Choices<'_>) -> bool {
         let is_small =
             self.shape.rows <= FULL_ROWS_PER_CLASS * (classes.max(2) - 1) || self.is_fat();
-        self.may_hold_full()
+        (self.may_hold_full() || self.is_shared)
             && self.first_precision(samples, choices) != Precision::F64
-            && choices.choose(Strategy::FullMatrix, is_small)
+            && choices.choose(
+                Strategy::FullMatrix,
+                if self.outputs > 1 { self.is_shared } else { is_small },
+            )
     }
 
     /// Whether a fit on a subsample is worth trying. With cached rows, the iterations that it saves

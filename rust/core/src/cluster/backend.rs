@@ -3,6 +3,7 @@
 use super::checkpoint::Checkpoint;
 use super::sharded_gradient::{Coordinator, ShardedGradient};
 use crate::data::{Row, SampleId};
+use crate::model::Scope;
 use crate::plan::Plan;
 use crate::solver::Solver;
 use crate::train::{Backend, TrainingSet};
@@ -35,9 +36,13 @@ impl Backend for ClusterBackend<'_, '_> {
         self.coordinator.checkpoint().is_some()
     }
 
-    fn saving_solver(&self, rows: &[Row]) -> (Box<dyn Solver + '_>, Option<Vec<f64>>) {
+    fn saving_solver(
+        &self,
+        scope: Scope,
+        rows: &[Row],
+    ) -> (Box<dyn Solver + '_>, Option<Vec<f64>>) {
         let ids = self.ids(rows);
-        let key = Checkpoint::key(&ids);
+        let key = Checkpoint::key(scope, &ids);
         let saved = self
             .coordinator
             .checkpoint()

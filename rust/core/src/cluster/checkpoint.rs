@@ -15,6 +15,7 @@ use crate::data::{Member, SampleId, SparseRow};
 use crate::error::{Error, Result};
 use crate::files::atomic;
 use crate::kernel::Kernel;
+use crate::model::Scope;
 use crate::solver::Change;
 use crate::train::{Dataset, Formulation};
 
@@ -74,9 +75,10 @@ impl<'a> Checkpoint<'a> {
         Ok(checkpoint)
     }
 
-    /// The key of the subproblem whose samples have these ids.
-    pub fn key(ids: &[SampleId]) -> u64 {
-        digest(&Vec::from_iter(ids.iter().flat_map(|id| id.0.to_le_bytes())))
+    /// The key of the subproblem whose samples have these ids. All outputs have the same ones.
+    pub fn key(scope: Scope, ids: &[SampleId]) -> u64 {
+        let output = if let Scope::Output(output) = scope { output as u64 } else { 0 };
+        digest(&Vec::from_iter(ids.iter().flat_map(|id| id.0.to_le_bytes()))) ^ output
     }
 
     pub fn coefficients(&self, key: u64, members: usize) -> Option<Vec<f64>> {

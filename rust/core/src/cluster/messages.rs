@@ -96,6 +96,7 @@ pub(super) enum Failure {
     Overflow,
     OutOfMemory(usize),
     NonFinite(usize, usize, f64),
+    Negative(usize, String),
     Other(String),
 }
 
@@ -107,6 +108,7 @@ impl From<Error> for Failure {
             Error::Overflow => Self::Overflow,
             Error::OutOfMemory { bytes } => Self::OutOfMemory(bytes),
             Error::NonFinite { row, column, value } => Self::NonFinite(row, column, value),
+            Error::Negative { column, kernel } => Self::Negative(column, kernel),
             other => Self::Other(other.to_string()),
         }
     }
@@ -120,6 +122,7 @@ impl From<Failure> for Error {
             Failure::Overflow => Self::Overflow,
             Failure::OutOfMemory(bytes) => Self::OutOfMemory { bytes },
             Failure::NonFinite(row, column, value) => Self::NonFinite { row, column, value },
+            Failure::Negative(column, kernel) => Self::Negative { column, kernel },
             Failure::Other(message) => failed(format!("a shard failed: {message}")),
         }
     }

@@ -95,7 +95,7 @@ impl<'a> Cluster<'a> {
         let featureless = Matrix::dense(count, 0, Vec::<f64>::new())?;
         let Self { targets, weights, class_weights, .. } = *self;
         let data = Dataset { samples: (&featureless).into(), targets, weights, class_weights };
-        let set = TrainingSet::new(&data, params.formulation)?;
+        let set = TrainingSet::with_outputs(&data, params.formulation, params.outputs)?;
         execution.run(set.fit_cycles(data.samples), |context| {
             let mut link = Link::new(transport, self.shard_rows, params, &set, context)?;
             let checkpoint = self.checkpoint.map(|(path, interval)| {

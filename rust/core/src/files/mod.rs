@@ -136,7 +136,7 @@ impl ModelFile {
         let labels = self.model.parts().labels();
         let mut order: Vec<usize> = (0..labels.len()).collect();
         order.sort_by(|&a, &b| labels[a].total_cmp(&labels[b]));
-        if order.is_sorted() {
+        if order.is_sorted() || self.model.parts().purpose.has_outputs() {
             return Ok(self);
         }
         let mut reports = memory::with_capacity(self.reports.len())?;

@@ -65,6 +65,13 @@ impl Named for KernelKind {
     }
 }
 
+impl Rules {
+    /// The word that files have for them.
+    pub fn name(self) -> &'static str {
+        self.word()
+    }
+}
+
 impl SvmType {
     /// Every type, in the order of LIBSVM's numbers for them.
     pub const ALL: &[Self] = <Self as Named>::ALL;
@@ -72,10 +79,14 @@ impl SvmType {
     /// A model's type.
     pub fn of(model: &Model) -> Self {
         match (&model.parts().purpose, model.conventions().is_nu) {
-            (Purpose::Classify { .. }, false) => Self::CSvc,
-            (Purpose::Classify { .. }, true) => Self::NuSvc,
-            (Purpose::Regress, false) => Self::EpsilonSvr,
-            (Purpose::Regress, true) => Self::NuSvr,
+            (Purpose::Classify { .. } | Purpose::OneVsRest { .. } | Purpose::Multilabel, false) => {
+                Self::CSvc
+            }
+            (Purpose::Classify { .. } | Purpose::OneVsRest { .. } | Purpose::Multilabel, true) => {
+                Self::NuSvc
+            }
+            (Purpose::Regress | Purpose::MultiRegress, false) => Self::EpsilonSvr,
+            (Purpose::Regress | Purpose::MultiRegress, true) => Self::NuSvr,
             (Purpose::DetectNovelty, _) => Self::OneClass,
         }
     }

@@ -12,6 +12,7 @@ mod tile;
 pub(crate) use encode::{
     ENCODING_SAMPLE, EncodedRow, EncodedRows, Encoding, Int16Pair, Origin, RowBlock,
 };
+pub(crate) use function::InnerProduct;
 pub use function::{Kernel, KernelKind, KernelTraits};
 pub(crate) use gram::{Gram, References, Scratch, Targets, Terms, probe};
 pub(crate) use shape::{DataShape, Source};

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::InnerProduct;
 use crate::runtime::Precision;
 
 /// Where kernel values come from.
@@ -30,6 +31,7 @@ pub(crate) struct DataShape {
     /// See [`KernelTraits`](super::KernelTraits).
     pub is_linear: bool,
     pub is_gaussian: bool,
+    pub inner_product: InnerProduct,
     /// Whether K is sure to be positive semidefinite, so that any start leads to one optimum.
     pub is_psd: bool,
     /// Whether the samples are measured from another origin, which needs sum(b) to be exactly 0.
@@ -44,10 +46,15 @@ pub(crate) struct DataShape {
 }
 
 impl DataShape {
+    /// The non-zeros of a row whose dot products would take as long as these inner products.
+    pub fn terms(&self) -> f64 {
+        self.density * self.inner_product.cost()
+    }
+
     /// Rough processor cycles for one kernel value.
     pub fn value_cost(&self) -> f64 {
         match self.source {
-            Source::Features => 1.0 + self.density / 10.0,
+            Source::Features => 1.0 + self.terms() / 10.0,
             Source::Held | Source::Matrix => 12.0,
             Source::Callback => 100.0,
         }

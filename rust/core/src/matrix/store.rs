@@ -33,10 +33,21 @@ impl KernelStore<'_> {
         context: Context<'_>,
         work: impl for<'a> FnOnce(&'a KernelStore<'a>) -> R,
     ) -> R {
+        Self::open_shared(gram, cache_size, 1, context, work)
+    }
+
+    /// The same for so many `outputs`, each of which is a problem on all the rows.
+    pub fn open_shared<R>(
+        gram: &Gram<'_>,
+        cache_size: f64,
+        outputs: usize,
+        context: Context<'_>,
+        work: impl for<'a> FnOnce(&'a KernelStore<'a>) -> R,
+    ) -> R {
         let mut chunks = Chunks::default();
         work(&KernelStore {
             gram,
-            plan: Plan::choose(gram.shape, context.choices),
+            plan: Plan::choose(gram.shape, context.choices).with_outputs(outputs, context.choices),
             pool: PagePool::new(&mut chunks, cache_size, gram.shape.rows),
             is_full_claimed: AtomicBool::new(false),
             full: OnceLock::new(),
@@ -45,6 +56,11 @@ impl KernelStore<'_> {
 }
 
 impl<'a> KernelStore<'a> {
+    /// Whether all of K has been computed.
+    pub fn is_full(&self) -> bool {
+        self.full.get().is_some()
+    }
+
     /// How K is now held in this precision.
     pub(super) fn storage(&self, precision: Precision) -> Storage {
         let is_full = self.full.get().is_some_and(|full| full.precision == precision);

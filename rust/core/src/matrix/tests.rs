@@ -21,22 +21,31 @@ struct Case {
 impl Case {
     fn new(kind: KernelKind, width: usize, filled: f64) -> Self {
         let mut random = fastrand::Rng::with_seed(width as u64);
+        let lowest = if kind.traits().is_non_negative { 0.0 } else { -0.7 };
         // The first column is common, even in wide data.
         let mut entry = |i: usize| {
-            f64::from(i.is_multiple_of(width) || random.f64() < filled) * (2.0 * random.f64() - 0.7)
+            f64::from(i.is_multiple_of(width) || random.f64() < filled)
+                * (2.0 * random.f64() + lowest)
         };
         let values: Vec<f64> = (0..ROWS * width).map(&mut entry).collect();
         let kernel =
             Kernel { kind, gamma: 1.0 / (1.0 + width as f64 * filled), coef0: 0.4, degree: 3 };
         let formula = |u: &[f64], v: &[f64]| {
-            let dot: f64 = u.iter().zip(v).map(|(a, b)| a * b).sum();
+            let sum = |term: fn(f64, f64) -> f64| -> f64 {
+                u.iter().zip(v).map(|(&a, &b)| term(a, b)).sum()
+            };
+            let dot = sum(|a, b| a * b);
             match kind {
                 KernelKind::Linear | KernelKind::Precomputed => dot,
                 KernelKind::Polynomial => (kernel.gamma * dot + kernel.coef0).powi(3),
                 KernelKind::Sigmoid => (kernel.gamma * dot + kernel.coef0).tanh(),
-                KernelKind::Rbf => (-kernel.gamma
-                    * u.iter().zip(v).map(|(a, b)| (a - b).powi(2)).sum::<f64>())
-                .exp(),
+                KernelKind::Rbf => (-kernel.gamma * sum(|a, b| (a - b).powi(2))).exp(),
+                KernelKind::Laplacian => (-kernel.gamma * sum(|a, b| (a - b).abs())).exp(),
+                KernelKind::Chi2 => {
+                    (-kernel.gamma * sum(|a, b| (a - b).powi(2) / (a + b).max(1e-300))).exp()
+                }
+                KernelKind::Intersection => sum(f64::min),
+                KernelKind::Tanimoto => dot / (sum(|a, b| a * a + b * b) - dot),
             }
         };
         let naive = values
@@ -206,7 +215,9 @@ fn computed_matrices_are_within_their_bounds_and_agree_to_the_bit() {
                 results
             };
             let all = [CACHED, EVICTING, FULL, FULL_PAIR];
-            let allows_int16 = case.kernel.is_psd() == Some(true) && width < 700;
+            let allows_int16 = case.kernel.is_psd() == Some(true)
+                && kind.traits().is_of_dot_product()
+                && width < 700;
             let precisions =
                 [(Precision::F64, &all[..2]), (Precision::F32, &all), (Precision::I16, &all)];
             for &(precision, others) in &precisions[..2 + usize::from(allows_int16)] {

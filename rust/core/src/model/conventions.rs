@@ -3,6 +3,7 @@
 use super::{Decoder, ModelParts, Purpose};
 use crate::data::{Layout, Matrix, SparseRow};
 use crate::error::{Error, Result};
+use crate::kernel::Kernel;
 use crate::runtime::memory;
 
 /// Whose rules settle the cases in which SVM programs differ.
@@ -56,6 +57,9 @@ impl Conventions {
                 labels: labels.clone(),
                 ranks: inverse(&self.class_order(labels.len())),
             },
+            Purpose::OneVsRest { labels, .. } => Decoder::OneVsRest { labels: labels.clone() },
+            Purpose::Multilabel => Decoder::Multilabel(parts.intercepts.len()),
+            Purpose::MultiRegress => Decoder::MultiRegression(parts.intercepts.len()),
             Purpose::Regress => Decoder::Regression,
             Purpose::DetectNovelty => {
                 Decoder::Novelty { is_boundary_inside: self.rules == Rules::Svmrs }
@@ -64,7 +68,7 @@ impl Conventions {
     }
 
     /// Every class, the winner of any tie first.
-    pub(crate) fn class_order(&self, classes: usize) -> Vec<usize> {
+    pub fn class_order(&self, classes: usize) -> Vec<usize> {
         if self.precedence.is_empty() { (0..classes).collect() } else { self.precedence.clone() }
     }
 }
@@ -77,19 +81,24 @@ pub(super) fn inverse(order: &[usize]) -> Vec<usize> {
 }
 
 /// `matrix` with its columns from `width` on replaced by one that holds their norm. Against vectors
-/// that are zero there, every dot product and distance stays the same.
-pub(super) fn fold_beyond(matrix: &Matrix<'_>, width: usize) -> Result<Matrix<'static>> {
+/// that are zero there, every inner product and distance stays the same.
+pub(super) fn fold_beyond(
+    matrix: &Matrix<'_>,
+    width: usize,
+    kernel: &Kernel,
+) -> Result<Matrix<'static>> {
     let (mut starts, mut all, mut one) = (vec![0], SparseRow::default(), SparseRow::default());
     for row in 0..matrix.rows() {
         matrix.read_row(row, &mut one);
         one.check_finite(row)?;
+        kernel.check_signs(&one)?;
         let inside = one.columns.partition_point(|&column| (column as usize) < width);
         memory::reserve(&mut all.columns, inside + 1)?;
         memory::reserve(&mut all.values, inside + 1)?;
         all.columns.extend(&one.columns[..inside]);
         all.values.extend(&one.values[..inside]);
         if inside < one.values.len() {
-            let norm = one.values[inside..].iter().map(|value| value * value).sum::<f64>().sqrt();
+            let norm = kernel.traits().inner_product.fold(&one.values[inside..]);
             all.columns.push(width as u32);
             all.values.push(norm.min(f64::MAX));
         }

@@ -1,4 +1,4 @@
-//! Decision values for new samples. Each support vector is evaluated once for all class pairs.
+//! Decision values for new samples. Each support vector is evaluated once for all the functions.
 
 use std::any::Any;
 use std::ops::Range;
@@ -41,8 +41,9 @@ pub(super) struct Decisions<'a> {
 }
 
 impl Decisions<'_> {
-    pub fn has_sure_sign(&self, index: usize) -> bool {
-        self.errors.is_none_or(|(own, all)| self.values[index].abs() > error(&all[index], &own))
+    /// A bound on a function's error, as [`Decoder::decode_if_sure`](super::Decoder::decode_if_sure) takes it.
+    pub fn error(&self, index: usize) -> f64 {
+        self.errors.map_or(f64::NEG_INFINITY, |(own, all)| error(&all[index], &own))
     }
 }
 
@@ -97,7 +98,7 @@ impl Evaluator {
         };
         let encode_support = |vectors: &Matrix<'_>| match any_width || vectors.rows() == 0 {
             // In sparse form, no vectors take no memory however wide they are.
-            true => encode(&fold_beyond(vectors, parts.features)?),
+            true => encode(&fold_beyond(vectors, parts.features, &parts.kernel)?),
             false => encode(vectors),
         };
         let mut rows = parts.vectors.as_ref().map(encode_support).transpose()?;

@@ -24,6 +24,35 @@ pub enum Purpose {
     Regress,
     /// A negative decision value marks an outlier.
     DetectNovelty,
+    /// One decision function for each of three or more classes, against all the others. The highest
+    /// value wins, and a tie goes to the earliest class.
+    OneVsRest {
+        /// Each class's label.
+        labels: Vec<f64>,
+        /// Each class's number of support vectors, which are grouped by class.
+        counts: Vec<usize>,
+    },
+    /// One decision function for each of several labels, which is positive where that is present.
+    Multilabel,
+    /// One decision function for each of several targets, whose value is the prediction.
+    MultiRegress,
+}
+
+impl Purpose {
+    /// Whether it has several decision functions that were each trained on all the samples.
+    pub fn has_outputs(&self) -> bool {
+        matches!(self, Self::OneVsRest { .. } | Self::Multilabel | Self::MultiRegress)
+    }
+
+    /// The classes' labels and numbers of support vectors, if each sample has one class.
+    pub fn classes(&self) -> Option<(&[f64], &[usize])> {
+        match self {
+            Self::Classify { labels, counts } | Self::OneVsRest { labels, counts } => {
+                Some((labels, counts))
+            }
+            _ => None,
+        }
+    }
 }
 
 /// Everything that a [`Model`](crate::Model) consists of.
@@ -41,6 +70,7 @@ pub struct ModelParts {
     pub vectors: Option<Matrix<'static>>,
     /// Lines of one coefficient for each support vector: a line fewer than there are classes, or
     /// one. For the pair i < j, class i's coefficients are in line j - 1 and class j's in line i.
+    /// A model that [has outputs](Purpose::has_outputs) has a line for each.
     pub coefficients: Vec<f64>,
     /// Each decision function's constant, which is minus LIBSVM's rho.
     pub intercepts: Vec<f64>,
@@ -52,6 +82,7 @@ pub struct ModelParts {
 fn lines(scope: Scope, classes: &[Range<usize>]) -> [(Range<usize>, usize); 2] {
     match scope {
         Scope::All => [(classes[0].clone(), 0), (0..0, 0)],
+        Scope::Output(line) => [(0..classes.last().map_or(0, |last| last.end), line), (0..0, 0)],
         Scope::Pair(i, j) => [(classes[i].clone(), j - 1), (classes[j].clone(), i)],
     }
 }
@@ -59,25 +90,27 @@ fn lines(scope: Scope, classes: &[Range<usize>]) -> [(Range<usize>, usize); 2] {
 impl ModelParts {
     /// The class labels; none outside classification.
     pub fn labels(&self) -> &[f64] {
-        match &self.purpose {
-            Purpose::Classify { labels, .. } => labels,
-            _ => &[],
-        }
+        self.purpose.classes().map_or(&[], |(labels, _)| labels)
     }
 
     /// The number of classes; 2 outside classification, as in LIBSVM.
     pub fn classes(&self) -> usize {
-        match &self.purpose {
-            Purpose::Classify { labels, .. } => labels.len(),
-            _ => 2,
+        self.purpose.classes().map_or(2, |(labels, _)| labels.len())
+    }
+
+    /// The number of lines of [`coefficients`](Self::coefficients).
+    pub fn lines(&self) -> usize {
+        if self.purpose.has_outputs() {
+            self.intercepts.len()
+        } else {
+            self.classes().saturating_sub(1)
         }
     }
 
     /// The support vectors of each class. Outside classification, one class has them all.
     pub(crate) fn vectors_by_class(&self) -> Vec<Range<usize>> {
         let all = [self.support.len()];
-        let counts =
-            if let Purpose::Classify { counts, .. } = &self.purpose { &counts[..] } else { &all };
+        let counts = self.purpose.classes().map_or(&all[..], |(_, counts)| counts);
         let ranges = counts.iter().scan(0, |end, count| {
             *end += count;
             Some(*end - count..*end)
@@ -105,7 +138,7 @@ impl ModelParts {
         decoder: &Decoder,
     ) -> Result<()> {
         let (classes, width) = (self.vectors_by_class(), self.support.len());
-        self.coefficients = memory::zeros((self.classes() - 1) * width)?;
+        self.coefficients = memory::zeros(self.lines() * width)?;
         for (scope, terms) in decoder.scopes().zip(functions.iter()) {
             let [(first, first_line), (_, second_line)] = lines(scope, &classes);
             for &(vector, coefficient) in terms {
@@ -135,10 +168,10 @@ impl ModelParts {
         self.kernel.validate().map_err(|error| Error::InvalidModel(error.to_string()))?;
         let (classes, vectors) = (self.classes(), self.support.len());
         check(self.features <= 1 << 31, "it has more than 2^31 features")?;
-        if let Purpose::Classify { labels, counts } = &self.purpose {
+        if let Some((labels, counts)) = self.purpose.classes() {
             check(classes >= 1 && all_finite(labels), "it needs finite class labels")?;
             check(classes > 1 || vectors == 0, "a single class needs no support vectors")?;
-            let mut sorted = labels.clone();
+            let mut sorted = labels.to_vec();
             sorted.sort_by(f64::total_cmp);
             check(sorted.is_sorted_by(|a, b| a < b), "two classes have the same label")?;
             let total = counts.iter().try_fold(0, |total: usize, &count| total.checked_add(count));
@@ -147,12 +180,15 @@ impl ModelParts {
                 "the classes' counts do not add up to the support vectors",
             )?;
         }
+        let functions = self.intercepts.len();
+        let has_every_function = match self.purpose {
+            Purpose::OneVsRest { .. } => functions == classes && classes > 2,
+            Purpose::Multilabel | Purpose::MultiRegress => functions > 0,
+            _ => Some(functions) == classes.checked_mul(classes - 1).map(|n| n / 2),
+        };
+        check(has_every_function, "the intercepts do not match the classes")?;
         check(
-            Some(self.intercepts.len()) == classes.checked_mul(classes - 1).map(|n| n / 2),
-            "the intercepts do not match the classes",
-        )?;
-        check(
-            Some(self.coefficients.len()) == vectors.checked_mul(classes - 1),
+            Some(self.coefficients.len()) == vectors.checked_mul(self.lines()),
             "the coefficients do not match the support vectors",
         )?;
         check(
@@ -175,11 +211,17 @@ impl ModelParts {
         }?;
         let fits = match (&self.calibration, &self.purpose) {
             (None, _) => true,
-            (Some(Calibration::Sigmoids(all)), Purpose::Classify { .. }) => {
+            (
+                Some(Calibration::Sigmoids(all)),
+                Purpose::Classify { .. } | Purpose::OneVsRest { .. } | Purpose::Multilabel,
+            ) => {
                 all.len() == self.intercepts.len()
                     && all.iter().all(|sigmoid| all_finite(&[sigmoid.a, sigmoid.b]))
             }
             (Some(Calibration::NoiseScale(scale)), Purpose::Regress) => scale.is_finite(),
+            (Some(Calibration::NoiseScales(all)), Purpose::MultiRegress) => {
+                all.len() == functions && all_finite(all)
+            }
             (Some(Calibration::DensityMarks(marks)), Purpose::DetectNovelty) => all_finite(marks),
             _ => false,
         };

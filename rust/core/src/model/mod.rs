@@ -5,6 +5,7 @@ mod decoder;
 mod evaluate;
 mod functions;
 mod libsvm_layout;
+mod output;
 mod predict;
 mod probability;
 mod reorder;
@@ -15,7 +16,7 @@ use std::sync::{Arc, OnceLock};
 
 pub use conventions::{Conventions, Rules};
 use decoder::pairs;
-pub(crate) use decoder::{Decoder, Scope, pair_index};
+pub(crate) use decoder::{Decoder, Scope, class_scores, pair_index};
 use evaluate::Evaluator;
 pub(crate) use functions::DecisionFunctions;
 pub use libsvm_layout::{ModelParts, Purpose};

@@ -1,11 +1,10 @@
 //! What a model says of new samples, derived from their decision values.
 
 use super::conventions::fold_beyond;
-use super::decoder::class_scores;
 use super::evaluate::{Decisions, Evaluator};
-use super::probability::{couple, inlier_probability};
+use super::probability::{by_output, couple, inlier_probability};
 use super::sign_bounds::SignBounds;
-use super::{Calibration, Model, Purpose, Rules, get_or_build};
+use super::{Calibration, Model, Purpose, Rules, class_scores, get_or_build};
 use crate::data::{Layout, Matrix, Samples};
 use crate::error::{Error, Result};
 use crate::kernel::with_element;
@@ -15,13 +14,15 @@ use crate::runtime::{Execution, Precision};
 /// What to compute for each sample.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Output {
-    /// Its class label, its regression value, or +1 for an inlier and -1 for an outlier.
+    /// Its class label, its regression value, or +1 for an inlier and -1 for an outlier. With
+    /// several targets it has a value for each, and with several labels 1 or 0 for each.
     Prediction,
     /// The value of each decision function.
     Decisions,
-    /// Each class's votes, plus less than a third of a vote for its summed decision values.
+    /// Each class's votes, plus less than a third of a vote for its summed decision values. A
+    /// model that [has outputs](Purpose::has_outputs) gives its decision values.
     ClassScores,
-    /// Each class's probability; in novelty detection, the outlier's and then the inlier's.
+    /// Each class's or label's probability; in novelty detection, the outlier's and then the inlier's.
     Probabilities,
 }
 
@@ -34,9 +35,11 @@ impl Model {
     /// The number of values that `output` has for each sample.
     pub fn output_width(&self, output: Output) -> usize {
         match output {
-            Output::Prediction => 1,
-            Output::Decisions => self.parts().intercepts.len(),
-            Output::ClassScores | Output::Probabilities => self.parts().classes(),
+            Output::Prediction => self.decoder().width(),
+            Output::ClassScores | Output::Probabilities if !self.decoder().has_outputs() => {
+                self.parts().classes()
+            }
+            _ => self.parts().intercepts.len(),
         }
     }
 
@@ -73,15 +76,18 @@ impl Model {
         let order = conventions.class_order(parts.labels().len());
         let width = self.output_width(output);
         let live = self.live_classes(order);
+        let has_outputs = parts.purpose.has_outputs();
         let finish = |decisions: Decisions<'_>, out: &mut [f64]| match (output, &parts.calibration)
         {
             (Output::Prediction, _) => {
-                let is_sure = |function| decisions.has_sure_sign(function);
-                out[0] =
-                    self.decoder().decode_if_sure(decisions.values, is_sure).unwrap_or(f64::NAN);
+                self.decoder().decode_if_sure(decisions.values, |at| decisions.error(at), out)
             }
             (Output::Decisions, _) => out.copy_from_slice(decisions.values),
+            (Output::ClassScores, _) if has_outputs => out.copy_from_slice(decisions.values),
             (Output::ClassScores, _) => class_scores(decisions.values, out),
+            (_, Some(Calibration::Sigmoids(sigmoids))) if has_outputs => {
+                by_output(sigmoids, decisions.values, parts.purpose != Purpose::Multilabel, out)
+            }
             (_, Some(Calibration::Sigmoids(sigmoids))) => {
                 couple(sigmoids, decisions.values, &live, conventions.rules, out)
             }
@@ -97,7 +103,8 @@ impl Model {
             })?;
             let mut listed: Vec<u32> = (0..samples.count() as u32).collect();
             let model = (parts, &*self.0.functions);
-            let bounds = match output == Output::Prediction && parts.purpose != Purpose::Regress {
+            let is_real = matches!(parts.purpose, Purpose::Regress | Purpose::MultiRegress);
+            let bounds = match output == Output::Prediction && !is_real {
                 true => evaluator.sign_bounds(model, listed.len(), context)?,
                 false => None,
             };
@@ -105,14 +112,20 @@ impl Model {
                 return evaluator.map::<f64>(parts, (samples, &listed), (width, &[]), &finish, context);
             };
             // Each precision settles the labels that its rounding could not change.
-            let mut labels = vec![f64::NAN; listed.len()];
+            let mut labels = Vec::new();
             for &precision in precisions.iter().chain(&[Precision::F64]) {
-                let (given, output) = ((samples, &listed[..]), (1, &factors[..]));
+                let (given, output) = ((samples, &listed[..]), (width, &factors[..]));
                 let found =
                     with_element!(precision, E => evaluator.map::<E>(parts, given, output, &finish, context))?;
                 context.record(["labels_in_int16", "labels_in_float32", "labels_in_float64"][precision as usize]);
-                listed.iter().zip(found).for_each(|(&row, label)| labels[row as usize] = label);
-                listed.retain(|&row| labels[row as usize].is_nan());
+                if labels.is_empty() {
+                    labels = found;
+                } else {
+                    for (&row, own) in listed.iter().zip(found.chunks(width)) {
+                        labels[row as usize * width..][..width].copy_from_slice(own);
+                    }
+                }
+                listed.retain(|&row| labels[row as usize * width].is_nan());
                 if listed.is_empty() {
                     break;
                 }
@@ -133,7 +146,9 @@ impl Model {
                 "X has {given} features, but the model is expecting {expected} features as input"
             )));
         }
-        (has_vectors && given > expected).then(|| fold_beyond(matrix, expected)).transpose()
+        (has_vectors && given > expected)
+            .then(|| fold_beyond(matrix, expected, &self.parts().kernel))
+            .transpose()
     }
 
     /// Those of `classes` that had weight in training, and so have support vectors.

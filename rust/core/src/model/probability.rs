@@ -7,7 +7,7 @@ pub(crate) const DENSITY_MARKS: usize = 10;
 /// LIBSVM's floor on a pair's probability.
 const LEAST_PROBABILITY: f64 = 1e-7;
 
-/// The probability 1 / (1 + exp(a f + b)) of a pair's earlier class, at decision value f.
+/// The probability 1 / (1 + exp(a f + b)) of a pair's earlier class, or of an output's own, at decision value f.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Sigmoid {
     /// The slope, LIBSVM's `probA`. Training never makes it positive.
@@ -19,10 +19,12 @@ pub struct Sigmoid {
 /// A model's account of its own uncertainty.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Calibration {
-    /// Classification: Platt's sigmoid for each pair of classes.
+    /// Classification: Platt's sigmoid for each decision function.
     Sigmoids(Vec<Sigmoid>),
     /// Regression: the scale of a Laplace distribution of held-out residuals.
     NoiseScale(f64),
+    /// The same for each of several targets.
+    NoiseScales(Vec<f64>),
     /// Novelty detection: increasing decision values, each worth a tenth of inlier probability.
     DensityMarks([f64; DENSITY_MARKS]),
 }
@@ -31,10 +33,12 @@ impl Calibration {
     /// The calibration that has these [`values`](Self::values), in a model of this purpose.
     pub fn from_values(values: &[f64], purpose: &Purpose) -> Result<Self> {
         let calibration = match (purpose, values.as_chunks()) {
-            (Purpose::Classify { .. }, (all, [])) => {
-                Some(Self::Sigmoids(all.iter().map(|&[a, b]| Sigmoid { a, b }).collect()))
-            }
+            (
+                Purpose::Classify { .. } | Purpose::OneVsRest { .. } | Purpose::Multilabel,
+                (all, []),
+            ) => Some(Self::Sigmoids(all.iter().map(|&[a, b]| Sigmoid { a, b }).collect())),
             (Purpose::Regress, ([], &[scale])) => Some(Self::NoiseScale(scale)),
+            (Purpose::MultiRegress, _) => Some(Self::NoiseScales(values.to_vec())),
             (Purpose::DetectNovelty, _) => values.try_into().ok().map(Self::DensityMarks),
             _ => None,
         };
@@ -43,21 +47,37 @@ impl Calibration {
         })
     }
 
-    /// Its numbers: each sigmoid's a and b in turn, the scale, or the marks.
+    /// Its numbers: each sigmoid's a and b in turn, the scales, or the marks.
     pub fn values(&self) -> Vec<f64> {
         match self {
             Self::Sigmoids(all) => all.iter().flat_map(|sigmoid| [sigmoid.a, sigmoid.b]).collect(),
             Self::NoiseScale(scale) => vec![*scale],
+            Self::NoiseScales(scales) => scales.clone(),
             Self::DensityMarks(marks) => marks.to_vec(),
         }
     }
+}
 
-    /// Appends the next pair's sigmoids.
-    pub(crate) fn join(mut self, next: Self) -> Self {
-        if let (Self::Sigmoids(all), Self::Sigmoids(more)) = (&mut self, next) {
-            all.extend(more);
-        }
-        self
+impl Sigmoid {
+    fn probability(&self, value: f64) -> f64 {
+        let probability = 1.0 / (1.0 + (self.a * value + self.b).exp());
+        probability.clamp(LEAST_PROBABILITY, 1.0 - LEAST_PROBABILITY)
+    }
+}
+
+/// Each output's own probability; if they are of exclusive classes, scaled to a sum of 1.
+pub(super) fn by_output(
+    sigmoids: &[Sigmoid],
+    values: &[f64],
+    are_exclusive: bool,
+    out: &mut [f64],
+) {
+    for ((out, sigmoid), &value) in out.iter_mut().zip(sigmoids).zip(values) {
+        *out = sigmoid.probability(value);
+    }
+    if are_exclusive {
+        let total: f64 = out.iter().sum();
+        out.iter_mut().for_each(|probability| *probability /= total);
     }
 }
 
@@ -81,8 +101,7 @@ pub(super) fn couple(
     let mut p = vec![1.0 / size as f64; size];
     for (i, j) in pairs(size) {
         let pair = pair_index(live[i], live[j], classes);
-        let wins = 1.0 / (1.0 + (sigmoids[pair].a * values[pair] + sigmoids[pair].b).exp());
-        let wins = wins.clamp(LEAST_PROBABILITY, 1.0 - LEAST_PROBABILITY);
+        let wins = sigmoids[pair].probability(values[pair]);
         let wins = if live[i] < live[j] { wins } else { 1.0 - wins };
         if size == 2 && rules != Rules::ScikitLearn {
             p = vec![wins, 1.0 - wins];

@@ -26,7 +26,9 @@ impl Model {
             intercepts: memory::copied(&old.intercepts)?,
             ..*old
         };
-        let Purpose::Classify { labels: old, .. } = &mut parts.purpose else {
+        let (Purpose::Classify { labels: old, .. } | Purpose::OneVsRest { labels: old, .. }) =
+            &mut parts.purpose
+        else {
             return Err(Error::InvalidModel("only a classifier has labels".into()));
         };
         *old = labels;

@@ -28,7 +28,8 @@ impl Model {
             };
             context.map(&Vec::from_iter(self.functions()), || (), combine)
         };
-        let rows = execution.run(4.0 * vectors.stored() as f64 * parts.classes() as f64, work)?;
+        let rows =
+            execution.run(4.0 * vectors.stored() as f64 * (parts.lines() + 1) as f64, work)?;
         Matrix::stack(parts.features, rows.iter(), matches!(vectors.layout(), Layout::Csr { .. }))
     }
 }

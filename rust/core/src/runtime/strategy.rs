@@ -34,6 +34,8 @@ strategies! {
     RowCache = "row_cache" for "reuters",
     /// Compute all of K before the first subproblem.
     FullMatrix = "full_matrix" for "reuters",
+    /// Plan for several outputs to share that matrix.
+    SharedOutputs = "shared_outputs" for "banking77-ovr",
     /// With more columns than rows, compute K once in float64, from X as it is.
     ShortFatProduct = "short_fat_product" for "arcene",
     /// Compute all of K once most samples look like support vectors.

@@ -29,7 +29,7 @@ pub fn leave_one_out(
     execution: Execution<'_>,
 ) -> Result<HeldOut> {
     params.validate()?;
-    let set = TrainingSet::unweighted(data, params.formulation)?;
+    let set = TrainingSet::unweighted(data, params.formulation, crate::Outputs::One)?;
     let count = set.ids.len();
     let [own_weights, weights] = Fold::default().weights(data, &set)?;
     if weights.iter().filter(|&&weight| weight > 0.0).count() < 2 {

@@ -38,7 +38,7 @@ pub fn cross_validate(
     let reads_targets =
         |params: &&Params| !matches!(params.formulation, Formulation::OneClass { .. });
     let first = candidates.iter().find(reads_targets).unwrap_or(first);
-    let set = TrainingSet::unweighted(data, first.formulation)?;
+    let set = TrainingSet::unweighted(data, first.formulation, crate::Outputs::One)?;
     for candidate in candidates {
         candidate.validate()?;
         let is_alike = candidate.formulation.is_classifier() == first.formulation.is_classifier();

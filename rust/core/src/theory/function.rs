@@ -236,6 +236,7 @@ impl Function {
             Purpose::Classify { .. } => Some(1.0 - value),
             Purpose::Regress => Some(value.abs() - self.epsilon?),
             Purpose::DetectNovelty => Some(0.0 - value),
+            Purpose::OneVsRest { .. } | Purpose::Multilabel | Purpose::MultiRegress => None,
         };
         values.iter().map(|value| Some(excess(value)?.max(0.0))).collect()
     }

@@ -135,6 +135,8 @@ impl<'a> Examination<'a> {
             |samples: Samples<'_>| (samples.count(), samples.features().ok().map(|x| x.columns()));
         if parts.intercepts.is_empty() {
             Err(Error::InvalidData("the model has one class, and so no margin to examine".into()))
+        } else if parts.purpose.has_outputs() {
+            Err(Error::InvalidData("the model has several outputs; examine one at a time".into()))
         } else if !self.params.is_none_or(suits) {
             Err(Error::InvalidModel("the parameters are those of another kind of model".into()))
         } else if shape(self.among) != shape(self.data.samples) {

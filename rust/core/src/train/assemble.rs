@@ -36,6 +36,15 @@ impl Fitted {
         Self { terms: Vec::new(), intercept, is_translated: false, report, calibration: None }
     }
 
+    /// A constant that stands in for a function which time did not allow to begin.
+    pub fn unbegun(formulation: Formulation, intercept: f64) -> Self {
+        let constant = Self::constant(formulation, intercept);
+        Self {
+            report: Report { stop: Stop::MaxTime, gap: f64::INFINITY, ..constant.report },
+            ..constant
+        }
+    }
+
     /// An earlier fit's decision functions, if it has the same ones as `set`. Samples are matched by
     /// index: a wrong match costs time and nothing else.
     pub fn of_earlier(
@@ -44,7 +53,9 @@ impl Fitted {
         context: Context<'_>,
     ) -> Result<Option<Vec<Self>>> {
         let parts = fit.model.parts();
-        if parts.labels() != set.decoder.labels() || fit.reports.len() != parts.intercepts.len() {
+        let is_alike = parts.labels() == set.decoder.labels()
+            && fit.model.decoder().scopes().eq(set.decoder.scopes());
+        if !is_alike || fit.reports.len() != parts.intercepts.len() {
             return Ok(None);
         }
         let rows: Vec<_> =
@@ -129,23 +140,27 @@ pub(crate) fn assemble(
     for function in &fitted {
         functions.push(function.terms.iter().filter_map(|&(row, b)| Some((vectors[row]?, b))))?;
     }
+    let purpose = match decoder.clone() {
+        Decoder::OneVsOne { labels, .. } => Purpose::Classify { labels, counts },
+        Decoder::OneVsRest { labels } => Purpose::OneVsRest { labels, counts },
+        Decoder::Multilabel(_) => Purpose::Multilabel,
+        Decoder::MultiRegression(_) => Purpose::MultiRegress,
+        Decoder::Regression => Purpose::Regress,
+        Decoder::Novelty { .. } => Purpose::DetectNovelty,
+    };
     let calibrations: Option<Vec<_>> =
-        fitted.iter().map(|function| function.calibration.clone()).collect();
+        fitted.iter().map(|function| Some(function.calibration.as_ref()?.values())).collect();
+    let calibration =
+        calibrations.map(|all| Calibration::from_values(&all.concat(), &purpose)).transpose()?;
     let mut parts = ModelParts {
         kernel,
-        purpose: match decoder {
-            Decoder::OneVsOne { labels, .. } => {
-                Purpose::Classify { labels: labels.clone(), counts }
-            }
-            Decoder::Regression => Purpose::Regress,
-            Decoder::Novelty { .. } => Purpose::DetectNovelty,
-        },
+        purpose,
         features,
         vectors: (!kernel.traits().is_given).then(|| select_rows(&support)).transpose()?,
         support,
         coefficients: Vec::new(),
         intercepts: fitted.iter().map(|function| function.intercept + 0.0).collect(),
-        calibration: calibrations.and_then(|all| all.into_iter().reduce(Calibration::join)),
+        calibration,
     };
     // f(x) = w.(x - origin) + intercept
     if let Some((origin, vectors)) = origin.zip(parts.vectors.as_ref()) {

@@ -4,6 +4,7 @@ use super::TrainingSet;
 use crate::data::Row;
 use crate::error::Result;
 use crate::matrix::KernelStore;
+use crate::model::Scope;
 use crate::plan::Plan;
 use crate::runtime::{Context, Phase, Strategy};
 use crate::solver::{LocalGradient, Solver};
@@ -20,6 +21,11 @@ pub(crate) trait Backend: Sync {
         true
     }
 
+    /// Whether each subproblem should have the cache to itself, while the threads share its rows.
+    fn takes_turns(&self) -> bool {
+        false
+    }
+
     /// `context`, for jobs that each have a solver.
     fn for_solvers<'c>(&self, context: Context<'c>) -> Context<'c> {
         if self.is_concurrent() { context } else { context.for_work(0.0) }
@@ -32,7 +38,7 @@ pub(crate) trait Backend: Sync {
 
     /// A solver for one of the model's own decision functions, with the coefficients that an
     /// earlier attempt at this fit saved.
-    fn saving_solver(&self, rows: &[Row]) -> (Box<dyn Solver + '_>, Option<Vec<f64>>) {
+    fn saving_solver(&self, _: Scope, rows: &[Row]) -> (Box<dyn Solver + '_>, Option<Vec<f64>>) {
         (self.solver(rows), None)
     }
 }
@@ -64,9 +70,12 @@ impl LocalBackend<'_> {
         if !self.0.plan.begins_with_full(set.classes.len(), largest, context.choices) {
             return Ok(());
         }
-        // Two classes make one subproblem, and so one block.
-        let classes =
-            if set.classes.len() > 2 { &set.classes } else { &vec![set.classes.concat()] };
+        // Unless pairs of classes differ, every subproblem has all the rows, which are one block.
+        let classes = match set.classes.len() {
+            _ if set.decoder.has_outputs() => &vec![Vec::from_iter(set.ids.keys())],
+            3.. => &set.classes,
+            _ => &vec![set.classes.concat()],
+        };
         context.timed(Phase::Update, || self.0.hold_full(classes, self.0.plan.coarsest, context))
     }
 }
@@ -74,6 +83,10 @@ impl LocalBackend<'_> {
 impl Backend for LocalBackend<'_> {
     fn plan(&self) -> Plan {
         self.0.plan
+    }
+
+    fn takes_turns(&self) -> bool {
+        self.0.plan.outputs > 1 && self.0.plan.caches_rows() && !self.0.is_full()
     }
 
     fn solver(&self, rows: &[Row]) -> Box<dyn Solver + '_> {

@@ -38,7 +38,10 @@ pub(super) fn calibrate(
     {
         return Ok(Some(sigmoid(&vec![0.0; weights.len()])));
     }
-    let folds = folds(subproblem, formulation.is_classifier(), trainer.params.seed);
+    // An output has the folds that it would have alone, where its first class is the negative one.
+    let first = if trainer.set.decoder.has_outputs() { -1.0 } else { 1.0 };
+    let folds =
+        folds(subproblem, formulation.is_classifier().then_some(first), trainer.params.seed);
     let solved = map_jobs(
         (trainer.backend, trainer.context),
         (solver, &subproblem.rows.raw),
@@ -152,10 +155,10 @@ fn least_spread(function: &DecisionFunction) -> f64 {
     LEAST_SPREAD * largest.clamp(1e-6, 1.0)
 }
 
-/// A class's only sample cannot be held out.
-fn folds(subproblem: &Subproblem, stratify: bool, seed: u64) -> Vec<Vec<Member>> {
+/// Stratified if there is a `first` class's target. A class's only sample cannot be held out.
+fn folds(subproblem: &Subproblem, first: Option<f64>, seed: u64) -> Vec<Vec<Member>> {
     let strata: Vec<f64> =
-        subproblem.targets.iter().map(|&y| f64::from(stratify && y > 0.0)).collect();
+        subproblem.targets.iter().map(|&y| f64::from(Some(y) == first)).collect();
     let mut sizes = [0; 2];
     strata.iter().for_each(|&stratum| sizes[stratum as usize] += 1);
     let has_others = |member: &u32| sizes[strata[*member as usize] as usize] > 1;

@@ -20,7 +20,7 @@ pub use decision_function::Report;
 pub(crate) use decision_function::{DecisionFunction, Start};
 pub use folds::deal_folds;
 pub use formulation::Formulation;
-pub use params::{Gamma, Params};
+pub use params::{Gamma, Outputs, Params};
 pub(crate) use subproblem::Subproblem;
 pub(crate) use trainer::Trainer;
 pub use training_set::Dataset;
@@ -42,6 +42,14 @@ pub struct Fit {
     pub reports: Vec<Report>,
 }
 
+impl Fit {
+    /// See [`Model::output`].
+    pub fn output(&self, index: usize) -> Result<Self> {
+        let reports = self.reports.get(index).copied().into_iter().collect();
+        Ok(Self { model: self.model.output(index)?, reports })
+    }
+}
+
 impl Params {
     /// Trains a model on every core.
     pub fn fit(&self, data: &Dataset<'_>) -> Result<Fit> {
@@ -58,7 +66,7 @@ impl Params {
     ) -> Result<Fit> {
         let settings = self.settings();
         self.validate()?;
-        let set = TrainingSet::new(data, self.formulation)?;
+        let set = TrainingSet::with_outputs(data, self.formulation, self.outputs)?;
         execution.run(set.fit_cycles(data.samples), |context| {
             let (samples, ids) = (data.samples, &set.ids.raw);
             let (kernel, features) = context.timed(Phase::Prepare, || {
@@ -66,13 +74,20 @@ impl Params {
             })?;
             // It takes the matrix, so that its memory is free before the model is assembled.
             let train = |gram: Gram<'_>| {
-                let fitted = KernelStore::open(&gram, self.cache_size, context, |store| {
-                    let backend = &LocalBackend(store);
-                    if earlier.is_none() && settings.deadline.is_none() {
-                        backend.prepare(&set, context)?;
-                    }
-                    Trainer { params: self, set: &set, backend, settings, context }.fit_all(earlier)
-                });
+                let fitted = KernelStore::open_shared(
+                    &gram,
+                    self.cache_size,
+                    set.decoder.outputs(),
+                    context,
+                    |store| {
+                        let backend = &LocalBackend(store);
+                        if earlier.is_none() && settings.deadline.is_none() {
+                            backend.prepare(&set, context)?;
+                        }
+                        Trainer { params: self, set: &set, backend, settings, context }
+                            .fit_all(earlier)
+                    },
+                );
                 fitted.map(|fitted| (fitted, gram.moved_origin().cloned()))
             };
             // A time limit could not cut one product short.

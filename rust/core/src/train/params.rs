@@ -5,14 +5,16 @@ use std::time::{Duration, Instant};
 use super::Formulation;
 use crate::data::{Moments, Samples};
 use crate::error::{Error, Result, require};
-use crate::kernel::{Kernel, KernelKind};
+use crate::kernel::{InnerProduct, Kernel, KernelKind};
 use crate::runtime::Context;
 use crate::solver::Settings;
 
 /// How to choose a kernel's gamma.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Gamma {
-    /// 1 / (features x the variance of all entries), with rows counted by their weight.
+    /// 1 / (features x the variance of all entries), with rows counted by their weight. The
+    /// Laplacian and chi-squared kernels take the standard deviation in place of the variance, so
+    /// that they too are the same in any unit of the features.
     Scale,
     /// 1 / features.
     Auto,
@@ -20,11 +22,26 @@ pub enum Gamma {
     Value(f64),
 }
 
+/// Which problems a fit solves on its samples.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Outputs {
+    /// Each sample has one target. A classifier solves a problem for each pair of classes.
+    #[default]
+    One,
+    /// Each sample has one label. With three classes or more, each is set against all the others.
+    OneVsRest,
+    /// Each sample has so many targets in a row, and each column is a problem. A classifier's
+    /// targets are 1 where a label is present and 0 where it is absent.
+    Columns(usize),
+}
+
 /// Training parameters. The defaults are scikit-learn's for `SVC`, but for the cache.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Params {
     /// The problem to solve.
     pub formulation: Formulation,
+    /// What the targets are, and which problems are solved for them.
+    pub outputs: Outputs,
     /// The kernel's family.
     pub kernel: KernelKind,
     /// See [`Kernel::gamma`].
@@ -53,6 +70,7 @@ impl Default for Params {
     fn default() -> Self {
         Self {
             formulation: Formulation::Svc { c: 1.0 },
+            outputs: Outputs::One,
             kernel: KernelKind::Rbf,
             gamma: Gamma::Scale,
             coef0: 0.0,
@@ -84,6 +102,9 @@ impl Params {
             _ if !self.kernel.traits().parameters.contains(&"gamma") => 0.0,
             Gamma::Auto => 1.0 / features as f64,
             Gamma::Scale if variance == 0.0 => 1.0,
+            Gamma::Scale if self.kernel.traits().inner_product != InnerProduct::Dot => {
+                1.0 / (features as f64 * variance.sqrt())
+            }
             Gamma::Scale => 1.0 / (features as f64 * variance),
         };
         Kernel { kind: self.kernel, gamma, coef0: self.coef0, degree: self.degree }

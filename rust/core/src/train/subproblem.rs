@@ -10,7 +10,7 @@ use crate::solver::ToleranceScale;
 pub(crate) struct Subproblem {
     /// In increasing order.
     pub rows: TiVec<Member, Row>,
-    /// In classification, +1 for the scope's first class and -1 for its second.
+    /// In classification, +1 for the scope's first or only class and -1 for the others.
     pub targets: TiVec<Member, f64>,
     /// Zero leaves a sample out, while its decision value is still computed.
     pub weights: TiVec<Member, f64>,
@@ -25,7 +25,9 @@ impl Subproblem {
         weight: impl Fn(Row) -> f64,
     ) -> Self {
         let mut samples: Vec<(Row, f64)> = match scope {
-            Scope::All => classes[0].iter().map(|&row| (row, target(row))).collect(),
+            Scope::All | Scope::Output(_) => {
+                classes.iter().flatten().map(|&row| (row, target(row))).collect()
+            }
             Scope::Pair(first, second) => {
                 let side =
                     |class: usize, sign: f64| classes[class].iter().map(move |&row| (row, sign));
@@ -49,6 +51,13 @@ impl Subproblem {
         rest
     }
 
+    /// Multiplies the weights by a factor for the negative class and one for the positive.
+    pub fn weigh_sides(&mut self, factors: [f64; 2]) {
+        for (weight, &target) in self.weights.iter_mut().zip(&self.targets) {
+            *weight *= factors[usize::from(target > 0.0)];
+        }
+    }
+
     /// Only these members, which are in order.
     pub fn subset(&self, members: &[Member]) -> Self {
         let pick =
@@ -64,6 +73,12 @@ impl Subproblem {
             totals[usize::from(target < 0.0)] += weight;
         }
         totals
+    }
+
+    /// The weighted mean of the targets, or 0 if none has weight.
+    pub fn mean_target(&self) -> f64 {
+        let total = self.weights.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+        self.targets.iter().zip(&self.weights).map(|(target, weight)| weight / total * target).sum()
     }
 
     /// The range of the middle 80% of the targets, which an outlier cannot inflate.

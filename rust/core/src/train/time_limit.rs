@@ -37,7 +37,8 @@ pub(super) fn fit_by(
 ) -> Result<Vec<Fitted>> {
     trainer.context.report_deadline(deadline);
     let (set, ranks) = (trainer.set, ranks(trainer.set));
-    let average = 2.0 * set.ids.len() as f64 / set.classes.len().max(2) as f64;
+    let classes = if set.decoder.has_outputs() { 2 } else { set.classes.len().max(2) };
+    let average = 2.0 * set.ids.len() as f64 / classes as f64;
     // A resumed fit goes on from the stage that its support vectors came from.
     let terms = earlier.unwrap_or_default().iter().flat_map(|fitted| &fitted.terms);
     let mut share =
@@ -110,6 +111,10 @@ impl Stage<'_> {
         let end = self.share + (self.share / 4.0).min(GAP_SAMPLES as f64 / whole.len() as f64);
         let probed = whole.subset(&ranked(whole, 0.0..end));
         let part = probed.without(&ranked(&probed, self.share..end));
+        // A rare label may be absent so far.
+        if let Some(sign) = formulation.constant_solution(&part) {
+            return Ok(Fitted::unbegun(formulation, sign));
+        }
 
         let start = previous
             .map(|fitted| fitted.start_for(formulation, &part, context))

@@ -43,7 +43,7 @@ impl Trainer<'_> {
     }
 
     /// Subproblems run in parallel, the largest first; threads without one help with another's rows.
-    /// One that there is no time to begin stays as it was `earlier`, or else is its heavier class.
+    /// One that there is no time to begin stays as it was `earlier`, or else is a constant.
     pub(super) fn for_each_scope(
         &self,
         earlier: Option<&[Fitted]>,
@@ -51,13 +51,14 @@ impl Trainer<'_> {
     ) -> Result<Vec<Fitted>> {
         let (scopes, totals) = (Vec::from_iter(self.set.decoder.scopes()), self.set.class_totals());
         let unbegun = |scope| {
-            let lead = if let Scope::Pair(first, second) = scope {
-                totals[first] - totals[second]
-            } else {
-                0.0
+            let intercept = match scope {
+                Scope::Pair(first, second) => (totals[first] - totals[second]).signum(),
+                Scope::Output(_) if self.settings.deadline.is_some() => {
+                    self.set.subproblem(scope).mean_target()
+                }
+                _ => 0.0,
             };
-            let constant = Fitted::constant(self.params.formulation, lead.signum());
-            Fitted { report: Report { gap: f64::INFINITY, ..constant.report }, ..constant }
+            Fitted::unbegun(self.params.formulation, intercept)
         };
         let mut all = memory::with_capacity(scopes.len())?;
         for (index, &scope) in scopes.iter().enumerate() {
@@ -73,6 +74,7 @@ impl Trainer<'_> {
         // A single problem is begun however late, since its intercept has to be estimated.
         let deadline = self.settings.deadline.filter(|_| queue.len() > 1);
         let context = self.backend.for_solvers(self.context).until(deadline);
+        let context = if self.backend.takes_turns() { context.for_work(0.0) } else { context };
         let run = |(): &mut (), ((index, scope), out): (_, &mut Fitted)| {
             fit(index, scope).map(|fitted| *out = fitted)
         };
@@ -92,7 +94,7 @@ impl Trainer<'_> {
                 ..Fitted::constant(formulation, sign)
             });
         }
-        let (mut solver, saved) = backend.saving_solver(&subproblem.rows.raw);
+        let (mut solver, saved) = backend.saving_solver(scope, &subproblem.rows.raw);
         let start = saved.or_else(|| Some(earlier?.start_for(formulation, &subproblem, context)));
         let start = start.as_deref().map(Start::near);
         let mut function = warm_start::fit(

@@ -38,6 +38,11 @@ fn parse(bytes: &[u8], zero_based: bool) -> Result<Model> {
     let mut lines = lines(bytes);
     let header = Header::read(&mut lines)?;
     let (svm_type, kernel): (SvmType, _) = (header.choice()?, kernel(&header)?);
+    // Some extensions of LIBSVM use these names for other formulas.
+    if !kernel.traits().is_in_libsvm {
+        let name = kernel.traits().name;
+        return Err(FileError::Inconsistent(format!("LIBSVM has no kernel_type {name}")));
+    }
     let classes = header.number::<u32>("nr_class")? as usize;
     let total = header.number::<u32>("total_sv")? as usize;
     let purpose = svm_type.purpose(|| {

@@ -9,6 +9,7 @@ use crate::files::{FileError, Result, SvmType};
 use crate::{Calibration, Model, Purpose, memory};
 
 pub(in crate::files) fn write(model: &Model) -> Result<Vec<u8>> {
+    check_kind(model)?;
     check_integers(model)?;
     // LIBSVM gives a tie to the class that it lists first.
     let order = model.conventions().class_order(model.parts().labels().len());
@@ -19,6 +20,17 @@ pub(in crate::files) fn write(model: &Model) -> Result<Vec<u8>> {
     let longest = lengths.max().unwrap_or(0);
     let (columns, values) = (memory::with_capacity(longest)?, memory::with_capacity(longest)?);
     Ok(memory::display(Text(&model, RefCell::new(SparseRow { columns, values })))?)
+}
+
+fn check_kind(model: &Model) -> Result<()> {
+    let kernel = model.parts().kernel.traits();
+    let lacking = match &model.parts().purpose {
+        Purpose::OneVsRest { .. } => "a one-vs-rest classifier".into(),
+        Purpose::Multilabel | Purpose::MultiRegress => "several outputs".into(),
+        _ if !kernel.is_in_libsvm => format!("the {} kernel", kernel.name),
+        _ => return Ok(()),
+    };
+    Err(FileError::Unrepresentable(lacking))
 }
 
 /// LIBSVM reads these into a C `int`.
@@ -91,7 +103,7 @@ impl Text<'_> {
             Some(Calibration::DensityMarks(marks)) => {
                 entry(out, "prob_density_marks", marks.map(Real))?
             }
-            None => {}
+            Some(Calibration::NoiseScales(_)) | None => {}
         }
         if let Purpose::Classify { counts, .. } = &parts.purpose {
             entry(out, "nr_sv", counts)?;

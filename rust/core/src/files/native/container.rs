@@ -13,7 +13,7 @@ use crate::files::{FileError, Result};
 use crate::memory::{self, Reserve};
 
 /// The version of the format that this release writes, and the newest that it reads.
-pub const VERSION: u64 = 1;
+pub const VERSION: u64 = 2;
 /// The one entry of the header's `__metadata__`. Several would be written in no fixed order.
 const KEY: &str = "svmrs";
 /// Tensors are laid out by falling alignment and then by name, which puts this one last.

@@ -23,6 +23,8 @@ const BYTES_PER_FUNCTION: usize = 192;
 struct Description {
     version: u64,
     svm_type: String,
+    /// Since version 2. See [`outputs_word`].
+    outputs: Option<String>,
     nu: Option<f64>,
     squared_hinge: bool,
     kernel_type: String,
@@ -34,6 +36,28 @@ struct Description {
     any_width: bool,
     zero_based: bool,
     stops: Vec<String>,
+}
+
+/// How a model's functions make several outputs, if they do.
+fn outputs_word(purpose: &Purpose) -> Option<&'static str> {
+    match purpose {
+        Purpose::OneVsRest { .. } => Some("one_vs_rest"),
+        Purpose::Multilabel | Purpose::MultiRegress => Some("columns"),
+        _ => None,
+    }
+}
+
+fn read_purpose(file: &Reader<'_>, svm_type: SvmType, outputs: Option<&str>) -> Result<Purpose> {
+    let classes = || Ok((file.list("labels")?, sizes(file, "counts")?));
+    match (outputs, svm_type) {
+        (None, _) => svm_type.purpose(classes),
+        (Some("one_vs_rest"), SvmType::CSvc | SvmType::NuSvc) => {
+            classes().map(|(labels, counts)| Purpose::OneVsRest { labels, counts })
+        }
+        (Some("columns"), SvmType::CSvc | SvmType::NuSvc) => Ok(Purpose::Multilabel),
+        (Some("columns"), SvmType::EpsilonSvr | SvmType::NuSvr) => Ok(Purpose::MultiRegress),
+        _ => Err(inconsistent("its outputs do not suit its svm_type")),
+    }
 }
 
 fn widened(values: &[usize]) -> Result<Vec<u64>> {
@@ -58,11 +82,11 @@ pub(super) fn write(file: &ModelFile) -> Result<Vec<u8>> {
 
     let mut out = Writer::default();
     out.list("support", &parts.support)?;
-    out.table("coefficients", &[parts.classes() - 1, parts.support.len()], &parts.coefficients)?;
+    out.table("coefficients", &[parts.lines(), parts.support.len()], &parts.coefficients)?;
     out.list("intercepts", &parts.intercepts)?;
     out.list("report.steps", &steps)?;
     out.table("report.figures", &[figures.len(), 4], figures.as_flattened())?;
-    if let Purpose::Classify { labels, counts: sizes } = &parts.purpose {
+    if let Some((labels, sizes)) = parts.purpose.classes() {
         (counts, precedence) = (widened(sizes)?, widened(&conventions.class_order(labels.len()))?);
         out.list("labels", labels)?;
         out.list("counts", &counts)?;
@@ -97,6 +121,7 @@ pub(super) fn write(file: &ModelFile) -> Result<Vec<u8>> {
     out.finish(&Description {
         version: VERSION,
         svm_type: SvmType::of(&file.model).word().into(),
+        outputs: outputs_word(&parts.purpose).map(String::from),
         nu: conventions.nu,
         squared_hinge: conventions.squared_hinge,
         kernel_type: parts.kernel.kind.word().into(),
@@ -125,11 +150,13 @@ pub(super) fn read(bytes: &[u8]) -> Result<ModelFile> {
         ..
     } = description;
     let svm_type = SvmType::from_word(&description.svm_type)?;
-    let purpose = svm_type.purpose(|| Ok((file.list("labels")?, sizes(&file, "counts")?)))?;
+    let purpose = read_purpose(&file, svm_type, description.outputs.as_deref())?;
+    let intercepts = file.list("intercepts")?;
     let (lines, precedence) = match &purpose {
         Purpose::Classify { labels, .. } => {
             (labels.len().saturating_sub(1), sizes(&file, "precedence")?)
         }
+        _ if purpose.has_outputs() => (intercepts.len(), Vec::new()),
         _ => (1, Vec::new()),
     };
     let support = file.list("support")?;
@@ -152,7 +179,7 @@ pub(super) fn read(bytes: &[u8]) -> Result<ModelFile> {
             .transpose()?,
         coefficients: file.table("coefficients", &[lines, support.len()])?,
         support,
-        intercepts: file.list("intercepts")?,
+        intercepts,
         calibration,
     })?;
     let rules = Rules::from_word(&description.rules)?;

@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::kernel::tile::Columns;
 use crate::runtime::{Context, SimdLevel};
 
-/// Between two RBF rows with a norm term beyond this, the dot product cancels too many digits.
+/// Between two rows of a Gaussian kernel with a norm term beyond this, the inner product cancels too many digits.
 pub(in crate::kernel) const FAR_NORM_TERM: f64 = -1024.0;
 /// With more columns than this for each stored entry, a row is quicker to read by its entries.
 const SPARSE: usize = 6;
@@ -83,21 +83,27 @@ impl Encoder {
         RowBlock { entries, headers, non_zeros, scratch, .. }: &mut RowBlock,
     ) -> Result<()> {
         let (kernel, input_scale) = (self.encoding.kernel, self.encoding.kernel.input_scale());
+        let traits = kernel.traits();
         for row in rows {
             let (centred, count) = self.centred(matrix, row, scratch);
-            centred.values.iter_mut().for_each(|value| *value *= input_scale);
-            let squared_norm = centred.squared_norm();
-            let mut norm_term = kernel.norm_term(squared_norm);
-            let is_far = kernel.traits().is_gaussian && norm_term < FAR_NORM_TERM;
-            // Far pairs are computed directly, so the error stops growing at that distance.
-            let capped =
-                if is_far { squared_norm * (FAR_NORM_TERM / norm_term) } else { squared_norm };
-            let mut error_scale = kernel.error_scale(capped);
             let given = || {
                 let mut given = Box::<SparseRow>::default();
                 matrix.read_row(row, &mut given);
                 given
             };
+            if traits.is_non_negative
+                && centred.values.iter().fold(false, |any, &it| any | (it < 0.0))
+            {
+                kernel.check_signs(&given())?;
+            }
+            centred.values.iter_mut().for_each(|value| *value *= input_scale);
+            let squared_norm = traits.inner_product.squared_norm(centred);
+            let mut norm_term = kernel.norm_term(squared_norm);
+            let is_far = traits.is_gaussian && norm_term < FAR_NORM_TERM;
+            // Far pairs are computed directly, so the error stops growing at that distance.
+            let capped =
+                if is_far { squared_norm * (FAR_NORM_TERM / norm_term) } else { squared_norm };
+            let mut error_scale = kernel.error_scale(capped);
             if !(4.0 * (squared_norm + norm_term.abs() + error_scale * error_scale)).is_finite() {
                 given().check_finite(row)?;
                 // A new sample's kernel values may be finite though its norm is not. With RBF they

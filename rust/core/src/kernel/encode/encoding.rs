@@ -33,7 +33,7 @@ pub(crate) enum Origin {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Encoding {
     pub kernel: Kernel,
-    /// The point that samples are measured from. RBF depends only on differences, so it takes each
+    /// The point that samples are measured from. A stationary kernel such as RBF takes each
     /// column's median: that removes large offsets, ignores outliers, and keeps sparse data sparse.
     /// For the linear kernel, see [`Origin::Free`].
     pub centre: SparseRow,
@@ -63,7 +63,7 @@ impl Encoding {
             sample = read(count.min(ENCODING_SAMPLE));
         }
         let centre = match origin {
-            _ if kernel.traits().is_gaussian => by_column(&sample, median),
+            _ if kernel.traits().is_stationary() => by_column(&sample, median),
             Origin::Free if kernel.traits().is_linear => {
                 let offsets = by_column(&sample, offset);
                 // Left as they are, samples give the same fit as their precomputed matrix.
@@ -99,7 +99,8 @@ impl Encoding {
         }
         centred.columns.clear();
         centred.values.clear();
-        for_each_difference(given, &self.centre, |column, value| {
+        for_each_pair(given, &self.centre, |column, own, centre| {
+            let value = own - centre;
             if value != 0.0 {
                 centred.columns.push(column);
                 centred.values.push(value);
@@ -108,19 +109,19 @@ impl Encoding {
     }
 }
 
-/// Calls `visit(column, a - b)` for each column that either row holds.
+/// Calls `visit(column, a, b)` for each column that either row holds.
 #[inline]
-pub(in crate::kernel) fn for_each_difference(
+pub(in crate::kernel) fn for_each_pair(
     a: &SparseRow,
     b: &SparseRow,
-    mut visit: impl FnMut(u32, f64),
+    mut visit: impl FnMut(u32, f64, f64),
 ) {
     let (mut i, mut j) = (0, 0);
     while i < a.columns.len() || j < b.columns.len() {
         let head = |row: &SparseRow, at: usize| row.columns.get(at).copied().unwrap_or(u32::MAX);
         let column = head(a, i).min(head(b, j));
         let (in_a, in_b) = (head(a, i) == column, head(b, j) == column);
-        visit(column, if in_a { a.values[i] } else { 0.0 } - if in_b { b.values[j] } else { 0.0 });
+        visit(column, if in_a { a.values[i] } else { 0.0 }, if in_b { b.values[j] } else { 0.0 });
         i += usize::from(in_a);
         j += usize::from(in_b);
     }

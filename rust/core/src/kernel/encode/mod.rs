@@ -8,7 +8,7 @@ mod row_block;
 
 pub(crate) use encoder::Encoder;
 pub(in crate::kernel) use encoder::FAR_NORM_TERM;
-pub(in crate::kernel) use encoding::for_each_difference;
+pub(in crate::kernel) use encoding::for_each_pair;
 pub(crate) use encoding::{ENCODING_SAMPLE, Encoding, Origin};
 use fearless_simd::dispatch;
 pub(crate) use int16::Int16Pair;
@@ -162,6 +162,7 @@ impl EncodedRows {
             && self.float32_error(error_scale).is_finite();
         let fits_int16 = fits_float32
             && is_psd
+            && traits.is_of_dot_product()
             && lowest_norm_term >= FAR_NORM_TERM
             && !encoder.is_wide()
             && encoder.width <= int16::MOST_COLUMNS;
@@ -175,6 +176,7 @@ impl EncodedRows {
             is_wide: encoder.is_wide(),
             is_linear: traits.is_linear,
             is_gaussian: traits.is_gaussian,
+            inner_product: traits.inner_product,
             is_psd,
             is_translated: encoder.encoding.moved_origin().is_some(),
             fits_float32,

@@ -1,23 +1,30 @@
 //! The kernel functions. Each has a file that declares all its properties, and has the form
 //!
 //! ```text
-//! K(u, v) = outer(u'.v' + norm_term(u') + norm_term(v'))   with   u' = input_scale * u
+//! K(u, v) = outer(<u', v'> + norm_term(u') + norm_term(v'))   with   u' = input_scale * u
 //! ```
 //!
-//! so that one dot-product tile serves them all.
+//! for some [`InnerProduct`], so that one tile serves them all. Tanimoto's outer function reads the
+//! norm terms as well.
 
+mod gaussian;
+mod inner_product;
+mod intersection;
 mod linear;
 mod math;
 mod polynomial;
 mod precomputed;
-mod rbf;
 mod sigmoid;
+mod tanimoto;
 
 use fearless_simd::Simd;
+pub(crate) use inner_product::InnerProduct;
 pub(super) use math::INTERLEAVE;
 use serde::{Deserialize, Serialize};
+pub(super) use tanimoto::divide;
 
-use crate::error::{Result, require};
+use crate::data::SparseRow;
+use crate::error::{Error, Result, require};
 use crate::runtime::Real;
 
 /// Rounding to 16-bit integers lengthens no sample by more than this factor.
@@ -36,6 +43,14 @@ pub enum KernelKind {
     Sigmoid,
     /// Values that the caller gives, as a matrix or a callback.
     Precomputed,
+    /// exp(-gamma sum |u_i - v_i|)
+    Laplacian,
+    /// exp(-gamma sum (u_i - v_i)^2 / (u_i + v_i)), for samples without negative values.
+    Chi2,
+    /// sum min(u_i, v_i), for samples without negative values.
+    Intersection,
+    /// u.v / (|u|^2 + |v|^2 - u.v), or 1 if both are zero.
+    Tanimoto,
 }
 
 /// Evaluates `$body` with `$function` as the [`KernelFunction`] of this kind.
@@ -51,11 +66,27 @@ macro_rules! with_function {
                 $body
             }
             KernelKind::Rbf => {
-                type $function = rbf::Rbf;
+                type $function = gaussian::Gaussian<gaussian::Rbf>;
                 $body
             }
             KernelKind::Sigmoid => {
                 type $function = sigmoid::Sigmoid;
+                $body
+            }
+            KernelKind::Laplacian => {
+                type $function = gaussian::Gaussian<gaussian::Laplacian>;
+                $body
+            }
+            KernelKind::Chi2 => {
+                type $function = gaussian::Gaussian<gaussian::Chi2>;
+                $body
+            }
+            KernelKind::Intersection => {
+                type $function = intersection::Intersection;
+                $body
+            }
+            KernelKind::Tanimoto => {
+                type $function = tanimoto::Tanimoto;
                 $body
             }
             KernelKind::Precomputed => {
@@ -67,9 +98,18 @@ macro_rules! with_function {
 }
 
 impl KernelKind {
-    /// Every kind, in the order of LIBSVM's numbers for them.
-    pub const ALL: [Self; 5] =
-        [Self::Linear, Self::Polynomial, Self::Rbf, Self::Sigmoid, Self::Precomputed];
+    /// Every kind: LIBSVM's in the order of its numbers for them, and then the others.
+    pub const ALL: [Self; 9] = [
+        Self::Linear,
+        Self::Polynomial,
+        Self::Rbf,
+        Self::Sigmoid,
+        Self::Precomputed,
+        Self::Laplacian,
+        Self::Chi2,
+        Self::Intersection,
+        Self::Tanimoto,
+    ];
 
     /// What the rest of the crate may know of this kind.
     pub fn traits(self) -> KernelTraits {
@@ -89,10 +129,47 @@ pub struct KernelTraits {
     pub parameters: &'static [&'static str],
     /// K(u, v) = u.v, so a weighted sum of samples is one vector w.
     pub is_linear: bool,
-    /// K(u, v) = exp(-gamma |u - v|^2), which a translation of the samples leaves as it is.
+    /// K(u, v) = exp(-gamma d), where d is a squared distance in some Hilbert space. That is so of
+    /// the RBF, Laplacian and chi-squared kernels.
     pub is_gaussian: bool,
     /// The caller gives the values, and the samples have no features.
     pub is_given: bool,
+    /// It refuses samples that have a negative value.
+    pub is_non_negative: bool,
+    /// LIBSVM and scikit-learn's SVMs have it too.
+    pub is_in_libsvm: bool,
+    pub(crate) inner_product: InnerProduct,
+    /// Its outer function is [`divide`].
+    pub(crate) is_ratio: bool,
+}
+
+impl KernelTraits {
+    /// Those of a kernel that is nothing but this inner product.
+    const fn of(name: &'static str, inner_product: InnerProduct) -> Self {
+        Self {
+            name,
+            file_name: name,
+            parameters: &[],
+            is_linear: false,
+            is_gaussian: false,
+            is_given: false,
+            is_non_negative: inner_product.is_non_negative(),
+            is_in_libsvm: true,
+            inner_product,
+            is_ratio: false,
+        }
+    }
+
+    /// Whether a translation of the samples leaves K as it is.
+    pub(crate) fn is_stationary(&self) -> bool {
+        self.is_gaussian && !self.is_non_negative
+    }
+
+    /// Whether K is a function of u.v and the norm terms' sum, which a matrix product gives, and for
+    /// which [`Kernel::sensitivity`] holds.
+    pub(crate) fn is_of_dot_product(&self) -> bool {
+        self.inner_product == InnerProduct::Dot && !self.is_ratio
+    }
 }
 
 /// A kernel function. Each kind ignores the parameters that it does not name.
@@ -144,6 +221,17 @@ impl Kernel {
 
     pub(crate) fn traits(&self) -> KernelTraits {
         self.kind.traits()
+    }
+
+    /// Fails if the sample has a negative value that this kernel is not defined for.
+    pub(crate) fn check_signs(&self, sample: &SparseRow) -> Result<()> {
+        let KernelTraits { name: kernel, is_non_negative, .. } = self.traits();
+        match sample.values.iter().position(|&value| value < 0.0).filter(|_| is_non_negative) {
+            Some(at) => {
+                Err(Error::Negative { column: sample.columns[at] as usize, kernel: kernel.into() })
+            }
+            None => Ok(()),
+        }
     }
 
     /// Whether K is positive semidefinite on any samples, which makes the problem convex. `None` if

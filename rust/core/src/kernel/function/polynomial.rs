@@ -2,19 +2,16 @@
 
 use fearless_simd::Simd;
 
-use super::{Kernel, KernelFunction, KernelTraits, NORM_GROWTH, math};
+use super::{InnerProduct, Kernel, KernelFunction, KernelTraits, NORM_GROWTH, math};
 use crate::runtime::Real;
 
 pub(super) struct Polynomial;
 
 impl KernelFunction for Polynomial {
     const TRAITS: KernelTraits = KernelTraits {
-        name: "poly",
         file_name: "polynomial",
         parameters: &["degree", "gamma", "coef0"],
-        is_linear: false,
-        is_gaussian: false,
-        is_given: false,
+        ..KernelTraits::of("poly", InnerProduct::Dot)
     };
 
     fn is_psd(kernel: &Kernel) -> Option<bool> {

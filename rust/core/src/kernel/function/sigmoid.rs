@@ -2,19 +2,15 @@
 
 use fearless_simd::Simd;
 
-use super::{Kernel, KernelFunction, KernelTraits, math};
+use super::{InnerProduct, Kernel, KernelFunction, KernelTraits, math};
 use crate::runtime::Real;
 
 pub(super) struct Sigmoid;
 
 impl KernelFunction for Sigmoid {
     const TRAITS: KernelTraits = KernelTraits {
-        name: "sigmoid",
-        file_name: "sigmoid",
         parameters: &["gamma", "coef0"],
-        is_linear: false,
-        is_gaussian: false,
-        is_given: false,
+        ..KernelTraits::of("sigmoid", InnerProduct::Dot)
     };
 
     fn is_psd(_: &Kernel) -> Option<bool> {

@@ -55,7 +55,8 @@ impl Gram<'static> {
         ids: &[SampleId],
         context: Context<'_>,
     ) -> Result<Option<Self>> {
-        let (Samples::Matrix(matrix), false) = (samples, kernel.traits().is_given) else {
+        let is_product = kernel.traits().is_of_dot_product() && !kernel.traits().is_given;
+        let (Samples::Matrix(matrix), true) = (samples, is_product) else {
             return Ok(None);
         };
         let (rows, width) = (ids.len(), matrix.columns());

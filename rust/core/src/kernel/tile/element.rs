@@ -4,7 +4,7 @@ use bytemuck::Pod;
 use fearless_simd::prelude::*;
 
 use crate::kernel::encode::Encoder;
-use crate::kernel::{EncodedRow, Int16Pair, RowBlock};
+use crate::kernel::{EncodedRow, InnerProduct, Int16Pair, RowBlock};
 use crate::runtime::{Precision, Real, Vector};
 
 /// Evaluates `$body` with `$element` as the [`Element`] of this precision.
@@ -37,9 +37,10 @@ pub(crate) trait Element: Pod + Default + PartialEq + Send + Sync {
     fn from_stored(stored: Self::Stored) -> Self;
 
     fn zeros<S: Simd>(simd: S) -> Self::Sums<S>;
-    /// Adds the product of `entry` with each of a vector's `lanes`.
+    /// Adds the term of `entry` with each of a vector's `lanes`. Integers have only the dot product.
     fn accumulate<S: Simd>(
         simd: S,
+        product: InnerProduct,
         lanes: &[Self],
         entry: Self,
         sums: Self::Sums<S>,
@@ -81,8 +82,14 @@ impl<T: Real> Element for T {
     }
 
     #[inline(always)]
-    fn accumulate<S: Simd>(simd: S, lanes: &[T], entry: T, sums: Vector<T, S>) -> Vector<T, S> {
-        Vector::<T, S>::from_slice(simd, lanes).mul_add(entry, sums)
+    fn accumulate<S: Simd>(
+        simd: S,
+        product: InnerProduct,
+        lanes: &[T],
+        entry: T,
+        sums: Vector<T, S>,
+    ) -> Vector<T, S> {
+        product.add_terms::<S, T>(simd, Vector::<T, S>::from_slice(simd, lanes), entry, sums)
     }
 
     #[inline(always)]
@@ -118,7 +125,13 @@ impl Element for Int16Pair {
     }
 
     #[inline(always)]
-    fn accumulate<S: Simd>(simd: S, lanes: &[Self], entry: Self, sums: S::i32s) -> S::i32s {
+    fn accumulate<S: Simd>(
+        simd: S,
+        _: InnerProduct,
+        lanes: &[Self],
+        entry: Self,
+        sums: S::i32s,
+    ) -> S::i32s {
         let lanes: S::i16s = S::i32s::from_slice(simd, lanes).bitcast();
         sums + lanes.pairwise_dot_product(S::i32s::splat(simd, entry).bitcast::<S::i16s>())
     }

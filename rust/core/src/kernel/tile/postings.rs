@@ -2,7 +2,7 @@
 //! a list of the lanes that hold it.
 
 use crate::data::READ_AHEAD;
-use crate::kernel::EncodedRow;
+use crate::kernel::{EncodedRow, InnerProduct};
 use crate::runtime::Real;
 
 /// Postings copied at once, whether a list has so many or not: its length then costs no branch.
@@ -72,10 +72,11 @@ impl<T: Real> Postings<T> {
         }
     }
 
-    /// Adds a vector's products with each lane to `out`, in the order of its columns.
+    /// Adds a vector's terms with each lane to `out`, in the order of its columns.
     #[inline(always)]
     pub fn add_products(
         &self,
+        product: InnerProduct,
         (columns, factors): (&[u32], &[T]),
         out: &mut [T],
         space: &mut Lanes<T>,
@@ -96,8 +97,9 @@ impl<T: Real> Postings<T> {
                 let (mut done, factor) = (0, factors[index]);
                 loop {
                     let (from, to) = (start as usize + done, count + done);
-                    let run: [T; RUN] =
-                        std::array::from_fn(|i| from_values[from..from + RUN][i] * factor);
+                    let run: [T; RUN] = std::array::from_fn(|i| {
+                        product.term(from_values[from..from + RUN][i], factor)
+                    });
                     lanes[to..to + RUN].copy_from_slice(&from_lanes[from..from + RUN]);
                     products[to..to + RUN].copy_from_slice(&run);
                     done += RUN;

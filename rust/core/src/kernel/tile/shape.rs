@@ -2,7 +2,7 @@
 
 use fearless_simd::{Simd, SimdBase, dispatch};
 
-use crate::kernel::DataShape;
+use crate::kernel::{DataShape, InnerProduct};
 use crate::runtime::{Context, Real, SimdLevel, Strategy, Vector};
 
 /// The most lanes in a panel, and a multiple of any panel's.
@@ -36,6 +36,8 @@ impl TileShape {
         let filled = data.density / data.width.max(1) as f64;
         let is_dense = filled >= DENSE;
         let (group, across) = match context.simd.has_32_registers() {
+            // Their terms take several instructions, so shared loads would gain little.
+            _ if data.inner_product != InnerProduct::Dot => (1, 8),
             _ if context.choose(Strategy::SparseTile, filled < SPARSE) => (1, 8),
             true if is_dense => (6, 4),
             // Half as wide, so that a long panel streams from cache at half the rate.

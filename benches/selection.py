@@ -1,104 +1,107 @@
-"""Time model selection against separate fits: python benches/selection.py DATA_FOLDER
+"""Time model selection against separate fits: python benches/selection.py DATA_FOLDER [CASE ...]
 
-The folder holds magic.npz and adult.npz; see workloads.py.
+Each search runs on its default grid, and GridSearchCV then scores the same points on the same five
+folds. The target is 4x. See workloads.py for the folder.
 """
 
 import argparse
 import time
+import warnings
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import svmrs
-from numpy.typing import NDArray
 from sklearn.model_selection import GridSearchCV
-from workloads import Workload
+from workloads import HOUSING, Workload
 
-type Array = NDArray[Any]
+LINEAR = {"kernel": "linear"}
+SEARCHES = {
+    "cancer": Workload("small", "breast_cancer"),
+    "diabetes": Workload("small", "diabetes", "SVR"),
+    "digits": Workload("small", "digits"),
+    "leukemia": Workload("wide", "leukemia", "SVC", LINEAR),
+    "usps": Workload("wide", "usps", rows=3_000),
+    "sst2": Workload("wide", "sst2_minilm", rows=3_000),
+    "imdb": Workload("wide", "imdb", rows=3_000),
+    "lipophilicity": Workload("wide", "lipophilicity_morgan", "SVR", rows=1_500),
+    "letter": Workload("narrow", "letter", rows=3_000),
+    "housing": Workload("narrow", HOUSING, "SVR", rows=2_000),
+    "adult": Workload("narrow", "adult", rows=10_000),
+    "magic": Workload("narrow", "magic"),
+}
 
 
-def load(folder: Path, name: str, rows: int | None) -> tuple[Array, Array]:
-    return Workload("selection", name, rows=rows).load(folder)[:2]
-
-
-def timed(work: Callable[[], Any]) -> tuple[Any, Array]:
+def timed(work: Callable[[], Any]) -> tuple[Any, Any]:
     """The result, with the wall and the CPU seconds that it took."""
     wall, cpu = time.perf_counter(), time.process_time()
     return work(), np.array([time.perf_counter() - wall, time.process_time() - cpu])
 
 
-def show(title: str, seconds: Array, ours: Array, note: str = "") -> None:
-    (wall, cpu), (wall_ratio, cpu_ratio) = seconds, seconds / ours
-    print(
-        f"  {title:<22} wall {wall:8.1f} s ({wall_ratio:5.2f}x)"
-        f"  CPU {cpu:8.1f} s ({cpu_ratio:5.2f}x)  {note}",
-        flush=True,
-    )
+def show(title: str, ours: Any, theirs: Any, note: str) -> None:
+    wall, cpu = theirs / ours
+    times = f"{ours[0]:7.2f} s against {theirs[0]:7.2f} s: {wall:5.1f}x ({cpu:4.1f}x in CPU)"
+    print(f"{title:<24}{times}  {note}", flush=True)
 
 
-def peer() -> dict[str, Any]:
-    """Intel's library if it is installed, since it is the faster by far."""
-    name = "sklearnex" if find_spec("sklearnex") else "sklearn"
-    return {name: import_module(f"{name}.svm").SVC()}
+def time_search(name: str, options: argparse.Namespace) -> float:
+    workload = SEARCHES[name]
+    X, y = workload.load(options.folder)[:2]
+    search = getattr(svmrs, f"{workload.estimator}CV")(**workload.params, n_jobs=options.threads)
+    _, seconds = timed(partial(search.fit, X, y))
+    points = search.cv_results_["params"]
+    grid = [{key: [value] for key, value in point.items()} for point in points]
+    plain = getattr(import_module(options.against), workload.estimator)(**workload.params)
+    if options.against == "svmrs":
+        plain.set_params(n_jobs=options.threads)
+    # LIBSVM has one thread, so the search uses the cores. Its workers' CPU is not counted.
+    peer = GridSearchCV(plain, grid, n_jobs=-1 if options.against == "sklearn.svm" else None)
+    # Intel's library is fastest in float32.
+    _, spent = timed(partial(peer.fit, X.astype("f4") if "sklearnex" in options.against else X, y))
+    means = [each.cv_results_["mean_test_score"] for each in (search, peer)]
+    note = f"{len(points)} points, best {search.best_score_:.4f}"
+    note += f", scores differ by {np.ptp(means, axis=0).max():.0e}"
+    show(f"{name}, {len(y)} rows", seconds, spent, note)
+    return float(spent[0] / seconds[0])
 
 
-def time_grid(X: Array, y: Array, options: argparse.Namespace) -> None:
-    Cs, gammas = np.logspace(-1, 2, 7), np.array(options.gammas) / (X.shape[1] * X.var())
-    ours, seconds = timed(partial(svmrs.SVCCV(Cs=Cs, gammas=gammas).fit, X, y))
-    show("SVCCV", seconds, seconds, f"best {ours.best_score_:.4f}")
-    for name, estimator in {
-        "svmrs.SVC": svmrs.SVC(),
-        **({} if options.no_peer else peer()),
-    }.items():
-        # LIBSVM has one thread, so the search uses the cores. Its workers' CPU is not counted.
-        # Intel's library is fastest in float32.
-        jobs = -1 if name == "sklearn" else None
-        search = GridSearchCV(estimator, {"C": Cs, "gamma": gammas}, n_jobs=jobs)
-        theirs, spent = timed(partial(search.fit, X.astype("f4") if name == "sklearnex" else X, y))
-        means = [each.cv_results_["mean_test_score"] for each in (ours, theirs)]
-        show(f"over {name}", spent, seconds, f"scores differ by {np.ptp(means, axis=0).max():.1e}")
+def time_leave_one_out(options: argparse.Namespace) -> None:
+    X, y = Workload("selection", "magic", rows=5_000).load(options.folder)[:2]
+    estimator = svmrs.SVC(C=10, gamma=1 / (X.shape[1] * X.var()), n_jobs=options.threads)
 
+    def predict(i: int) -> Any:
+        return estimator.fit(np.delete(X, i, axis=0), np.delete(y, i)).predict(X[[i]])[0]
 
-def time_leave_one_out(X: Array, y: Array, fits: int) -> None:
-    estimator = svmrs.SVC(C=10, gamma=1 / (X.shape[1] * X.var()))
-    result, seconds = timed(partial(svmrs.leave_one_out, estimator, X, y))
-    show("leave_one_out", seconds, seconds, f"error {result.error:.4f}")
-
-    def agrees(i: int) -> bool:
-        model = estimator.fit(np.delete(X, i, axis=0), np.delete(y, i))
-        return bool(model.predict(X[[i]])[0] == result.predictions[i])
-
-    agreed, spent = timed(lambda: [agrees(i) for i in range(len(y))[:fits]])
-    note = f"scaled up from {len(agreed)} fits, of which {sum(agreed)} agree"
-    show(f"{len(y)} fits", spent * len(y) / len(agreed), seconds, note)
+    labels, spent = timed(lambda: [predict(i) for i in range(options.fits)])
+    for title, wanted in (("labels", False), ("values", True)):
+        work = partial(svmrs.leave_one_out, estimator, X, y, decision_values=wanted)
+        result, seconds = timed(work)
+        agreed = np.sum(result.predictions[: options.fits] == labels)
+        note = f"scaled up from {options.fits} fits, of which {agreed} agree"
+        show(f"leave-one-out {title}", seconds, spent * len(y) / options.fits, note)
 
 
 def main() -> None:
+    cases = [*SEARCHES, "leave-one-out"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--no-peer", action="store_true", help="compare with svmrs.SVC only")
-    parser.add_argument("--only", choices=["magic", "adult", "leave-one-out"])
-    parser.add_argument("--fits", type=int, default=200, help="separate fits to time")
+    parser.add_argument("cases", nargs="*", default=cases, help=", ".join(cases))
     parser.add_argument(
-        "--gammas",
-        type=float,
-        nargs="+",
-        default=np.logspace(-1, 1, 5),
-        help="multiples of 'scale'",
+        "--against", default="svmrs", choices=["svmrs", "sklearn.svm", "sklearnex.svm"]
     )
+    parser.add_argument("--threads", type=int, help="by default, every core")
+    parser.add_argument("--fits", type=int, default=100, help="separate fits for leave-one-out")
     options = parser.parse_args()
-    for name, rows in (("magic", None), ("adult", 10_000)):
-        if options.only in (None, name):
-            X, y = load(options.folder, name, rows)
-            print(f"{name}, {len(y)} rows: 7 x {len(options.gammas)} grid, 5 folds")
-            time_grid(X, y, options)
-    if options.only in (None, "leave-one-out"):
-        print("magic, 5000 rows: leave-one-out at C=10")
-        time_leave_one_out(*load(options.folder, "magic", 5000), options.fits)
+    warnings.filterwarnings("ignore", "The kernel has degenerated")
+    # So that no case is charged for the imports.
+    svmrs.SVCCV(Cs=1, gammas=1).fit(np.eye(10), np.arange(10) % 2)
+    if ratios := [time_search(name, options) for name in options.cases if name in SEARCHES]:
+        print(f"geometric mean {np.exp(np.log(ratios).mean()):.1f}x, least {min(ratios):.1f}x")
+    if "leave-one-out" in options.cases:
+        time_leave_one_out(options)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from svmrs.data_files import read_svmlight, write_svmlight
     from svmrs.diagnostics import diagnose
     from svmrs.estimators import SVC, SVR, NuSVC, NuSVR, OneClassSVM, from_sklearn, load
-    from svmrs.selection import SVCCV, SVRCV, leave_one_out
+    from svmrs.selection import SVCCV, SVRCV, OneClassSVMCV, leave_one_out
 
 __all__ = [
     "SVC",
@@ -26,6 +26,7 @@ __all__ = [
     "NuSVC",
     "NuSVR",
     "OneClassSVM",
+    "OneClassSVMCV",
     "Timing",
     "__version__",
     "diagnose",
@@ -43,7 +44,7 @@ _fix_default_threads()
 _find = on_first_use(
     __name__,
     **dict.fromkeys(("SVC", "SVR", "NuSVC", "NuSVR", "OneClassSVM"), "estimators"),
-    **dict.fromkeys(("SVCCV", "SVRCV", "leave_one_out"), "selection"),
+    **dict.fromkeys(("SVCCV", "SVRCV", "OneClassSVMCV", "leave_one_out"), "selection"),
     **dict.fromkeys(("read_svmlight", "write_svmlight"), "data_files"),
     **dict.fromkeys(("load", "from_sklearn"), "estimators"),
     diagnose="diagnostics",

@@ -15,14 +15,14 @@ import pytest
 import scipy.sparse as sp
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
-from selection_samples import classes, curve, weights
+from selection_samples import classes, curve, table, weights
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
-from svmrs import SVC, SVCCV, SVRCV, _core
+from sklearn.model_selection import GridSearchCV, GroupKFold, ParameterGrid, cross_val_score
+from svmrs import SVC, SVCCV, SVRCV, OneClassSVMCV, _core
 from svmrs.selection._cluster import _divide, _score_part
-from svmrs.selection._grid import grid_points
+from svmrs.selection._scoring import Scoring
 
 GRID = {"Cs": [10, 0.3, 1], "gammas": [0.4, "scale"], "cv": 3, "tol": 1e-8}
 
@@ -78,6 +78,16 @@ def test_regression_with_groups_and_the_default_grid(client):
     compare(SVRCV(cv=GroupKFold(4), tol=1e-9), *curve(100), groups=np.arange(100) % 7)
 
 
+def test_preprocessing_several_outputs_and_novelty(client):
+    X, y = table()
+    compare(
+        SVRCV(**GRID, epsilons=1, preprocess=True),
+        X,
+        np.column_stack([y, -3 * y + X["age"].isna()]),
+    )
+    compare(OneClassSVMCV(nu=0.2, gammas=3, tol=1e-8, preprocess=True), X, None)
+
+
 def test_containers(client):
     X, y = classes(150, 3)
     y = np.array(["a", "b", "c"])[y]
@@ -116,7 +126,7 @@ def test_a_task_takes_one_thread_where_nothing_caps_them(monkeypatch):
     X, y = classes()
     splits = [(np.arange(40), np.arange(40, 60))]
     scores, _ = _score_part(
-        SVC(n_jobs=-1), X, y, None, lambda model, *_: model.n_jobs, {}, [{"C": 1}], splits
+        SVC(n_jobs=-1), X, y, None, Scoring(lambda model, *_: model.n_jobs, {}), [{"C": 1}], splits
     )
     assert scores.tolist() == [[1]]
 
@@ -149,7 +159,7 @@ def test_errors_are_raised_here(client):
 
 @pytest.mark.parametrize(("wanted", "tasks"), [(2, 3), (4, 6), (100, 15)])
 def test_tasks_cover_the_grid_once_and_keep_each_walk_whole(wanted, tasks):
-    points = grid_points({"C": [1, 2], "gamma": [0.1, 1, "scale"]})
+    points = list(ParameterGrid({"C": [1, 2], "gamma": [0.1, 1, "scale"]}))
     parts = _divide(points, 5, wanted)
     assert len(parts) == tasks
     cells = [(point, split) for path, splits in parts for point in path for split in splits]

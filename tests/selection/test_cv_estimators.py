@@ -9,30 +9,17 @@ import pytest
 import scipy.sparse as sp
 import sklearn.svm
 from numpy.testing import assert_allclose, assert_array_equal
+from search_oracle import GRID, compare
 from selection_samples import classes, curve, weights
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.feature_selection import RFE
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, ShuffleSplit, TimeSeriesSplit
 from sklearn.utils.estimator_checks import check_estimator
-from svmrs import SVC, SVCCV, SVR, SVRCV
+from svmrs import SVC, SVCCV, SVR, SVRCV, OneClassSVM, OneClassSVMCV
+from svmrs._core import Experiment
 
-GRID = {"C": [10, 0.3, 1, 3], "gamma": [0.4, "scale"]}
-
-
-def compare(X, y, *, plain=SVC, grid=GRID, cv=3, scoring=None, fit=None, atol=1e-9, **params):
-    params = {"tol": 1e-8, **params}
-    search = SVRCV if "epsilon" in grid else SVCCV
-    axes = {f"{name}s": values for name, values in grid.items()}
-    ours = search(cv=cv, scoring=scoring, **axes, **params).fit(X, y, **fit or {})
-    theirs = GridSearchCV(plain(**params), grid, cv=cv, scoring=scoring, error_score="raise")
-    theirs.fit(X, y, **fit or {})
-    assert ours.cv_results_["params"] == theirs.cv_results_["params"]
-    for key in theirs.cv_results_:
-        if key.endswith("test_score"):
-            assert_allclose(ours.cv_results_[key], theirs.cv_results_[key], atol=atol, err_msg=key)
-    assert ours.best_params_ == theirs.best_params_
-    assert ours.score(X, y) == pytest.approx(theirs.score(X, y), abs=atol)
-    return ours
+pytestmark = pytest.mark.filterwarnings("ignore::svmrs.selection.GridEdgeWarning")
 
 
 @pytest.mark.parametrize("kinds", [2, 4])
@@ -137,18 +124,81 @@ def test_neither_threads_nor_the_cache_change_a_bit(features):
     assert_array_equal(scores[0], scores[2])
 
 
+@pytest.mark.parametrize("kinds", [2, 4])
+@pytest.mark.parametrize("features", [3, 50])
+def test_solves_share_one_kernel_matrix_and_agree_with_libsvm(kinds, features):
+    X, y = classes(400, kinds, features)
+    X += np.random.default_rng(1).normal(size=X.shape) * features / 10
+    grid = {"C": [0.3, 3, 1e3, 1e4, 1e5], "gamma": [2 / X.var(axis=0).sum()]}
+
+    def spread(model, X, y):
+        return model.decision_function(X).std()
+
+    options = {"plain": sklearn.svm.SVC, "grid": grid, "decision_function_shape": "ovo"}
+    if features == 3:
+        grid["C"] = [0.3, 3]
+    with Experiment() as experiment:
+        compare(X, y, scoring=spread, tol=1e-4, atol=1e-3, ranks=False, **options)
+    assert "in_full" in experiment.trace
+    assert ("repeated_solution" in experiment.trace) == (features == 50)
+
+
+def test_small_targets_keep_their_digits_without_a_float64_check():
+    X, y = curve(400)
+    grid = {"C": [1e-4, 1e-3], "epsilon": [1e-5], "gamma": [0.5]}
+    search = SVRCV(Cs=grid["C"], epsilons=grid["epsilon"], gammas=grid["gamma"]).fit(X, y * 1e-4)
+    exact = GridSearchCV(sklearn.svm.SVR(tol=1e-11), grid).fit(X, y * 1e-4)
+    assert_allclose(*(it.cv_results_["mean_test_score"] for it in (search, exact)), atol=2e-4)
+
+
+def test_feature_elimination_equals_that_with_a_grid_search():
+    X, y = classes(80, features=8)
+    search = SVCCV(kernel="linear", Cs=[0.01, 0.1, 1], tol=1e-8)
+    peer = GridSearchCV(sklearn.svm.SVC(kernel="linear", tol=1e-8), {"C": search.Cs})
+    theirs = RFE(peer, n_features_to_select=2, importance_getter="best_estimator_.coef_")
+    ours = RFE(search, n_features_to_select=2)
+    assert_array_equal(ours.fit(X, y).ranking_, theirs.fit(X, y).ranking_)
+    assert not hasattr(search, "support_")
+    search.fit(X, y), peer.fit(X, y)
+    assert_array_equal(search.support_, peer.best_estimator_.support_)
+    assert_allclose(search.intercept_, peer.best_estimator_.intercept_, atol=1e-5)
+    assert not hasattr(SVCCV(Cs=1, gammas=1).fit(X, y), "coef_")
+
+
+@pytest.mark.parametrize(
+    "params", [{}, {"scoring": "neg_log_loss", "probability": True, "random_state": 0}], ids=str
+)
+def test_a_callable_kernel_is_evaluated_once_if_it_fits_the_cache(params):
+    (X, y), sizes = classes(90, 3), []
+
+    def kernel(A, B):
+        sizes.append((len(A), len(B)))
+        return rbf_kernel(A, B)
+
+    held = SVCCV(kernel=kernel, Cs=[1, 3], cv=3, tol=1e-8, **params).fit(X, y)
+    # A scorer of probabilities predicts from the test samples, as an ordinary model does.
+    assert [size for size in sizes if not params or size[0] != 30] == [(90, 90)]
+    compare(X, y, kernel=kernel, grid={"C": [1, 3]}, **params)
+    sizes.clear()
+    in_blocks = compare(X, y, kernel=kernel, grid={"C": [1, 3]}, cache_size=0.01, **params)
+    assert (90, 90) not in sizes[:1]
+    assert_allclose(held.decision_function(X), in_blocks.decision_function(X), atol=1e-5)
+
+
 def test_default_grids_follow_the_units_of_the_data():
     X, y = curve()
     plain, scaled = SVRCV(tol=1e-8).fit(X, y), SVRCV(tol=1e-8).fit(X * 100, y * 1000)
-    assert len(plain.cv_results_["params"]) == 7 * 3 * 5
-    assert np.median(plain.cv_results_["param_gamma"].data) == pytest.approx(1 / (2 * X.var()))
+    assert len(plain.cv_results_["params"]) >= 7 * 3 * 5
+    assert np.isclose(plain.cv_results_["param_gamma"].data, 1 / (2 * X.var())).sum() >= 7 * 3
     means = [search.cv_results_["mean_test_score"] for search in (plain, scaled)]
     assert_allclose(*means, atol=1e-5)
     expected = SVR(tol=1e-8, **plain.best_params_).fit(X, y).predict(X)
     assert_array_equal(pickle.loads(pickle.dumps(plain)).predict(X), expected)
 
 
-@pytest.mark.parametrize(("search", "plain"), [(SVCCV, SVC), (SVRCV, SVR)])
+@pytest.mark.parametrize(
+    ("search", "plain"), [(SVCCV, SVC), (SVRCV, SVR), (OneClassSVMCV, OneClassSVM)]
+)
 def test_the_plain_estimators_parameters_are_taken_and_documented(search, plain):
     ours, theirs = search().get_params(), plain().get_params()
     assert theirs.keys() - ours.keys() <= {"C", "gamma", "epsilon", "warm_start"}
@@ -172,6 +222,7 @@ def test_progress_and_no_refit(capsys):
         ({"gammas": ["wide"]}, "gamma must be"),
         ({"scoring": ["accuracy", "f1"]}, "one name"),
         ({"cv": []}, "splits"),
+        ({"cv": [(np.arange(60), np.arange(0))]}, "no test samples"),
         ({"cv": [(np.arange(0), np.arange(9))]}, "no training sample"),
         ({"scoring": lambda *_: np.nan}, "NaN"),
     ],
@@ -194,8 +245,12 @@ def test_unconverged_folds_warn(limit):
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize(
     "estimator",
-    [SVCCV(Cs=[1, 10], gammas=1, tol=1e-10), SVRCV(Cs=[1, 10], gammas=1, epsilons=1, tol=1e-10)],
-    ids=["SVCCV", "SVRCV"],
+    [
+        SVCCV(Cs=[1, 10], gammas=1, tol=1e-10),
+        SVRCV(Cs=[1, 10], gammas=1, epsilons=1, tol=1e-10),
+        OneClassSVMCV(gammas=1, tol=1e-10),
+    ],
+    ids=["SVCCV", "SVRCV", "OneClassSVMCV"],
 )
 def test_scikit_learn_conventions(estimator):
     results = check_estimator(estimator, on_fail=None)

@@ -16,11 +16,11 @@ from svmrs import SVC, SVR, NuSVC, NuSVR, OneClassSVM, leave_one_out
 EXACT = {"gamma": 0.5, "tol": 1e-8}
 
 
-def separate_fits(estimator, X, y, w=None):
+def separate_fits(estimator, X, y, w=None, method="predict"):
     def predict(i):
         kept = np.arange(len(X)) != i
         model = clone(estimator).fit(X[kept], y[kept], None if w is None else w[kept])
-        return model.predict(X[[i]])[0]
+        return getattr(model, method)(X[[i]])[0]
 
     return np.array([predict(i) for i in range(len(X))])
 
@@ -49,6 +49,9 @@ def test_classifiers_equal_separate_fits(estimator, weighted, kinds):
     result, expected = leave_one_out(estimator, X, y, w), separate_fits(estimator, X, y, w)
     assert_array_equal(result.predictions, expected)
     assert_array_equal(result.errors, expected != y)
+    labels_only = leave_one_out(estimator, X, y, w, decision_values=False)
+    assert_array_equal(labels_only.predictions, expected)
+    assert labels_only.decision_values is None
     assert result.error == pytest.approx(np.average(expected != y, weights=w))
 
 
@@ -58,7 +61,17 @@ def test_equals_separate_libsvm_fits(seed, log_c, log_gamma, count):
     X, y = classes(count, seed=seed)
     params = {"C": 10**log_c, "gamma": 10**log_gamma, "tol": 1e-9}
     expected = separate_fits(sklearn.svm.SVC(**params), X, y)
-    assert_array_equal(leave_one_out(SVC(**params), X, y).predictions, expected)
+    result = leave_one_out(SVC(**params), X, y, decision_values=False)
+    assert_array_equal(result.predictions, expected)
+
+
+@pytest.mark.parametrize(("kinds", "shape"), [(2, "ovr"), (3, "ovr"), (3, "ovo")])
+@pytest.mark.parametrize("class_weight", [None, "balanced"])
+def test_decision_values_equal_those_of_separate_libsvm_fits(kinds, shape, class_weight):
+    X, y = classes(kinds=kinds)
+    params = {"C": 3, "class_weight": class_weight, "decision_function_shape": shape, **EXACT}
+    expected = separate_fits(sklearn.svm.SVC(**params), X, y, method="decision_function")
+    assert_allclose(leave_one_out(SVC(**params), X, y).decision_values, expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("estimator", [SVR(C=3, epsilon=0.3, **EXACT), NuSVR(**EXACT)], ids=repr)
@@ -87,7 +100,8 @@ def test_float32_sized_problem_equals_separate_fits_on_any_threads():
     estimator = SVC(C=10, gamma=0.5, tol=1e-6)
     expected = separate_fits(estimator, X, y)
     for threads in (1, 3):
-        result = leave_one_out(estimator.set_params(n_jobs=threads), X, y)
+        estimator.set_params(n_jobs=threads)
+        result = leave_one_out(estimator, X, y, decision_values=threads == 1)
         assert_array_equal(result.predictions, expected)
 
 

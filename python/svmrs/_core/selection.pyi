@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from svmrs._params import Params
 
-from . import _Floats, _Output, _Samples
+from . import Timers, _Floats, _Output, _Samples
 
 type _Indices = NDArray[np.uint32]
 # Samples, targets, sample weights and class weights.
@@ -21,6 +21,7 @@ def cross_validate(
     output: _Output,
     threads: int | None,
     on_progress: _OnProgress | None,
+    timers: Timers | None = None,
 ) -> list[tuple[_Floats, int]]: ...
 def leave_one_out(
     data: _Dataset,
@@ -30,4 +31,6 @@ def leave_one_out(
     threads: int | None,
     on_progress: _OnProgress | None,
 ) -> tuple[_Floats, int]: ...
-def scale_gamma(data: _Dataset, threads: int | None) -> float: ...
+def decode(data: _Dataset, params: Params, decisions: _Floats, output: _Output) -> _Floats: ...
+def scale_gamma(data: _Dataset, params: Params, threads: int | None) -> float: ...
+def kernel_variance(data: _Dataset, params: Params, threads: int | None) -> float: ...

@@ -40,6 +40,7 @@ class _Findings(TypedDict):
 @type_check_only
 class _Diagnosis(TypedDict):
     functions: list[_Findings]
+    predictions: _Floats
     is_indefinite: bool
     # The widest feature, and how many times the median one it is.
     scales: tuple[int, float] | None
@@ -55,5 +56,6 @@ def examine(
     class_weights: Sequence[float] | None,
     delta: float,
     radius: bool,
+    known_radius: float | None = None,
     threads: int | None,
 ) -> _Diagnosis: ...

@@ -63,15 +63,23 @@ def diagnose(
     parts = model.parts()
     X, samples = checks.prediction_samples(svm, X, function, model.any_width)
     count = count_samples(X)
-    targets, classes, class_weights = np.empty(0), None, None
-    if parts["purpose"] == "regress":
+    targets, classes, target_scale = np.empty(0), None, None
+    preprocessor = attributes.get("preprocessor_")
+    if model.purpose in ("regress", "multi_regress"):
         targets, _ = svm._encode_targets(y, count, None)
-    elif parts["purpose"] == "classify":
+        if targets.shape[1:] != ((len(parts["intercepts"]),) if model.has_outputs else ()):
+            raise ValueError("y needs one column for each target that the model predicts")
+        if preprocessor:
+            targets, target_scale = preprocessor.scale_targets(targets), preprocessor.target_scale
+    elif model.purpose == "multilabel":
+        if (columns := checks.validate_columns(y, count)) is None:
+            raise ValueError("y needs a column of 0 and 1 for each of the model's labels")
+        targets = columns
+    elif model.purpose != "detect_novelty":
         classes = attributes["classes_"]
-        class_weights = (
-            attributes["class_weight_"].tolist() if "class_weight_" in attributes else None
-        )
         targets = encode_labels(checks.validate_targets(svm, y, count), classes)
+    factors = attributes.get("class_weight_")
+    names = attributes.get("feature_names_in_")
     params = svm.get_params(deep=False) if svm._knows_training_parameters() else {}
     return diagnose_model(
         model,
@@ -79,10 +87,11 @@ def diagnose(
         samples,
         targets,
         weights=checks.validate_weights(sample_weight, count),
-        class_weights=class_weights,
+        class_weights=None if factors is None else factors.ravel().tolist(),
         among=KernelBlocks(function[0], X) if function else None,
         class_names=classes,
-        feature_names=attributes.get("feature_names_in_"),
+        feature_names=preprocessor.get_feature_names_out() if preprocessor else names,
+        target_scale=target_scale,
         delta=delta,
         radius=radius,
         threads=thread_count(svm.n_jobs),

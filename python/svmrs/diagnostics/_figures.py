@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from svmrs._data.types import Floats, Labels
 
+type Purpose = Literal["classify", "regress", "detect_novelty"]
+
 
 class Role(IntEnum):
     """Where a sample lies, from best to worst.
@@ -107,7 +109,7 @@ class Figures:
     """The fields of `Diagnosis`, which describes them and adds their display."""
 
     title: str
-    purpose: Literal["classify", "regress", "detect_novelty"]
+    purpose: Purpose
     is_training_set: bool
     samples: NDArray[np.intp]
     n_support: int
@@ -125,6 +127,7 @@ class Figures:
     certificate: Certificate | None = None
     nu_property: NuProperty | None = None
     leave_one_out_bound: float | None = None
+    false_alarm_rate: float | None = None
     radius: float | None = None
     radius_margin_ratio: float | None = None
     margin_risk_bound: RiskBound | None = None
@@ -132,3 +135,4 @@ class Figures:
     advice: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     pairs: Mapping[tuple[Any, Any], Self] = field(default_factory=dict)
+    outputs: Mapping[Any, Self] = field(default_factory=dict)

@@ -1,25 +1,27 @@
 """From the core's findings to a report. Nothing here needs scikit-learn or SciPy."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from svmrs import _core
-from svmrs._data.matrices import Samples
+from svmrs._data.matrices import Kernel, Samples
 from svmrs._data.types import Floats, Labels
 from svmrs._decoding import predict_labels
 from svmrs._names import FORMULATIONS, KERNELS
 from svmrs._params import select_params
 from svmrs.diagnostics._remarks import Case
-from svmrs.diagnostics._report import Certificate, Diagnosis, NuProperty, RiskBound, Role
+from svmrs.diagnostics._report import Diagnosis
+from svmrs.diagnostics._summaries import in_target_units, overview, report_of
 
 if TYPE_CHECKING:
-    from svmrs._core.theory import _Findings
+    from svmrs._core import _Parts
 
-_OUTLIERS = 10
+_NOTHING_TO_EXAMINE = "no sample has both a positive weight and a class that the model learned"
 
 
 def diagnose_model(
@@ -33,6 +35,7 @@ def diagnose_model(
     among: Samples | None = None,
     class_names: Labels | None = None,
     feature_names: Sequence[object] | None = None,
+    target_scale: Floats | None = None,
     delta: float = 0.05,
     radius: bool = True,
     threads: int | None = None,
@@ -54,6 +57,8 @@ def diagnose_model(
         If `samples` is a callback against the support vectors, the one among the samples.
     feature_names : sequence, default=None
         What advice calls each column.
+    target_scale : ndarray, default=None
+        What a regressor's targets were divided by, in training and in `targets`.
     delta, radius
         See `diagnose`.
     threads : int, default=None
@@ -64,58 +69,171 @@ def diagnose_model(
     Diagnosis
         The report.
     """
-    parts = model.parts()
     params = {name: value for name, value in params.items() if value is not None}
-    formulation = FORMULATIONS.get(params.get("formulation", ""))
-    name, needed = (formulation.title, formulation.parameters) if formulation else ("SVM", [])
-    is_defined = bool(needed) and all(key in params for key in needed)
-    found = _core.theory.examine(
-        model,
-        select_params(params) if is_defined else None,
-        samples,
-        samples if among is None else among,
-        targets,
-        weights=weights,
-        class_weights=class_weights,
-        delta=delta,
-        radius=radius,
-        threads=threads,
-    )
-    functions = found["functions"]
-    if not functions:
-        raise ValueError("no sample has both a positive weight and a class that the model learned")
-    if not all(findings["training"] for findings in functions):
-        for findings in functions:
-            findings.update({"training": None, "radius": None})
-    case = Case(parts, params, is_defined, found, feature_names)
-    title = _title(case, name, needed if is_defined else (), is_callable=among is not None)
-    reports = [_report(case, findings, title, delta) for findings in functions]
+    inquiry = _Inquiry(params, weights, among, feature_names, delta, radius, threads)
+    scale = None if target_scale is None else np.ravel(target_scale)
+    if model.has_outputs:
+        return _of_outputs(inquiry, model, samples, targets, class_weights, class_names, scale)
+    examined = inquiry.examine(model, samples, targets, class_weights)
+    if examined is None:
+        raise ValueError(_NOTHING_TO_EXAMINE)
+    case, reports = examined
+    parts = case.parts
     if parts["purpose"] != "classify":
-        return reports[0]
-
-    own_labels = np.array(parts["labels"])
-    if class_names is None:
-        plain = [int(label) if label.is_integer() else label for label in parts["labels"]]
-        class_names = np.array(plain, dtype=object)
-    order = own_labels.argsort()
-    labels = class_names[order[np.searchsorted(own_labels, targets, sorter=order)]]
+        return reports[0] if scale is None else in_target_units(reports[0], scale[0])
+    class_names, labels = _named(parts, class_names, targets)
     if len(class_names) == 2:
         return replace(reports[0], labels=labels)
     pairs = {}
-    for findings, report in zip(functions, reports, strict=True):
+    for findings, report in zip(case.found["functions"], reports, strict=True):
         first, second = class_names[list(findings["pair"])].tolist()
-        heading = f"{title}: {first!r} against {second!r}"
+        heading = f"{report.title}: {first!r} against {second!r}"
         pairs[first, second] = replace(report, title=heading, labels=labels[report.samples])
-    predictions = predict_labels(
-        lambda output: model.apply(samples, output, threads),
-        parts["labels"],
-        params.get("break_ties"),
-    )
-    is_wrong = predictions != targets
+    predictions = case.found["predictions"]
+    if params.get("break_ties"):
+        apply = partial(model.apply, samples, threads=threads)
+        predictions = predict_labels(apply, parts["labels"], break_ties=True)
+    is_counted = _counted(parts, targets, weights, class_weights)
+    advice = list(case.advice(case.found["functions"]))
+    whole = overview(reports, len(parts["support"]), predictions != targets, is_counted, advice)
+    return replace(whole, labels=labels, pairs=pairs)
+
+
+@dataclass(frozen=True)
+class _Inquiry:
+    """The arguments of `diagnose_model` that all of a model's outputs share."""
+
+    params: Mapping[str, Any]
+    weights: Floats | None
+    among: Samples | None
+    feature_names: Sequence[object] | None
+    delta: float
+    radius: bool
+    threads: int | None
+
+    def examine(
+        self,
+        model: _core.Model,
+        samples: Samples,
+        targets: Floats,
+        class_weights: Sequence[float] | None,
+        known_radius: float | None = None,
+    ) -> tuple[Case, list[Diagnosis]] | None:
+        """A report for each decision function that has samples and two sides, if there is one."""
+        formulation = FORMULATIONS.get(self.params.get("formulation", ""))
+        name, needed = (formulation.title, formulation.parameters) if formulation else ("SVM", [])
+        is_defined = bool(needed) and all(key in self.params for key in needed)
+        found = _core.theory.examine(
+            model,
+            select_params(self.params) if is_defined else None,
+            samples,
+            samples if self.among is None else self.among,
+            targets,
+            weights=self.weights,
+            class_weights=class_weights,
+            delta=self.delta,
+            radius=self.radius,
+            known_radius=known_radius,
+            threads=self.threads,
+        )
+        if not (functions := found["functions"]):
+            return None
+        if not all(findings["training"] for findings in functions):
+            for findings in functions:
+                findings.update({"training": None, "radius": None})
+        case = Case(model.parts(), self.params, is_defined, found, self.feature_names)
+        title = _title(case, name, needed if is_defined else (), is_callable=self.among is not None)
+        return case, [report_of(case, findings, title, self.delta) for findings in functions]
+
+
+def _of_outputs(
+    inquiry: _Inquiry,
+    model: _core.Model,
+    samples: Samples,
+    targets: Floats,
+    class_weights: Sequence[float] | None,
+    names: Labels | None,
+    scales: Floats | None,
+) -> Diagnosis:
+    """The report of a model with a function for each label, class or target."""
+    parts, labels = model.parts(), None
+    count, purpose = len(parts["intercepts"]), parts["purpose"]
+    is_counted = np.ones(len(targets), bool) if inquiry.weights is None else inquiry.weights > 0
+    if purpose == "one_vs_rest":
+        names, labels = _named(parts, names, targets)
+        columns = (targets[:, None] == parts["labels"]).astype(np.float64)
+        if not columns.any(axis=1).all():
+            raise ValueError("y has a label that is not among the model's classes")
+        if class_weights is not None and len(class_weights) == count:
+            weights = columns @ class_weights * (1 if inquiry.weights is None else inquiry.weights)
+            inquiry, class_weights, is_counted = (
+                replace(inquiry, weights=weights),
+                None,
+                weights > 0,
+            )
+    else:
+        names, columns = np.arange(count), targets
+    if columns.shape[1:] != (count,):
+        raise ValueError(f"y needs {count} columns, one for each of the model's outputs")
+    reports, outputs, functions, radius, case = [], {}, [], None, None
+    for index, name in enumerate(names.tolist()):
+        own, column = model.output(index), np.ascontiguousarray(columns[:, index])
+        factors = None if class_weights is None else class_weights[2 * index : 2 * index + 2]
+        given = samples if inquiry.among is None else _OwnVectors(samples, parts, own.parts())
+        # The outputs have the same samples, and so the same ball around them.
+        if not (examined := inquiry.examine(own, given, column, factors, radius)):
+            continue
+        case, (report,) = examined
+        if purpose != "multi_regress":
+            report = replace(report, labels=column.astype(np.intp))
+        elif scales is not None:
+            report = in_target_units(report, scales[index])
+        part = f"{name!r} against the rest" if purpose == "one_vs_rest" else f"output {name}"
+        outputs[name], radius = replace(report, title=f"{report.title}: {part}"), report.radius
+        reports.append(report)
+        functions += case.found["functions"]
+    if case is None:
+        raise ValueError(_NOTHING_TO_EXAMINE)
+    is_wrong = np.zeros(len(targets), bool)
+    if purpose != "multi_regress":
+        predictions = model.apply(samples, "prediction", inquiry.threads)
+        is_wrong = (predictions != targets.reshape(predictions.shape)).any(axis=1)
+    advice = list(case.advice(functions))
+    whole = overview(reports, len(parts["support"]), is_wrong, is_counted, advice)
+    return replace(whole, labels=labels, outputs=outputs, radius=radius)
+
+
+class _OwnVectors:
+    """A callable kernel against a model's support vectors, as one of its outputs numbers them."""
+
+    def __init__(self, samples: Samples, whole: _Parts, own: _Parts) -> None:
+        self.kernel = cast("Kernel", samples)
+        order = whole["support"].argsort()
+        self.places = order[np.searchsorted(whole["support"], own["support"], sorter=order)]
+        self.samples = self.kernel.samples
+
+    def block(self, references: NDArray[np.uint32], samples: NDArray[np.uint32]) -> Floats:
+        return self.kernel.block(self.places[references].astype(np.uint32), samples)
+
+
+def _named(parts: _Parts, names: Labels | None, targets: Floats) -> tuple[Labels, Labels]:
+    """The name of each of the model's classes, and of each sample's."""
+    if names is None:
+        plain = [int(label) if label.is_integer() else label for label in parts["labels"]]
+        names = np.array(plain, dtype=object)
+    order = np.argsort(parts["labels"])
+    places = np.searchsorted(parts["labels"], targets, sorter=order)
+    return names, names[order.take(places, mode="clip")]
+
+
+def _counted(
+    parts: _Parts, targets: Floats, weights: Floats | None, class_weights: Sequence[float] | None
+) -> NDArray[np.bool_]:
+    """Whether each sample has weight."""
     is_counted = np.ones(len(targets), bool) if weights is None else weights > 0
     if class_weights is not None:
-        is_counted &= np.isin(targets, own_labels[np.asarray(class_weights) > 0])
-    return replace(_overview(case, reports, is_wrong, is_counted), labels=labels, pairs=pairs)
+        is_counted &= np.isin(targets, np.array(parts["labels"])[np.asarray(class_weights) > 0])
+    return is_counted
 
 
 def _title(case: Case, name: str, shown: Sequence[str], *, is_callable: bool) -> str:
@@ -125,102 +243,3 @@ def _title(case: Case, name: str, shown: Sequence[str], *, is_callable: bool) ->
     settings = [f"{key}={known[key]:.4g}" for key in keys]
     loss = ["squared hinge"] if known.get("loss") == "squared_hinge" else []
     return ", ".join([name, *loss, f"{'callable' if is_callable else kernel} kernel", *settings])
-
-
-def _worst(badness: Floats, roles: NDArray[np.uint8] | None) -> NDArray[np.intp]:
-    order = np.argsort(-badness, kind="stable")[:_OUTLIERS]
-    return order if roles is None else order[roles[order] >= Role.MARGIN_ERROR]
-
-
-def _report(case: Case, findings: _Findings, title: str, delta: float) -> Diagnosis:
-    """One decision function's report."""
-    values, norm, roles = findings["values"], findings["weight_norm"], findings["roles"]
-    samples, training = findings["samples"].astype(np.intp), findings["training"]
-    is_regression = case.parts["purpose"] == "regress"
-    report = Diagnosis(
-        title=title,
-        purpose=case.parts["purpose"],
-        is_training_set=training is not None,
-        samples=samples,
-        n_support=findings["support_vectors"],
-        weight_norm=norm,
-        margin=findings["margin"],
-        epsilon=findings["epsilon"],
-        functional_margins=None if is_regression else values,
-        geometric_margins=values / norm if norm and not is_regression else None,
-        residuals=values if is_regression else None,
-        slack=findings["slack"],
-        roles=roles,
-        outliers=samples[_worst(np.abs(values) if is_regression else -values, roles)],
-        error=findings["error"],
-        radius=findings["radius"],
-        advice=tuple(case.advice([findings])),
-        notes=tuple(case.notes(findings)),
-    )
-    if training is None:
-        return report
-    certificate, by_margin = training["certificate"], training["margin_bound"]
-    by_dimension = training["dimension_bound"]
-    failed = ["the margin was measured on these samples, not fixed in advance"]
-    if training["margin_error_weight"] > 0:
-        failed.insert(0, "the margin does not separate the samples")
-    nu_property = None
-    if certificate and "nu" in FORMULATIONS[case.params["formulation"]].parameters:
-        errors, support = training["margin_error_weight"], training["support_weight"]
-        nu_property = NuProperty(errors, case.params["nu"], support)
-    has_bound = case.leave_one_out_obstacle(training) is None
-    return replace(
-        report,
-        certificate=Certificate(*certificate) if certificate else None,
-        nu_property=nu_property,
-        leave_one_out_bound=report.n_support / training["count"] if has_bound else None,
-        radius_margin_ratio=training["radius_margin_ratio"],
-        margin_risk_bound=RiskBound(*by_margin, delta, tuple(failed)) if by_margin else None,
-        dimension_risk_bound=RiskBound(*by_dimension, delta) if by_dimension else None,
-    )
-
-
-def _overview(
-    case: Case, pairs: list[Diagnosis], is_wrong: NDArray[np.bool_], is_counted: NDArray[np.bool_]
-) -> Diagnosis:
-    """The report of many classes: each sample's worst case among its pairs, or NaN if in none."""
-
-    def extreme(field: str, combine: np.ufunc, start: float) -> Any:
-        result = np.full(len(is_wrong), start)
-        for pair in pairs:
-            if (values := getattr(pair, field)) is None:
-                return None
-            result[pair.samples] = combine(result[pair.samples], values)
-        return result
-
-    # Losing to one class is a margin error; only losing the vote is a misclassification.
-    roles = np.minimum(extreme("roles", np.maximum, 0), Role.MARGIN_ERROR).astype(np.uint8)
-    roles[is_wrong] = Role.MISCLASSIFIED
-    slack = extreme("slack", np.maximum, 0.0)
-    margins = [pair.margin for pair in pairs if pair.margin is not None]
-    proofs = [pair.certificate for pair in pairs if pair.certificate]
-    certificate = None
-    if len(proofs) == len(pairs):
-        primal, dual = sum(it.primal for it in proofs), sum(it.dual for it in proofs)
-        certificate = Certificate(primal, dual, max(it.kkt_gap for it in proofs))
-    n_support = len(case.parts["support"])
-    # A sample that supports none of its pairs wins them all when left out, and so the vote.
-    has_bound = all(pair.leave_one_out_bound is not None for pair in pairs)
-    return Diagnosis(
-        title=pairs[0].title,
-        purpose="classify",
-        is_training_set=pairs[0].is_training_set,
-        samples=np.arange(len(is_wrong)),
-        n_support=n_support,
-        margin=min(margins) if len(margins) == len(pairs) else None,
-        functional_margins=extreme("functional_margins", np.fmin, np.nan),
-        geometric_margins=extreme("geometric_margins", np.fmin, np.nan),
-        slack=slack,
-        roles=roles,
-        outliers=_worst(slack, roles),
-        error=float(is_wrong[is_counted].mean()),
-        certificate=certificate,
-        leave_one_out_bound=n_support / int(is_counted.sum()) if has_bound else None,
-        advice=tuple(case.advice(case.found["functions"])),
-        notes=tuple(dict.fromkeys(note for pair in pairs for note in pair.notes)),
-    )

@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 _ENOUGH_SAMPLES = 20
 _MOSTLY_ISOLATED = 0.5
 _NEARLY_ALL = 0.9
+# A false-alarm rate of this many times nu is a surprise.
+_MANY_ALARMS = 2
+_FEW_VECTORS = 5
 # A KKT gap of this many tolerances is more than another library's rounding.
 _FAR_FROM_OPTIMAL = 10
 
@@ -44,6 +47,14 @@ class Case:
             return "no support vector is free of its bounds, so none pins the intercept"
         return None
 
+    def false_alarm_rate(self, training: _Training) -> float | None:
+        """A one-class model's leave-one-out estimate of it.
+
+        Left out, a support vector falls outside the boundary and any other sample stays inside.
+        """
+        applies = self.parts["purpose"] == "detect_novelty" and not self.found["is_indefinite"]
+        return training["support_weight"] if applies else None
+
     def notes(self, findings: _Findings) -> Iterator[str]:
         """Why fields of a decision function's report are missing."""
         training = findings["training"]
@@ -72,13 +83,14 @@ class Case:
 
     def advice(self, findings: Sequence[_Findings]) -> Iterator[str]:
         """What looks wrong in these decision functions, and what to change."""
-        if scales := self.found["scales"]:
+        # Beside rare categories, a standardised column can seem wide.
+        if (scales := self.found["scales"]) and not self.params.get("preprocess"):
             column, ratio = scales
             names = self.feature_names
             name = f"in column {column} (from 0)" if names is None else repr(names[column])
             yield (
                 f"The feature {name} varies {ratio:,.0f} times as much as the median one, so it "
-                "dominates the kernel. Scale the features to similar ranges."
+                "dominates the kernel. Scale the features, as preprocess=True does."
             )
         trainings = [each["training"] for each in findings if each["training"]]
         gap = max((it["certificate"][2] for it in trainings if it["certificate"]), default=0)
@@ -95,6 +107,14 @@ class Case:
         def mean(shares: list[float]) -> float:
             return sum(share * n for share, n in zip(shares, counts, strict=True)) / sum(counts)
 
+        nu, rate = self.params.get("nu"), self.false_alarm_rate(large[0])
+        # The second term is what a few support vectors add in a small set.
+        if nu and rate and rate > _MANY_ALARMS * nu + _FEW_VECTORS / counts[0]:
+            yield (
+                f"About {rate:.0%} of new normal samples will be called outliers, though nu is "
+                f"{nu:.3g}: the boundary follows the training samples too closely. Lower gamma, "
+                "or let OneClassSVMCV choose it."
+            )
         isolated = mean([each["isolated"] for each in large])
         kernel = KERNELS[self.parts["kernel"]]
         if isolated > _MOSTLY_ISOLATED and (kernel.is_gaussian or kernel.is_given):

@@ -9,7 +9,7 @@ import numpy as np
 from svmrs.diagnostics._figures import Figures, RiskBound, Role
 
 _WIDTH = 88
-_PAIRS_SHOWN = 10
+_PARTS_SHOWN = 10
 type Row = Sequence[str]
 
 
@@ -49,7 +49,7 @@ def _figures(report: Figures) -> Iterator[Row]:
             yield f"  {name}", f"{members:,} ({members / count:.1%})"
     yield "support vectors", f"{report.n_support:,}"
     numbers = {
-        "narrowest margin" if report.pairs else "margin": report.margin,
+        "narrowest margin" if report.pairs or report.outputs else "margin": report.margin,
         "tube half-width": report.epsilon,
         "mean slack": None if report.slack is None else report.slack.mean(),
         "radius": report.radius,
@@ -64,6 +64,8 @@ def _figures(report: Figures) -> Iterator[Row]:
     if nu := report.nu_property:
         chain = f"margin errors {nu.margin_errors:.1%} <= nu <= support {nu.support_vectors:.1%}"
         yield "nu property", f"{'holds' if nu.holds else 'fails'}: {chain}"
+    if (rate := report.false_alarm_rate) is not None:
+        yield "false alarms", f"expect about {rate:.1%} of new normal samples to be called outliers"
     if (bound := report.leave_one_out_bound) is not None:
         what = "errors" if report.purpose == "classify" else "outside the tube"
         yield "leave-one-out bound", f"at most {bound:.1%} {what}{' (vacuous)' * (bound >= 1)}"
@@ -73,13 +75,12 @@ def _figures(report: Figures) -> Iterator[Row]:
         yield "VC bound, by features", _risk(report.dimension_risk_bound)
 
 
-def _pair_rows(report: Figures) -> Iterator[Row]:
-    yield "pair", "samples", "support", "error", "margin", "radius", "(r / margin)^2"
-    ranked = sorted(report.pairs.items(), key=lambda item: -(item[1].error or 0))
-    for (first, second), pair in ranked[:_PAIRS_SHOWN]:
-        counts = f"{len(pair.samples):,}", f"{pair.n_support:,}", _number(pair.error, ".1%")
-        geometry = map(_number, (pair.margin, pair.radius, pair.radius_margin_ratio))
-        yield f"{first!r}, {second!r}", *counts, *geometry
+def _part_rows(heading: str, parts: Sequence[tuple[str, Figures]]) -> Iterator[Row]:
+    yield heading, "samples", "support", "error", "margin", "radius", "(r / margin)^2"
+    for name, part in sorted(parts, key=lambda item: -(item[1].error or 0))[:_PARTS_SHOWN]:
+        counts = f"{len(part.samples):,}", f"{part.n_support:,}", _number(part.error, ".1%")
+        geometry = map(_number, (part.margin, part.radius, part.radius_margin_ratio))
+        yield name, *counts, *geometry
 
 
 def _outlier_rows(report: Figures) -> Iterator[Row]:
@@ -98,9 +99,15 @@ def _outlier_rows(report: Figures) -> Iterator[Row]:
 
 def _tables(report: Figures) -> Iterator[tuple[str, list[Row]]]:
     """Each table's title and rows, of which the first is the header."""
-    if pairs := len(report.pairs):
-        some = f"The {_PAIRS_SHOWN} of {pairs} class pairs with the most errors"
-        yield some if pairs > _PAIRS_SHOWN else "Class pairs", list(_pair_rows(report))
+    pairs = [(f"{first!r}, {second!r}", pair) for (first, second), pair in report.pairs.items()]
+    outputs = [(repr(name), output) for name, output in report.outputs.items()]
+    for heading, kind, parts in (("pair", "class pairs", pairs), ("output", "outputs", outputs)):
+        some = f"The {_PARTS_SHOWN} of {len(parts)} {kind} with the most errors"
+        if report.purpose == "regress":
+            some = f"The first {_PARTS_SHOWN} of {len(parts)} {kind}"
+        if parts:
+            title = some if len(parts) > _PARTS_SHOWN else kind.capitalize()
+            yield title, list(_part_rows(heading, parts))
     if len(report.outliers):
         hint = {"classify": ": check their labels", "regress": ": check their targets"}
         yield f"Worst outliers{hint.get(report.purpose, '')}", list(_outlier_rows(report))

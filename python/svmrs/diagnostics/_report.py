@@ -15,7 +15,8 @@ class Diagnosis(Figures):
 
     A field is None where it does not apply or cannot be known, and `notes` says why. With more
     than two classes each pair has its own report in `pairs`, and this one has each sample's worst
-    case, the narrowest margin and the summed objectives.
+    case, the narrowest margin and the summed objectives. Likewise, several outputs each have a
+    report in `outputs`.
 
     Attributes
     ----------
@@ -53,6 +54,8 @@ class Diagnosis(Figures):
     leave_one_out_bound : float
         Support vectors / m, which is at least the share of the samples that are misclassified (in
         regression, outside the tube) when left out in turn, with the kernel's parameters fixed.
+    false_alarm_rate : float
+        For one class, the share of new normal samples that the model is expected to call outliers.
     radius : float
         That of the smallest ball around the training set in feature space.
     radius_margin_ratio : float
@@ -64,7 +67,10 @@ class Diagnosis(Figures):
     notes : tuple of str
         Why fields are missing.
     pairs : mapping from (class, class) to Diagnosis
-        Empty unless there are more than two classes.
+        Empty unless there are more than two classes, fitted one against one.
+    outputs : mapping to Diagnosis
+        By class for one-vs-rest, and by column of y for several labels or targets. A label that
+        was always or never present has none.
     """
 
     def __repr__(self) -> str:

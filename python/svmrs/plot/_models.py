@@ -47,6 +47,7 @@ def decision_boundary(
     """
     points = _coordinates(X, 2)
     report = diagnose(estimator, X, y, sample_weight, radius=False)
+    _refuse_outputs(report)
     if report.purpose == "regress":
         raise TypeError("a regressor has no decision boundary; use regression_tube")
     across, up = np.meshgrid(_span(points[:, 0], _GRID), _span(points[:, 1], _GRID))
@@ -103,6 +104,7 @@ def regression_tube(
         The one drawn on.
     """
     report = diagnose(estimator, X, y, sample_weight, radius=False)
+    _refuse_outputs(report)
     if report.residuals is None:
         raise TypeError("only a regressor has a tube; use decision_boundary or margin_distribution")
     targets = np.ravel(y).astype(np.float64)
@@ -138,8 +140,9 @@ def margin_distribution(
 ) -> Axes:
     """Draw a histogram of the samples' signed distances from the boundary, stacked by role.
 
-    With more than two classes the pairs' margins differ, so it shows each sample's least y f(x),
-    in which every margin is at 1. So it does with an indefinite kernel, which has no distances.
+    With more than two classes or several labels the margins differ, so it shows each sample's least
+    y f(x), in which every margin is at 1. So it does with an indefinite kernel, which has no
+    distances.
 
     Parameters
     ----------
@@ -159,7 +162,8 @@ def margin_distribution(
     if report.functional_margins is None:
         raise TypeError("a regressor has no margins to draw; use regression_tube")
     values, margin, name = report.functional_margins, 1.0, "functional margin, y f(x)"
-    if report.geometric_margins is not None and report.margin and not report.pairs:
+    is_single = not (report.pairs or report.outputs)
+    if report.geometric_margins is not None and report.margin and is_single:
         values, margin = report.geometric_margins, report.margin
         name = "geometric margin, y f(x) / |w|"
     ax = axes_or_new(ax)
@@ -173,6 +177,14 @@ def margin_distribution(
     label_axes(ax, name, "samples")
     add_legend(ax)
     return ax
+
+
+def _refuse_outputs(report: Diagnosis) -> None:
+    if report.outputs:
+        raise TypeError(
+            "this picture shows one output at a time; pass one of the model's estimators_, with "
+            "its column of y, or for one-vs-rest with 1 for its class and 0 for the others"
+        )
 
 
 def _roles(report: Diagnosis) -> set[int]:

@@ -27,7 +27,7 @@ def search_heatmap(
 
     Parameters
     ----------
-    search : fitted SVCCV, SVRCV or GridSearchCV
+    search : fitted SVCCV, SVRCV, OneClassSVMCV or GridSearchCV
         Anything with scikit-learn's ``cv_results_``, or a pipeline that ends in it.
     x, y : str, default="C" and "gamma"
         The parameters. A pipeline's prefix, as in "svc__C", may be left off.
@@ -70,7 +70,8 @@ def search_heatmap(
     bar = ax.figure.colorbar(image, ax=ax, extend="min" if is_clipped else "neither")
     bar.set_label(f"mean test {metric}", parse_math=False)
     if len(finite):
-        best = int(np.nanargmax(scores))
+        is_own = metric == "score" and hasattr(search, "best_index_")
+        best = int(search.best_index_ if is_own else np.nanargmax(scores))
         ax.plot(columns[best], rows[best], "*", color="white", mec="black", markersize=14)
     for axis, levels in ((ax.xaxis, across), (ax.yaxis, up)):
         shown = range(0, len(levels), -(-len(levels) // _MOST_TICKS))

@@ -1,7 +1,7 @@
 """Spreading a search over the workers of joblib's Dask backend, which alone imports Dask."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from joblib.parallel import get_active_backend
@@ -10,10 +10,9 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from svmrs._data.types import Features, Floats, Labels
 from svmrs.estimators._base import BaseSVM
-from svmrs.selection._grid import Point
-from svmrs.selection._prepared import Prepared
-from svmrs.selection._routing import Metadata
-from svmrs.selection._scoring import GridScorer, Split
+from svmrs.selection._axes import Point
+from svmrs.selection._prepared import Prepared, Split
+from svmrs.selection._scoring import GridScorer, Scoring
 
 # Large gammas take far longer than small ones, so one task for each thread would leave most idle.
 _TASKS_PER_THREAD = 2
@@ -26,14 +25,12 @@ def cluster_threads() -> int:
     return int(backend.effective_n_jobs(-1)) if is_dask else 0
 
 
-def score_on_cluster(
-    grid: GridScorer, scorer: Callable[..., float], metadata: Metadata, threads: int
-) -> tuple[Floats, int]:
+def score_on_cluster(grid: GridScorer, scoring: Scoring, threads: int) -> tuple[Floats, int]:
     """`grid`'s scores by point and split, and the number of problems that stopped short."""
     parts = _divide(grid.points, len(grid.splits), _TASKS_PER_THREAD * threads)
     estimator = clone(grid.job.estimator).set_params(verbose=False)
     # As arguments of their own, joblib sends the arrays once for all the tasks.
-    shared = estimator, grid.X, grid.y, grid.job.data.weights, scorer, metadata
+    shared = estimator, grid.job.X, grid.job.y, grid.job.weights, scoring
     tasks = (
         delayed(_score_part)(
             *shared, [grid.points[at] for at in points], [grid.splits[at] for at in splits]
@@ -69,15 +66,14 @@ def _score_part(
     X: Features,
     y: Labels,
     sample_weight: Floats | None,
-    scorer: Callable[..., float],
-    metadata: Metadata,
+    scoring: Scoring,
     points: Sequence[Point],
     splits: Sequence[Split],
 ) -> tuple[Floats, int]:
     # A worker runs a task on each of its cores, so a task takes more only if it is told to.
     n_jobs = None if "OMP_NUM_THREADS" in os.environ else 1
     job = Prepared(clone(estimator).set_params(n_jobs=n_jobs), X, y, sample_weight)
-    grid = GridScorer(job, X, points, splits, None)
-    scores = grid.scores(scorer, metadata)
+    grid = GridScorer(job, points, splits, None)
+    scores = grid.scores(scoring)
     # The warnings of ordinary fits stay on the worker, so they are counted too.
     return scores, grid.unconverged + grid.unconverged_fits

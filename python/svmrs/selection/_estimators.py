@@ -8,16 +8,12 @@ from sklearn.utils.metaestimators import available_if
 from svmrs._data.types import Features, Floats
 from svmrs.estimators import SVC, SVR
 from svmrs.estimators._base import BaseSVM
-from svmrs.estimators._docs import with_shared_docs
+from svmrs.selection._axes import Axis
 from svmrs.selection._base import BaseSearch, with_estimator_parameters
-from svmrs.selection._grid import Axis
+from svmrs.selection._docs import with_search_docs
 
 
-def _offers_probability(search: SVCCV) -> bool:
-    return search._plain_estimator()._offers_probability()
-
-
-@with_shared_docs
+@with_search_docs
 @with_estimator_parameters
 class SVCCV(ClassifierMixin, BaseSearch):
     """`SVC` with C and gamma chosen by cross-validation.
@@ -25,9 +21,11 @@ class SVCCV(ClassifierMixin, BaseSearch):
     Parameters
     ----------
     Cs : int or array-like, default=None
-        The values of C to try; or how many to take from 0.1 to 100, by default 7.
-    loss, class_weight, decision_function_shape, break_ties
+        The values of C to try, or how many to take from a range that suits the data. By default
+        the search starts with 7, and adds more for as long as the best is at an end.
+    loss, class_weight, multi_class, decision_function_shape, break_ties
         As for `SVC`. "balanced" weights are computed in each fold.
+    {supervised_parameters}
     {search_parameters}
 
     Attributes
@@ -38,13 +36,16 @@ class SVCCV(ClassifierMixin, BaseSearch):
     --------
     >>> from sklearn.datasets import load_iris
     >>> from svmrs import SVCCV
-    >>> SVCCV(Cs=[0.01, 1], gammas=[0.1]).fit(*load_iris(return_X_y=True)).best_params_
+    >>> SVCCV(Cs=[0.01, 1, 1000], gammas=[0.1]).fit(*load_iris(return_X_y=True)).best_params_
     {{'C': 1, 'gamma': 0.1}}
     """
+
+    Cs: Axis = None
 
     _estimator_class: ClassVar[type[BaseSVM]] = SVC
 
     score = BaseSearch.score
+    __sklearn_tags__ = BaseSearch.__sklearn_tags__
 
     def _classifier(self) -> SVC:
         return cast("SVC", self._best())
@@ -64,7 +65,7 @@ class SVCCV(ClassifierMixin, BaseSearch):
         """
         return self._classifier().decision_function(X)
 
-    @available_if(_offers_probability)
+    @available_if(BaseSearch._offers_probability)
     def predict_proba(self, X: Features) -> Floats:
         """Estimate each class's probability. Needs ``probability=True``.
 
@@ -81,7 +82,7 @@ class SVCCV(ClassifierMixin, BaseSearch):
         probabilities: Floats = self._classifier().predict_proba(X)
         return probabilities
 
-    @available_if(_offers_probability)
+    @available_if(BaseSearch._offers_probability)
     def predict_log_proba(self, X: Features) -> Floats:
         """The logarithm of `predict_proba`.
 
@@ -99,7 +100,7 @@ class SVCCV(ClassifierMixin, BaseSearch):
         return logarithms
 
 
-@with_shared_docs
+@with_search_docs
 @with_estimator_parameters
 class SVRCV(RegressorMixin, BaseSearch):
     """`SVR` with C, epsilon and gamma chosen by cross-validation.
@@ -107,10 +108,11 @@ class SVRCV(RegressorMixin, BaseSearch):
     Parameters
     ----------
     Cs : int or array-like, default=None
-        The values of C to try; or how many to take from 0.1 to 100 times the standard deviation
-        of y, by default 7.
+        The values of C to try, or how many to take from a range that suits the data. By default
+        the search starts with 7, and adds more for as long as the best is at an end.
     epsilons : int or array-like, default=None
-        Likewise for epsilon, from 0.01 to 0.32 times that deviation, by default 3.
+        Likewise for epsilon, starting with 3 from 0.01 to 0.32 standard deviations of y.
+    {supervised_parameters}
     {search_parameters}
 
     Attributes
@@ -121,10 +123,11 @@ class SVRCV(RegressorMixin, BaseSearch):
     --------
     >>> from svmrs import SVRCV
     >>> X, y = [[x] for x in range(20)], [3 * x for x in range(20)]
-    >>> SVRCV(kernel="linear", Cs=[0.001, 10], epsilons=[0.1]).fit(X, y).best_params_
-    {{'C': 10, 'epsilon': 0.1}}
+    >>> SVRCV(kernel="linear").fit(X, y).predict([[30]]).round().tolist()
+    [90.0]
     """
 
+    Cs: Axis = None
     epsilons: Axis = None
 
     _estimator_class: ClassVar[type[BaseSVM]] = SVR

@@ -1,13 +1,12 @@
 """Cross-validation and grid search on the core's own types, free of scikit-learn and SciPy."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from itertools import product
+from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Real
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from svmrs import _core
 from svmrs._data.matrices import Samples
@@ -15,22 +14,21 @@ from svmrs._data.types import Floats
 from svmrs._names import CLASSIFIERS, FORMULATIONS, kernel_traits
 from svmrs._params import Params, with_values
 from svmrs._progress import OnProgress
+from svmrs._timing import active_timers
+from svmrs.selection._axes import Axis, DefaultRange, Edge, GridAxis, Point, explore, make_axis
 
 if TYPE_CHECKING:
     from svmrs._core import _Output
     from svmrs._core.selection import _Fold
 
-type Point = dict[str, float | str]
-#: A parameter's values, or how many to spread over its default range.
-type Axis = int | ArrayLike | None
-
-# Each default axis: its number of values, and the powers of ten that it spans in the data's units.
-_DEFAULT_AXES = {
-    "C": (7, -1, 2),
-    "gamma": (5, -1, 1),
-    "epsilon": (3, -2, -0.5),
-    "nu": (5, -1.3, -0.1),
+_DEFAULT_RANGES = {
+    "C": DefaultRange(7, -1, 2),
+    "gamma": DefaultRange(5, -1, 1),
+    "epsilon": DefaultRange(3, -2, -0.5),
+    "nu": DefaultRange(5, -1.3, -0.1),
 }
+# The false-alarm rate rises steeply with gamma, from lower values than a classifier's best.
+_NOVELTY_GAMMAS = DefaultRange(9, -1.5, 0.5)
 
 
 class Data(NamedTuple):
@@ -58,11 +56,9 @@ class GridScores:
     #: "accuracy", as a fraction, or "mean squared error".
     metric: str
     unconverged: int
-
-    @property
-    def best_index(self) -> int:
-        """The best point; of equals the first, which has the least C."""
-        return int(self.scores.argmax() if self.metric == "accuracy" else self.scores.argmin())
+    best_index: int
+    #: The parameters whose best value is at an end of those that were tried.
+    edges: list[Edge]
 
 
 def cross_val_predict(
@@ -91,59 +87,72 @@ def grid_search(
     threads: int | None = None,
     on_progress: OnProgress | None = None,
 ) -> GridScores:
-    """Score the points of `make_grid` on the folds of `cross_val_predict`."""
+    """Explore the grid of `make_grid` on the folds of `cross_val_predict`."""
     if params["formulation"] == "one_class":
         raise ValueError(
             "a one-class model has no targets to be scored against, so cannot be tuned"
         )
-    points = grid_points(make_grid(data, params, axes or {}, threads))
-    results = _predict_points(data, params, points, folds, seed, threads, on_progress)
-    is_classifier = params["formulation"] in CLASSIFIERS
-    losses = (
-        values == data.targets if is_classifier else (values - data.targets) ** 2
-        for values, _ in results
-    )
-    scores = np.array([np.average(loss, weights=data.weights) for loss in losses])
+    is_classifier, unconverged = params["formulation"] in CLASSIFIERS, 0
+
+    def score(points: list[Point]) -> Floats:
+        nonlocal unconverged
+        results = _predict_points(data, params, points, folds, seed, threads, on_progress)
+        unconverged += sum(result.unconverged for result in results)
+        gains = (
+            values == data.targets if is_classifier else -((values - data.targets) ** 2)
+            for values, _ in results
+        )
+        return np.array([[np.average(gain, weights=data.weights)] for gain in gains])
+
+    found = explore(make_grid(data, params, axes or {}, threads), score)
     metric = "accuracy" if is_classifier else "mean squared error"
-    return GridScores(points, scores, metric, sum(result.unconverged for result in results))
+    scores = np.abs(found.scores[:, 0])
+    return GridScores(found.points, scores, metric, unconverged, found.best, found.edges)
 
 
 def make_grid(
     data: Data, params: Params, axes: Mapping[str, Axis], threads: int | None = None
-) -> dict[str, list[float | str]]:
-    """The values to try for each parameter that the formulation and the kernel have.
+) -> dict[str, GridAxis]:
+    """An axis for each parameter that the kernel has, and the formulation unless it is one-class.
 
     An entry of `axes` lists a parameter's values, or says how many to spread over its default
-    range. That range follows the data: gamma's is around "scale", and in regression C's and
-    epsilon's are in units of the targets' deviation.
+    range, which is in the data's units.
     """
+    formulation, traits = params["formulation"], kernel_traits(params.get("kernel", "rbf"))
+    is_novelty, grid = formulation == "one_class", {}
+    if "gamma" in traits.parameters:
+        default = _NOVELTY_GAMMAS if is_novelty else _DEFAULT_RANGES["gamma"]
+        scale = partial(_core.selection.scale_gamma, data, params, threads)
+        grid["gamma"] = make_axis("gamma", axes.get("gamma"), default, scale)
+        gammas = grid["gamma"].values
+        params = with_values(params, {"gamma": gammas[len(gammas) // 2]})
+    for name in () if is_novelty else FORMULATIONS[formulation].parameters:
+        unit = partial(_unit, name, data, params, threads)
+        axis = make_axis(name, axes.get(name), _DEFAULT_RANGES[name], unit)
+        # The range of nu already ends near its limit.
+        grid[name] = replace(axis, ratio=None) if name == "nu" else axis
+    return dict(sorted(grid.items()))
+
+
+def _unit(name: str, data: Data, params: Params, threads: int | None) -> float:
     formulation = params["formulation"]
-    has_gamma = "gamma" in kernel_traits(params.get("kernel", "rbf")).parameters
-    grid = {}
-    for name in sorted((*FORMULATIONS[formulation].parameters, *["gamma"] * has_gamma)):
-        count, low, high = _DEFAULT_AXES[name]
-        wanted = count if axes.get(name) is None else axes[name]
-        if isinstance(wanted, int | np.integer):
-            powers = np.linspace(low, high, max(wanted, 0)) if wanted != 1 else (low + high) / 2
-            wanted = _unit(name, data, formulation, threads) * 10.0 ** np.atleast_1d(powers)
-        values = np.atleast_1d(np.asarray(wanted, dtype=object))
-        if values.ndim != 1 or not len(values):
-            raise ValueError(f"the grid for {name} needs a positive count or a list of values")
-        grid[name] = values.tolist()
-    return grid
-
-
-def _unit(name: str, data: Data, formulation: str, threads: int | None) -> float:
-    if name == "gamma":
-        return _core.selection.scale_gamma(data, threads)
     if name == "nu":
         return _largest_nu(data) if formulation == "nu_svc" else 1.0
+    unit = 1.0 if formulation in CLASSIFIERS else _deviation(data)
+    if name == "epsilon" or kernel_traits(params.get("kernel", "rbf")).is_gaussian:
+        return unit
+    # To multiply K by a factor is to multiply C by it.
+    variance = _core.selection.kernel_variance(data, params, threads)
+    return unit / variance if 1e-200 < variance < 1e200 else unit
+
+
+def _deviation(data: Data) -> float:
     # The core reports what is wrong with targets or weights that have no deviation.
-    if formulation in CLASSIFIERS or (data.weights is not None and not data.weights.any()):
+    if data.weights is not None and not data.weights.any():
         return 1.0
-    centred = data.targets - np.average(data.targets, weights=data.weights)
-    deviation = float(np.sqrt(np.average(centred**2, weights=data.weights)))
-    return deviation if 0 < deviation < np.inf and np.ptp(data.targets) else 1.0
+    centred = data.targets - np.average(data.targets, axis=0, weights=data.weights)
+    deviation = float(np.sqrt(np.average(centred**2, axis=0, weights=data.weights).mean()))
+    return deviation if 0 < deviation < np.inf and np.ptp(data.targets, axis=0).any() else 1.0
 
 
 def _largest_nu(data: Data) -> float:
@@ -153,11 +162,6 @@ def _largest_nu(data: Data) -> float:
     counts = np.unique(data.targets, return_counts=True)[1]
     least = (totals * np.maximum(counts - 1, 1) / counts)[totals > 0]
     return float(2 * least.min() / (least.min() + totals.max())) if len(least) else 1.0
-
-
-def grid_points(grid: Mapping[str, Sequence[float | str]]) -> list[Point]:
-    """Every combination, with the last parameter changing fastest, as in scikit-learn."""
-    return [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
 
 
 def evaluate_points(
@@ -179,7 +183,9 @@ def evaluate_points(
 
     order = sorted(range(len(points)), key=place)
     candidates = [with_values(params, points[index]) for index in order]
-    results = _core.selection.cross_validate(data, candidates, folds, output, threads, on_progress)
+    results = _core.selection.cross_validate(
+        data, candidates, folds, output, threads, on_progress, active_timers.get()
+    )
     return [HeldOut(*results[position]) for position in np.argsort(order)]
 
 

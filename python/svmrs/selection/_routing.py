@@ -49,5 +49,5 @@ def _offer_weights(scorer: Callable[..., float], weights: ArrayLike) -> Metadata
     asks = getattr(scorer, "_accept_sample_weight", None)
     if asks() if asks else "sample_weight" in signature(scorer).parameters:
         return {"sample_weight": weights}
-    warnings.warn(f"{scorer} takes no sample_weight, so the scores are unweighted", stacklevel=4)
+    warnings.warn(f"{scorer} takes no sample_weight, so the scores are unweighted", stacklevel=5)
     return {}

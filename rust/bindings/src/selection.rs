@@ -4,16 +4,17 @@ use pyo3::prelude::*;
 
 #[pymodule]
 pub mod selection {
-    use numpy::{PyArray1, PyReadonlyArray1};
+    use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArrayDyn, PyUntypedArrayMethods};
     use pyo3::exceptions::PyValueError;
     use pyo3::prelude::*;
     use pyo3::types::PyDict;
     use svmrs::selection::{Fold, HeldOut};
-    use svmrs::{Dataset, Output};
+    use svmrs::{Dataset, Execution, Output, Params};
 
     use crate::call::run_detached;
-    use crate::params::{Entries, by_name};
+    use crate::params::{Entries, by_name, outputs_for};
     use crate::samples::PySamples;
+    use crate::timers::Timers;
 
     const OUTPUTS: [(&str, Output); 3] = [
         ("prediction", Output::Prediction),
@@ -27,9 +28,19 @@ pub mod selection {
 
     /// Samples, targets, sample weights and class weights.
     #[derive(FromPyObject)]
-    struct PyDataset<'py>(PySamples<'py>, Floats<'py>, Option<Floats<'py>>, Option<Vec<f64>>);
+    struct PyDataset<'py>(
+        PySamples<'py>,
+        PyReadonlyArrayDyn<'py, f64>,
+        Option<Floats<'py>>,
+        Option<Vec<f64>>,
+    );
 
     impl PyDataset<'_> {
+        fn params(&self, given: &Bound<'_, PyDict>) -> PyResult<Params> {
+            let params = Entries(given).params()?;
+            Ok(Params { outputs: outputs_for(&params, self.1.shape()), ..params })
+        }
+
         fn lend<R>(&self, work: impl FnOnce(&Dataset<'_>) -> PyResult<R>) -> PyResult<R> {
             let Self(samples, targets, weights, class_weights) = self;
             let (targets, class_weights) = (targets.as_slice()?, class_weights.as_deref());
@@ -60,18 +71,20 @@ pub mod selection {
 
     /// For each candidate: its output on the test sets in turn, and its unconverged problems.
     #[pyfunction]
+    #[pyo3(signature = (data, candidates, folds, output, threads, on_progress, timers=None))]
     fn cross_validate<'py>(
-        py: Python<'py>,
-        data: PyDataset<'_>,
+        data: PyDataset<'py>,
         candidates: Vec<Bound<'_, PyDict>>,
         folds: Vec<(Indices<'_>, Option<Indices<'_>>, Option<Vec<f64>>)>,
         output: &str,
         threads: Option<usize>,
         on_progress: Option<Py<PyAny>>,
+        timers: Option<&Timers>,
     ) -> PyResult<Vec<Results<'py>>> {
-        let output = read_output(output)?;
+        let (py, output) = (data.1.py(), read_output(output)?);
+        let timers = timers.map(|timers| &timers.0);
         let candidates: Vec<_> =
-            candidates.iter().map(|params| Entries(params).params()).collect::<PyResult<_>>()?;
+            candidates.iter().map(|params| data.params(params)).collect::<PyResult<_>>()?;
         let owned = |indices: Indices<'_>| indices.as_array().to_vec();
         let folds: Vec<Fold> = folds
             .into_iter()
@@ -83,6 +96,7 @@ pub mod selection {
             .collect();
         let held_out = data.lend(|data| {
             run_detached(py, threads, on_progress.as_ref(), |execution| {
+                let execution = Execution { timers, ..execution };
                 svmrs::selection::cross_validate(&candidates, data, &folds, output, execution)
             })
         })?;
@@ -99,7 +113,7 @@ pub mod selection {
         threads: Option<usize>,
         on_progress: Option<Py<PyAny>>,
     ) -> PyResult<Results<'py>> {
-        let (py, params) = (params.py(), Entries(params).params()?);
+        let (py, params) = (params.py(), data.params(params)?);
         let output = read_output(output)?;
         let held_out = data.lend(|data| {
             run_detached(py, threads, on_progress.as_ref(), |execution| {
@@ -109,13 +123,55 @@ pub mod selection {
         Ok(results(py, held_out))
     }
 
+    /// Another output, from held-out decision values.
+    #[pyfunction]
+    fn decode<'py>(
+        data: PyDataset<'_>,
+        params: &Bound<'py, PyDict>,
+        decisions: Floats<'_>,
+        output: &str,
+    ) -> PyResult<Bound<'py, PyArray1<f64>>> {
+        let (py, params) = (params.py(), data.params(params)?);
+        let (decisions, output) = (decisions.as_slice()?, read_output(output)?);
+        let values = data.lend(|data| {
+            run_detached(py, None, None, |_| {
+                svmrs::selection::decode(&params, data, decisions, output)
+            })
+        })?;
+        Ok(PyArray1::from_vec(py, values))
+    }
+
+    type Measure = fn(&Params, &Dataset<'_>, Execution<'_>) -> svmrs::Result<f64>;
+
+    fn measure(
+        data: &PyDataset<'_>,
+        params: &Bound<'_, PyDict>,
+        threads: Option<usize>,
+        work: Measure,
+    ) -> PyResult<f64> {
+        let (py, params) = (params.py(), data.params(params)?);
+        data.lend(|data| {
+            run_detached(py, threads, None, |execution| work(&params, data, execution))
+        })
+    }
+
     /// The value that `gamma="scale"` stands for.
     #[pyfunction]
-    fn scale_gamma(py: Python<'_>, data: PyDataset<'_>, threads: Option<usize>) -> PyResult<f64> {
-        data.lend(|data| {
-            run_detached(py, threads, None, |execution| {
-                svmrs::selection::scale_gamma(data, execution)
-            })
-        })
+    fn scale_gamma(
+        data: PyDataset<'_>,
+        params: &Bound<'_, PyDict>,
+        threads: Option<usize>,
+    ) -> PyResult<f64> {
+        measure(&data, params, threads, svmrs::selection::scale_gamma)
+    }
+
+    /// The samples' variance in feature space.
+    #[pyfunction]
+    fn kernel_variance(
+        data: PyDataset<'_>,
+        params: &Bound<'_, PyDict>,
+        threads: Option<usize>,
+    ) -> PyResult<f64> {
+        measure(&data, params, threads, svmrs::selection::kernel_variance)
     }
 }

@@ -19,7 +19,7 @@ pub mod theory {
 
 /// Examines a model on a data set. `params` is `None` if they are unknown.
 #[pyfunction]
-#[pyo3(signature = (model, params, samples, among, targets, *, weights, class_weights, delta, radius, threads))]
+#[pyo3(signature = (model, params, samples, among, targets, *, weights, class_weights, delta, radius, known_radius=None, threads))]
 #[expect(clippy::too_many_arguments, reason = "they are keywords in Python")]
 fn examine<'py>(
     model: &Bound<'py, Model>,
@@ -31,24 +31,26 @@ fn examine<'py>(
     class_weights: Option<Vec<f64>>,
     delta: f64,
     radius: bool,
+    known_radius: Option<f64>,
     threads: Option<usize>,
 ) -> PyResult<Bound<'py, PyDict>> {
     let (py, fit) = (model.py(), &model.get().0);
     let params = params.map(|params| Entries(params).params()).transpose()?;
     let weights = weights.as_ref().map(PyReadonlyArray1::as_slice).transpose()?;
     let (targets, class_weights) = (targets.as_slice()?, class_weights.as_deref());
-    let Diagnosis { functions, is_indefinite, scales } = samples.lend(|samples| {
+    let Diagnosis { functions, predictions, is_indefinite, scales } = samples.lend(|samples| {
         among.lend(|among| {
             run_detached(py, threads, None, |execution| {
                 let data = Dataset { samples, targets, weights, class_weights };
                 let full = Examination::new(fit, params.as_ref(), data);
-                Examination { among, delta, radius, ..full }.run(execution)
+                Examination { among, delta, radius, known_radius, ..full }.run(execution)
             })
         })
     })?;
     let functions = functions.into_iter().map(|findings| describe(py, findings));
     let dict = PyDict::new(py);
     dict.set_item("functions", functions.collect::<PyResult<Vec<_>>>()?)?;
+    dict.set_item("predictions", PyArray1::from_vec(py, predictions))?;
     dict.set_item("is_indefinite", is_indefinite)?;
     dict.set_item("scales", scales.map(|scales| (scales.widest, scales.ratio)))?;
     Ok(dict)

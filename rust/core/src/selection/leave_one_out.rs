@@ -1,26 +1,28 @@
 //! Exact leave-one-out, which re-solves only what the full solution leaves open.
 
-use super::refit::{Refitter, for_refits};
+use super::folds::FoldWeights;
+use super::predict::Reader;
+use super::refit::{Refitter, constant_value, for_refits, tolerance};
 use super::search::Search;
 use super::seed::seed;
 use super::{Fold, HeldOut};
 use crate::data::{Index, Member, Row, SampleId};
 use crate::error::{Error, Result, require};
 use crate::kernel::{DataShape, Gram};
-use crate::matrix::KernelStore;
-use crate::model::{Output, Scope};
+use crate::model::{Decoder, Output, Scope};
 use crate::runtime::{Execution, Progress};
 use crate::solver::{Solver, Stop};
 use crate::train::{
-    Backend, Dataset, DecisionFunction, Formulation, Gamma, LocalBackend, Params, Start,
-    Subproblem, TrainingSet, map_jobs, warm_start,
+    Backend, Dataset, DecisionFunction, Formulation, Gamma, Params, Start, Subproblem, TrainingSet,
+    map_jobs, warm_start,
 };
 
-/// Each sample's prediction by the model that is trained on all the others.
+/// Each sample's `output` from the model that is trained on all the others.
 ///
 /// The kernel is fixed: [`Gamma::Scale`] is resolved once, on all the samples. Where the class
-/// weights depend on who is left out, `class_weights` has them for each sample's fold.
-/// Those, or any `output` but [`Output::Prediction`], rule out the shortcuts.
+/// weights depend on who is left out, `class_weights` has them for each sample's fold, and every
+/// sample is solved again. Otherwise only the support vectors are; or for [`Output::Prediction`],
+/// only those whose label is in doubt.
 pub fn leave_one_out(
     params: &Params,
     data: &Dataset<'_>,
@@ -29,17 +31,18 @@ pub fn leave_one_out(
     execution: Execution<'_>,
 ) -> Result<HeldOut> {
     params.validate()?;
-    let set = TrainingSet::unweighted(data, params.formulation, crate::Outputs::One)?;
-    let count = set.ids.len();
-    let [own_weights, weights] = Fold::default().weights(data, &set)?;
-    if weights.iter().filter(|&&weight| weight > 0.0).count() < 2 {
+    let set = TrainingSet::unweighted(data, params.formulation, params.outputs)?;
+    let (count, reader, everyone) =
+        (set.ids.len(), Reader::new(&set.decoder, output)?, Fold::default());
+    let weights = everyone.weights(data, &set)?;
+    if weights.weighted.iter().filter(|&&weight| weight > 0.0).count() < 2 {
         let flaw = "leave-one-out needs at least 2 samples of positive weight";
         return Err(Error::InvalidData(flaw.into()));
     }
     execution.run(set.fit_cycles(data.samples) * count as f64, |context| {
         let context = for_refits(context);
-        let (kernel, _) = params.resolve_kernel(data.samples, &own_weights, context)?;
-        if class_weights.is_some() || output != Output::Prediction {
+        let (kernel, _) = params.resolve_kernel(data.samples, &weights.own, context)?;
+        if class_weights.is_some() {
             let folds = single_folds(class_weights, data, &set)?;
             let fixed = [Params { gamma: Gamma::Value(kernel.gamma), ..params.clone() }];
             let search = Search { data, set: &set, output, context };
@@ -47,22 +50,31 @@ pub fn leave_one_out(
         }
         let gram =
             Gram::new((kernel, params.formulation.origin()), data.samples, &set.ids.raw, context)?;
-        let by_pair = KernelStore::open(&gram, params.cache_size, context, |store| {
-            let job = Job {
-                params,
-                set: &set,
-                weights: &weights,
-                refitter: Refitter { backend: LocalBackend(store), context },
-            };
-            context.map(&Vec::from_iter(set.decoder.scopes()), || (), |(), scope| job.solve(*scope))
+        let needs_values =
+            output != Output::Prediction || matches!(set.decoder, Decoder::OneVsRest { .. });
+        let by_function = Refitter::open(&gram, (&set, params), count, context, |refitter| {
+            let job = Job { params, set: &set, weights: &weights, needs_values, refitter };
+            refitter.map_scopes(&set, |scope| job.solve(scope))
         })?;
-        let predict = |sample: usize| {
-            let values: Vec<f64> = by_pair.iter().map(|pair| pair.values[sample]).collect();
-            set.decoder.decode(&values)
-        };
-        let unconverged = by_pair.iter().map(|pair| pair.unconverged).sum();
-        Ok(HeldOut { values: (0..count).map(predict).collect(), unconverged })
+        Ok(HeldOut {
+            values: reader.read(count, |function, sample| by_function[function].values[sample])?,
+            unconverged: by_function.iter().map(|function| function.unconverged).sum(),
+        })
     })
+}
+
+/// Another `output` from held-out [`Output::Decisions`], with no need to solve again.
+pub fn decode(
+    params: &Params,
+    data: &Dataset<'_>,
+    decisions: &[f64],
+    output: Output,
+) -> Result<Vec<f64>> {
+    let set = TrainingSet::unweighted(data, params.formulation, params.outputs)?;
+    let reader = Reader::new(&set.decoder, output)?;
+    let (functions, len) = (reader.functions, decisions.len());
+    require(len.is_multiple_of(functions), "decisions", "a value for each function", len)?;
+    reader.read(len / functions, |function, sample| decisions[sample * functions + function])
 }
 
 fn single_folds(
@@ -83,20 +95,21 @@ fn single_folds(
 struct Job<'a, 's> {
     params: &'a Params,
     set: &'a TrainingSet,
-    weights: &'a [f64],
+    weights: &'a FoldWeights<'a>,
+    /// Whether the signs of the decision values are not enough.
+    needs_values: bool,
     refitter: Refitter<'s, 'a>,
 }
 
 impl Job<'_, '_> {
-    /// Every sample's held-out value of one decision function; in classification, only its sign.
+    /// Every sample's held-out value of one decision function, or if that is enough, only its sign.
     fn solve(&self, scope: Scope) -> Result<HeldOut> {
         let (Refitter { backend, context }, formulation) =
             (&self.refitter, self.params.formulation);
-        let (mut whole, all) =
-            (self.set.subproblem(scope), Vec::from_iter(Row::all(self.set.ids.len())));
-        whole.weights = whole.rows.iter().map(|row| self.weights[row.get()]).collect();
-        if let Some(sign) = formulation.constant_solution(&whole) {
-            return Ok(HeldOut { values: vec![sign; all.len()], unconverged: 0 });
+        let whole = self.weights.applied(scope, &self.set.subproblem(scope));
+        let all = Vec::from_iter(Row::all(self.set.ids.len()));
+        if let Some(value) = constant_value(formulation, &whole, self.set) {
+            return Ok(HeldOut { values: vec![value; all.len()], unconverged: 0 });
         }
         let (mut solver, settings) = (backend.solver(&whole.rows.raw), self.params.settings());
         let start = settings.deadline.map(|_| Start::default());
@@ -108,7 +121,10 @@ impl Job<'_, '_> {
             *context,
         )?;
         let mut values = self.refitter.evaluate((&whole, &full), &all)?;
-        let shortcuts = Shortcuts::new(formulation, backend.plan().shape, &whole, &full);
+        let mut shortcuts = Shortcuts::new(formulation, backend.plan().shape, &whole, &full);
+        if self.needs_values {
+            shortcuts = Shortcuts { skips_idle: shortcuts.skips_idle, ..Shortcuts::default() };
+        }
         let needs_solving = |&member: &Member| {
             let margin = whole.targets[member] * values[whole.rows[member].get()];
             whole.weights[member] > 0.0
@@ -142,20 +158,15 @@ impl Job<'_, '_> {
     ) -> Result<(f64, Stop)> {
         let (formulation, settings, rest) =
             (self.params.formulation, self.params.settings(), whole.without(&[member]));
-        if let Some(sign) = formulation.constant_solution(&rest) {
-            return Ok((sign, Stop::Converged));
+        if let Some(value) = constant_value(formulation, &rest, self.set) {
+            return Ok((value, Stop::Converged));
         }
         let known = seed((formulation, &rest), full, self.refitter.context);
-        let function = self.refitter.refit(
-            (formulation, &rest),
-            solver,
-            known.as_ref().map(Start::at),
-            settings,
-        )?;
-        Ok((
-            self.refitter.decisions((&rest, &function), &[member], settings)?[0],
-            function.report.stop,
-        ))
+        let function =
+            self.refitter.refit((formulation, &rest), solver, known.as_ref(), settings)?;
+        let tolerance = tolerance(formulation, &rest, settings);
+        let values = self.refitter.decisions((&rest, &function), &[member], tolerance)?;
+        Ok((values[0], function.report.stop))
     }
 }
 
@@ -171,7 +182,7 @@ struct Shortcuts {
     keeps_errors: bool,
     /// Leaving out a coefficient `a` costs its sample at most `a D^2` of margin, where D is the
     /// data's diameter in feature space, so long as the free vectors can take up more than `a`
-    /// and so hold the offset. This is how much they can, with D^2 = 2 for the RBF kernel.
+    /// and so hold the offset. This is how much they can, with D^2 = 2 for a kernel exp(-gamma distance).
     reserve: f64,
 }
 

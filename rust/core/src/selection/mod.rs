@@ -23,12 +23,14 @@ mod folds;
 mod leave_one_out;
 mod predict;
 mod refit;
+mod scales;
 mod search;
 mod seed;
 
 pub use folds::Fold;
-pub use leave_one_out::leave_one_out;
-pub use search::{cross_validate, scale_gamma};
+pub use leave_one_out::{decode, leave_one_out};
+pub use scales::{kernel_variance, scale_gamma};
+pub use search::cross_validate;
 
 pub use crate::train::deal_folds;
 

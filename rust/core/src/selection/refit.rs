@@ -2,9 +2,28 @@
 
 use crate::data::{Member, Row};
 use crate::error::Result;
+use crate::kernel::Gram;
+use crate::matrix::KernelStore;
+use crate::model::{Decoder, Scope};
+use crate::plan::Plan;
 use crate::runtime::{Context, Precision, Strategy};
-use crate::solver::{Settings, Solver, Stop};
-use crate::train::{DecisionFunction, Formulation, LocalBackend, Start, Subproblem, warm_start};
+use crate::solver::{DualState, Settings, Solver, Stop, ToleranceScale};
+use crate::train::{
+    Backend, DecisionFunction, Formulation, LocalBackend, Params, Start, Subproblem, TrainingSet,
+    warm_start,
+};
+
+/// So many solves of each subproblem would compute most of K several times over (`digits-search`).
+const FULL_SOLVES: usize = 5;
+/// With short rows, to read K is quicker than to compute it only while a subproblem's part stays in
+/// the processor's cache (`magic-search`).
+const FULL_SHORT_ROWS: usize = 3000;
+
+/// Whether so many solves of each of the set's subproblems should share all of K.
+pub(super) fn holds_full(plan: &Plan, set: &TrainingSet, solves: usize) -> bool {
+    let is_small = || set.decoder.scopes().all(|scope| set.scope_len(scope) <= FULL_SHORT_ROWS);
+    solves >= FULL_SOLVES && !plan.sums_through_w() && (plan.caches_rows() || is_small())
+}
 
 /// What the solves on one kernel matrix share.
 #[derive(Clone, Copy)]
@@ -14,22 +33,70 @@ pub(super) struct Refitter<'a, 'c> {
 }
 
 impl Refitter<'_, '_> {
+    /// Runs `work`, which is to solve each of the set's subproblems about so many times.
+    pub fn open<R>(
+        gram: &Gram<'_>,
+        (set, params): (&TrainingSet, &Params),
+        solves: usize,
+        mut context: Context<'_>,
+        work: impl FnOnce(Refitter<'_, '_>) -> Result<R>,
+    ) -> Result<R> {
+        let mut outputs = set.decoder.outputs();
+        let pays = holds_full(&Plan::choose(gram.shape, context.choices), set, solves);
+        if pays && context.choose(Strategy::SharedOutputs, true) {
+            // Many solves on the same rows are to the plan what many outputs are. Each begins near
+            // its optimum, and so needs a smaller working set than the whole subproblem.
+            outputs *= solves;
+            context.choices.overrides = (context.choices.overrides)
+                .with(Strategy::SharedOutputs, true)
+                .with(Strategy::SharedFloat32, true)
+                .with(Strategy::SingleHeldSet, false);
+        }
+        KernelStore::open_shared(gram, params.cache_size, outputs, context, |store| {
+            let backend = LocalBackend(store);
+            if params.max_time.is_none() {
+                backend.prepare(set, context)?;
+            }
+            if store.is_full() {
+                // A pair's solver computes the block between its classes, so one is enough unless
+                // threads would be idle.
+                let is_busy = set.decoder.scopes().count() >= context.threads();
+                let choices = &mut context.choices;
+                choices.overrides = choices.overrides.with(Strategy::SharedSolver, is_busy);
+            }
+            work(Refitter { backend, context })
+        })
+    }
+
+    /// Maps the set's scopes: in parallel, unless each needs the cache to itself.
+    pub fn map_scopes<R: Send>(
+        &self,
+        set: &TrainingSet,
+        solve: impl Fn(Scope) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
+        let takes_turns = set.decoder.has_outputs() && self.backend.takes_turns();
+        let context = if takes_turns { self.context.for_work(0.0) } else { self.context };
+        context.map(&Vec::from_iter(set.decoder.scopes()), || (), |(), &scope| solve(scope))
+    }
+
     /// Solves `subproblem` to the tolerance. It checks the gap in float64 only where that matters.
     pub fn refit(
         &self,
         (formulation, subproblem): (Formulation, &Subproblem),
         solver: &mut dyn Solver,
-        start: Option<Start<'_>>,
+        known: Option<&DualState>,
         settings: Settings,
     ) -> Result<DecisionFunction> {
-        if let Formulation::NuSvc { .. } = formulation {
+        use Formulation::{NuSvc, SquaredSvc, Svc, Svr};
+        if let NuSvc { .. } = formulation {
             formulation.check_feasible(&subproblem.class_weights())?;
         }
-        // At a fixed C a classifier's scale is 1, so float32's error compares with the tolerance.
-        let verify =
-            !matches!(formulation, Formulation::Svc { .. } | Formulation::SquaredSvc { .. });
+        // At a fixed C the scale is known beforehand, so float32's error compares with the tolerance.
+        let tolerance = tolerance(formulation, subproblem, settings);
+        let verify = !matches!(formulation, Svc { .. } | SquaredSvc { .. } | Svr { .. })
+            || known.is_some_and(|known| known.error_estimate() >= tolerance);
         // A guess is a poor model until it is corrected, which a time limit may not allow.
-        let start = start.or(settings.deadline.map(|_| Start::default()));
+        let start = known.map(Start::at).or(settings.deadline.map(|_| Start::default()));
         let function = warm_start::fit(
             (&self.backend, solver),
             (formulation, subproblem),
@@ -37,7 +104,7 @@ impl Refitter<'_, '_> {
             Settings { verify, ..settings },
             self.context,
         )?;
-        if verify || function.report.stop != Stop::Converged || is_accurate(&function, settings) {
+        if verify || function.report.stop != Stop::Converged || is_accurate(&function, tolerance) {
             return Ok(function);
         }
         let settings = Settings { max_iter: settings.max_iter - function.report.steps, ..settings };
@@ -49,9 +116,9 @@ impl Refitter<'_, '_> {
         &self,
         (subproblem, function): (&Subproblem, &DecisionFunction),
         members: &[Member],
-        settings: Settings,
+        tolerance: f64,
     ) -> Result<Vec<f64>> {
-        if is_accurate(function, settings) {
+        if is_accurate(function, tolerance) {
             return Ok(members.iter().map(|&member| function.value(member)).collect());
         }
         self.evaluate(
@@ -86,7 +153,32 @@ pub(super) fn for_refits(mut context: Context<'_>) -> Context<'_> {
     context
 }
 
+/// The error that a decision value may have. Targets with a narrow range call for less.
+pub(super) fn tolerance(
+    formulation: Formulation,
+    subproblem: &Subproblem,
+    settings: Settings,
+) -> f64 {
+    let is_regression = matches!(formulation, Formulation::Svr { .. } | Formulation::NuSvr { .. });
+    match is_regression.then(|| subproblem.target_range()) {
+        Some(ToleranceScale::Fixed(range)) => settings.tol * range.min(1.0),
+        _ => settings.tol,
+    }
+}
+
 /// Whether the solver's own Kb is good to within the tolerance.
-fn is_accurate(function: &DecisionFunction, settings: Settings) -> bool {
-    function.report.stop != Stop::MaxTime && function.state.error_estimate() < settings.tol
+fn is_accurate(function: &DecisionFunction, tolerance: f64) -> bool {
+    function.report.stop != Stop::MaxTime && function.state.error_estimate() < tolerance
+}
+
+/// The decision value of a subproblem that has been left with one class.
+pub(super) fn constant_value(
+    formulation: Formulation,
+    subproblem: &Subproblem,
+    set: &TrainingSet,
+) -> Option<f64> {
+    let sign = formulation.constant_solution(subproblem)?;
+    // A separate fit would not know the class, so it must lose to every other.
+    let is_absent = sign < 0.0 && matches!(set.decoder, Decoder::OneVsRest { .. });
+    Some(if is_absent { f64::MIN } else { sign })
 }

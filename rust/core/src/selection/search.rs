@@ -1,24 +1,28 @@
 //! Cross-validation of many parameter sets, each solve starting from an earlier one.
 
-use super::predict::apply;
-use super::refit::{Refitter, for_refits};
+use std::sync::Arc;
+
+use super::folds::FoldWeights;
+use super::predict::{Reader, Solved};
+use super::refit::{Refitter, constant_value, for_refits, holds_full, tolerance};
 use super::seed::CPath;
 use super::{Fold, HeldOut};
-use crate::data::{Index, Member};
-use crate::error::Result;
+use crate::data::{Index, Member, Row};
+use crate::error::{Result, require};
 use crate::kernel::{Gram, Kernel, Origin};
-use crate::matrix::KernelStore;
 use crate::model::{Output, Scope};
 use crate::plan::Plan;
-use crate::runtime::{Context, Execution, Progress, memory};
+use crate::runtime::{Context, Execution, Precision, Progress, memory};
 use crate::solver::{DualState, Solver, Stop};
 use crate::train::{
-    Backend, Dataset, DecisionFunction, FeatureSpace, Fitted, Formulation, Gamma, LocalBackend,
-    Params, Start, Subproblem, TrainingSet, assemble, map_jobs,
+    Backend, Dataset, DecisionFunction, Formulation, Gamma, Params, Subproblem, TrainingSet,
+    map_jobs,
 };
 
 /// Folds whose weights and solutions are held at once.
 const FOLDS_AT_ONCE: usize = 32;
+/// The bytes that a cache can use for each kernel value: in float32, and then in float64.
+const CACHED_BYTES: f64 = 12.0;
 
 /// Each candidate's `output` on every fold, as if from a separate fit on its training set.
 ///
@@ -38,11 +42,14 @@ pub fn cross_validate(
     let reads_targets =
         |params: &&Params| !matches!(params.formulation, Formulation::OneClass { .. });
     let first = candidates.iter().find(reads_targets).unwrap_or(first);
-    let set = TrainingSet::unweighted(data, first.formulation, crate::Outputs::One)?;
+    let set = TrainingSet::unweighted(data, first.formulation, first.outputs)?;
     for candidate in candidates {
         candidate.validate()?;
         let is_alike = candidate.formulation.is_classifier() == first.formulation.is_classifier();
-        crate::error::require(is_alike, "candidates", "all classifiers, or none", candidate)?;
+        require(is_alike, "candidates", "all classifiers, or none", candidate)?;
+        let is_alike = candidate.outputs == first.outputs
+            && (reads_targets(&candidate) || set.decoder.width() == 1);
+        require(is_alike, "candidates", "alike in their outputs", candidate)?;
     }
     folds.iter().try_for_each(|fold| fold.validate(data, &set))?;
     let cycles = set.fit_cycles(data.samples) * (candidates.len() * folds.len()) as f64;
@@ -50,20 +57,6 @@ pub fn cross_validate(
         let search = Search { data, set: &set, output, context: for_refits(context) };
         search.run(candidates, folds)
     })
-}
-
-/// The value of [`Gamma::Scale`] on the weighted samples: the natural centre of a grid of gammas.
-pub fn scale_gamma(data: &Dataset<'_>, execution: Execution<'_>) -> Result<f64> {
-    let set = TrainingSet::new(data, Formulation::OneClass { nu: 1.0 })?;
-    let cycles = data.samples.features()?.stored() as f64;
-    let resolve = |context: Context<'_>| {
-        Params::default().resolve_kernel(
-            data.samples,
-            &set.weights_by_sample(data.samples.count()),
-            context,
-        )
-    };
-    Ok(execution.run(cycles, resolve)?.0.gamma)
 }
 
 pub(super) struct Search<'a> {
@@ -76,125 +69,150 @@ pub(super) struct Search<'a> {
 
 /// A fold, with each sample's weight in it.
 struct Weighted<'a> {
-    test: &'a [u32],
-    weights: Vec<f64>,
+    test: Vec<Row>,
+    weights: FoldWeights<'a>,
 }
 
-/// What is kept of one solve: the test samples' decision values, if it alone decides them.
-struct Solved {
-    fitted: Fitted,
-    decisions: Vec<f64>,
-}
+/// One decision function's solves on one fold, by candidate, and whether each reached its optimum.
+type Solves = (Vec<Arc<Solved>>, Vec<bool>);
 
 impl Search<'_> {
     pub fn run(&self, candidates: &[Params], folds: &[Fold]) -> Result<Vec<HeldOut>> {
+        Reader::new(&self.set.decoder, self.output)?;
         let problems = candidates.len() * folds.len() * self.set.decoder.scopes().count();
         self.context.report(|progress| progress.problems = problems);
-        let share_kernel =
-            |a: &Params, b: &Params| *a == Params { formulation: a.formulation, ..b.clone() };
-        let Some(first) = candidates.first() else { return Ok(Vec::new()) };
+        let is_novelty = |it: &Params| matches!(it.formulation, Formulation::OneClass { .. });
+        let share_kernel = |a: &Params, b: &Params| {
+            *a == Params { formulation: a.formulation, ..b.clone() }
+                && is_novelty(a) == is_novelty(b)
+        };
         // Last first: grids end with their largest gamma, which takes longest.
         let mut paths: Vec<&[Params]> = candidates.chunk_by(share_kernel).collect();
         paths.reverse();
-        // Paths that need the cache take turns with it. The others run side by side.
-        let take_turns =
-            paths.len() == 1 || candidates.iter().any(|other| other.kernel != first.kernel) || {
-                let (kernel, samples) =
-                    (Kernel { gamma: 0.0, ..first.kernel_for(1, 1.0) }, self.data.samples);
-                let gram =
-                    Gram::new((kernel, Origin::Fixed), samples, &self.set.ids.raw, self.context)?;
-                Plan::choose(gram.shape, self.context.choices).may_cache_rows()
-            };
-        let context = if take_turns { self.context.for_work(0.0) } else { self.context };
+        let at_once = self.paths_at_once(&paths, folds.len())?;
+        let context = if at_once == 1 { self.context.for_work(0.0) } else { self.context };
         let follow = |(): &mut (), path: &&[Params]| {
             let mut held_out = vec![HeldOut::default(); path.len()];
             // A gamma that follows the data gives each fold a kernel of its own.
             let varies = path[0].gamma == Gamma::Scale && path[0].kernel_for(1, 1.0).gamma != 0.0;
             for folds in folds.chunks(if varies { 1 } else { FOLDS_AT_ONCE }) {
-                self.walk(path, folds, &mut held_out)?;
+                self.walk(path, folds, path[0].cache_size / at_once as f64, &mut held_out)?;
             }
             Ok(held_out)
         };
         Ok(context.map(&paths, || (), follow)?.into_iter().rev().flatten().collect())
     }
 
-    /// Whether the output follows from the solver's own decision values, with no model.
-    fn is_direct(&self) -> bool {
-        self.set.classes.len() <= 2 && matches!(self.output, Output::Prediction | Output::Decisions)
+    /// Paths run side by side, unless each could use more than its share of the cache.
+    fn paths_at_once(&self, paths: &[&[Params]], folds: usize) -> Result<usize> {
+        let Self { data, set, context, .. } = *self;
+        let most = paths.len().min(context.threads());
+        let Some([first, ..]) = paths.first().filter(|_| most > 1) else { return Ok(1) };
+        let megabytes = CACHED_BYTES * (set.ids.len() as f64).powi(2) / f64::from(1 << 20);
+        if most as f64 * megabytes <= first.cache_size {
+            return Ok(most);
+        }
+        if paths.iter().any(|other| other[0].kernel != first.kernel) {
+            return Ok(1);
+        }
+        let kernel = Kernel { gamma: 0.0, ..first.kernel_for(1, 1.0) };
+        let gram = Gram::new((kernel, Origin::Fixed), data.samples, &set.ids.raw, context)?;
+        let plan = Plan::choose(gram.shape, context.choices);
+        let needs_cache = plan.may_cache_rows()
+            || set.decoder.has_outputs()
+            || holds_full(&plan, set, paths[0].len() * folds);
+        Ok(if needs_cache { 1 } else { most })
     }
 
     /// Adds to `held_out` the results of candidates and folds that all have one kernel.
-    fn walk(&self, path: &[Params], folds: &[Fold], held_out: &mut [HeldOut]) -> Result<()> {
-        let Self { data, set, context, .. } = *self;
-        let [own_weights, _] = folds[0].weights(data, set)?;
-        let (kernel, features) = path[0].resolve_kernel(data.samples, &own_weights, context)?;
+    fn walk(
+        &self,
+        path: &[Params],
+        folds: &[Fold],
+        cache_size: f64,
+        held_out: &mut [HeldOut],
+    ) -> Result<()> {
+        let Self { data, set, output, context } = *self;
         let weigh = |fold| {
             context.check()?;
-            let [_, weights] = Fold::weights(fold, data, set)?;
-            Ok(Weighted { test: &fold.test, weights })
+            let weights = Fold::weights(fold, data, set)?;
+            Ok(Weighted { test: fold.test.iter().copied().map(Row).collect(), weights })
         };
         let folds = folds.iter().map(weigh).collect::<Result<Vec<_>>>()?;
-        let is_fixed = path.iter().any(|params| params.formulation.origin() == Origin::Fixed);
-        let origin = if is_fixed { Origin::Fixed } else { Origin::Free };
+        let (kernel, _) = path[0].resolve_kernel(data.samples, &folds[0].weights.own, context)?;
+        let origin = path[0].formulation.origin();
         let gram = Gram::new((kernel, origin), data.samples, &set.ids.raw, context)?;
-        let by_pair = KernelStore::open(&gram, path[0].cache_size, context, |store| {
-            let refitter = Refitter { backend: LocalBackend(store), context };
-            if path[0].max_time.is_none() {
-                refitter.backend.prepare(set, context)?;
-            }
-            let solve = |(): &mut (), scope: &_| self.solve_scope(refitter, *scope, path, &folds);
-            context.map(&Vec::from_iter(set.decoder.scopes()), || (), solve)
-        })?;
+        let params = Params { cache_size, ..path[0].clone() };
+        let by_function =
+            Refitter::open(&gram, (set, &params), path.len() * folds.len(), context, |refitter| {
+                refitter.map_scopes(set, |scope| self.solve_scope(refitter, scope, path, &folds))
+            })?;
 
-        let space = FeatureSpace { kernel, features, origin: gram.moved_origin() };
-        let cells: Vec<_> = (0..folds.len())
-            .flat_map(|fold| (0..path.len()).map(move |step| (fold, step)))
-            .collect();
-        let finish = |(): &mut (), &(fold, step): &(usize, usize)| {
-            let solves: Vec<&Solved> = by_pair.iter().map(|pair| &pair[fold][step]).collect();
-            let short = solves.iter().filter(|one| one.fitted.report.stop != Stop::Converged);
-            let values = self.finish(&path[step], space, folds[fold].test, &solves)?;
-            Ok(HeldOut { values, unconverged: short.count() })
+        let novelty = path[0].formulation.decoder(Vec::new());
+        let reader =
+            Reader::new(if origin == Origin::Fixed { &novelty } else { &set.decoder }, output)?;
+        let read = |(): &mut (), &fold: &usize| {
+            let solves = Vec::from_iter(by_function.iter().map(|folds| &folds[fold].0[..]));
+            let needs_float64 = |solved: &Arc<Solved>| {
+                matches!(**solved, Solved::Function { needs_float64: true, .. })
+            };
+            match solves.iter().copied().flatten().any(needs_float64) {
+                true => reader.read_path::<f64>(&gram, &solves, &folds[fold].test, context),
+                false => reader.read_path::<f32>(&gram, &solves, &folds[fold].test, context),
+            }
         };
-        for (&(_, step), part) in cells.iter().zip(context.map(&cells, || (), finish)?) {
-            memory::reserve(&mut held_out[step].values, part.values.len())?;
-            held_out[step].values.extend(part.values);
-            held_out[step].unconverged += part.unconverged;
+        for by_step in context.map(&Vec::from_iter(0..folds.len()), || (), read)? {
+            for (all, values) in held_out.iter_mut().zip(by_step) {
+                memory::reserve(&mut all.values, values.len())?;
+                all.values.extend(values);
+            }
+        }
+        for (_, converged) in by_function.iter().flatten() {
+            for (all, is_converged) in held_out.iter_mut().zip(converged) {
+                all.unconverged += usize::from(!is_converged);
+            }
         }
         Ok(())
     }
 
-    /// One decision function's solutions, by fold and candidate.
+    /// One decision function's solves, by fold.
     fn solve_scope(
         &self,
         refitter: Refitter<'_, '_>,
         scope: Scope,
         path: &[Params],
         folds: &[Weighted<'_>],
-    ) -> Result<Vec<Vec<Solved>>> {
+    ) -> Result<Vec<Solves>> {
         let (whole, backend, context) =
-            (self.set.subproblem(scope), &refitter.backend, self.context);
-        let subproblem_of = |fold: &Weighted<'_>| {
-            let weights = whole.rows.iter().map(|row| fold.weights[row.get()]).collect();
-            Subproblem { weights, ..whole.clone() }
-        };
+            (self.set.subproblem(scope), &refitter.backend, refitter.context);
         let mut solver = backend.solver(&whole.rows.raw);
-        let (_, root) =
-            self.solve(refitter, &path[0], (&subproblem_of(&folds[0]), &[]), &mut *solver, None)?;
+        let first = folds[0].weights.applied(scope, &whole);
+        let (_, root) = self.solve(refitter, &path[0], (&first, &[]), &mut *solver, None)?;
         map_jobs((backend, context), (&mut *solver, &whole.rows.raw), folds, |solver, fold| {
-            let (subproblem, mut seeds) = (subproblem_of(fold), CPath::new(root.as_ref()));
-            // With one function, member i is sample i.
-            let test: Vec<Member> =
-                fold.test.iter().filter(|_| self.is_direct()).copied().map(Member).collect();
-            let step = |params: &Params| {
-                let known = seeds.seed((params.formulation, &subproblem), solver, context);
-                let (solved, function) =
-                    self.solve(refitter, params, (&subproblem, &test), solver, known)?;
-                seeds.record(function);
+            let (subproblem, mut seeds) =
+                (fold.weights.applied(scope, &whole), CPath::new(root.as_ref()));
+            let (mut solves, mut converged) = Solves::default();
+            for (step, params) in path.iter().enumerate() {
+                let next = (params.formulation, &subproblem);
+                let (solved, is_converged) = match solves.last() {
+                    Some(last) if seeds.is_still_optimal(path[step - 1].formulation, next) => {
+                        context.record("repeated_solution");
+                        (Arc::clone(last), true)
+                    }
+                    _ => {
+                        let known = seeds.seed(next, solver, context);
+                        let (solved, function) =
+                            self.solve(refitter, params, (&subproblem, &fold.test), solver, known)?;
+                        let stop = function.as_ref().map(|function| function.report.stop);
+                        seeds.record(function);
+                        (Arc::new(solved), stop.is_none_or(|stop| stop == Stop::Converged))
+                    }
+                };
+                solves.push(solved);
+                converged.push(is_converged);
                 context.report(Progress::count_solved);
-                Ok(solved)
-            };
-            path.iter().map(step).collect()
+            }
+            Ok((solves, converged))
         })
     }
 
@@ -202,51 +220,34 @@ impl Search<'_> {
         &self,
         refitter: Refitter<'_, '_>,
         params: &Params,
-        (subproblem, test): (&Subproblem, &[Member]),
+        (subproblem, test): (&Subproblem, &[Row]),
         solver: &mut dyn Solver,
         known: Option<DualState>,
     ) -> Result<(Solved, Option<DecisionFunction>)> {
         let (formulation, settings) = (params.formulation, params.settings());
-        if let Some(sign) = formulation.constant_solution(subproblem) {
+        if let Some(intercept) = constant_value(formulation, subproblem, self.set) {
             return Ok((
-                Solved {
-                    fitted: Fitted::constant(formulation, sign),
-                    decisions: vec![sign; test.len()],
-                },
+                Solved::Function { terms: Vec::new(), intercept, needs_float64: false },
                 None,
             ));
         }
-        let function = refitter.refit(
-            (formulation, subproblem),
-            solver,
-            known.as_ref().map(Start::at),
-            settings,
-        )?;
-        let decisions = refitter.decisions((subproblem, &function), test, settings)?;
-        let terms = if self.is_direct() { Vec::new() } else { function.terms(subproblem) };
-        Ok((Solved { fitted: Fitted::new(terms, &function), decisions }, Some(function)))
-    }
-
-    /// The output for one fold and candidate, from the solutions of all its decision functions.
-    fn finish(
-        &self,
-        params: &Params,
-        space: FeatureSpace<'_>,
-        test: &[u32],
-        solves: &[&Solved],
-    ) -> Result<Vec<f64>> {
-        let Self { data, set, output, context } = *self;
-        let decoder = params.formulation.decoder(set.decoder.labels().to_vec());
-        if self.is_direct() {
-            let convert = |&value: &f64| {
-                if output == Output::Prediction { decoder.decode(&[value]) } else { value }
-            };
-            return Ok(solves[0].decisions.iter().map(convert).collect());
-        }
-        let fitted = solves.iter().map(|solved| solved.fitted.clone()).collect();
-        let select_rows =
-            |support: &[u32]| data.samples.features()?.select_rows_in(support, context);
-        let fit = assemble((set, &decoder), fitted, space, select_rows, context)?;
-        apply(&fit.model, (data.samples, test), output, context)
+        let function =
+            refitter.refit((formulation, subproblem), solver, known.as_ref(), settings)?;
+        let (plan, tolerance) = (solver.plan(), tolerance(formulation, subproblem, settings));
+        let error = |precision| function.state.norms.error_estimate(precision);
+        let solved = if subproblem.len() == self.set.ids.len() {
+            // With all the samples, member i is row i.
+            let members = Vec::from_iter(test.iter().map(|row| Member::from(row.get())));
+            Solved::Values(refitter.decisions((subproblem, &function), &members, tolerance)?)
+        } else if plan.sums_through_w() && error(Precision::F64) > tolerance / 100.0 {
+            Solved::Values(refitter.evaluate((subproblem, &function), test)?)
+        } else {
+            Solved::Function {
+                terms: function.terms(subproblem),
+                intercept: function.intercept,
+                needs_float64: !plan.shape.fits_float32 || error(Precision::F32) > tolerance / 10.0,
+            }
+        };
+        Ok((solved, Some(function)))
     }
 }

@@ -60,6 +60,22 @@ impl<'a> CPath<'a> {
         self.before = std::mem::replace(&mut self.last, usable);
     }
 
+    /// Whether the last solution, which was of `previous`, solves the `next` problem too. To loosen
+    /// bounds that no coefficient touches changes no optimality condition.
+    pub fn is_still_optimal(&self, previous: Formulation, (next, subproblem): Next<'_>) -> bool {
+        use Formulation::{Svc, Svr};
+        let is_looser = match (previous, next) {
+            (Svc { c }, Svc { c: to }) => to >= c,
+            (Svr { c, epsilon }, Svr { c: to, epsilon: same }) => to >= c && epsilon == same,
+            _ => false,
+        };
+        self.last.as_ref().filter(|_| is_looser).is_some_and(|last| {
+            let mut terms = last.state.coefficients.iter().zip(&subproblem.weights);
+            last.report.stop == Stop::Converged
+                && terms.all(|(b, w)| *b == 0.0 || b.abs() < 0.999 * w * last.report.c)
+        })
+    }
+
     pub fn seed(
         &self,
         next: Next<'_>,

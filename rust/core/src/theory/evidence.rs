@@ -18,7 +18,8 @@ pub(super) struct Evidence {
     /// Each sample's weight, with its class's factor.
     pub weights: Vec<f64>,
     pub decisions: OwnDecisions,
-    members: Vec<Vec<Row>>,
+    /// Each class's samples.
+    pub members: Vec<Vec<Row>>,
 }
 
 impl Evidence {
@@ -89,6 +90,8 @@ pub(super) struct OwnDecisions {
     classes: Vec<usize>,
     rivals: usize,
     values: Vec<f64>,
+    /// From all of its decision values.
+    pub predictions: Vec<f64>,
 }
 
 impl OwnDecisions {
@@ -107,6 +110,7 @@ impl OwnDecisions {
         let (count, width) = (model.parts().classes(), model.parts().intercepts.len());
         let all: Vec<u32> = (0..classes.len() as u32).collect();
         let mut values = memory::with_capacity(all.len() * (count - 1))?;
+        let mut predictions = memory::with_capacity(all.len())?;
         for rows in all.chunks(MOST_VALUES.div_ceil(width)) {
             let apply = |samples: Samples<'_>| model.apply(samples, Output::Decisions, execution);
             let decisions = match samples {
@@ -118,9 +122,10 @@ impl OwnDecisions {
                 let own = classes[row as usize];
                 let rivals = (0..count).filter(|&rival| rival != own);
                 values.extend(rivals.map(|rival| decisions[pair_index(own, rival, count)]));
+                predictions.push(model.decoder().decode(decisions));
             }
         }
-        Ok(Self { classes: classes.to_vec(), rivals: count - 1, values })
+        Ok(Self { classes: classes.to_vec(), rivals: count - 1, values, predictions })
     }
 
     /// The decision value of a sample in this scope.

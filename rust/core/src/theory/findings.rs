@@ -5,6 +5,8 @@
 pub struct Diagnosis {
     /// One for each decision function that has both samples and two sides.
     pub functions: Vec<Findings>,
+    /// What the model predicts for each sample.
+    pub predictions: Vec<f64>,
     /// Whether the kernel is known not to be positive semidefinite, and so has no geometry.
     pub is_indefinite: bool,
     /// Present if one feature dwarfs the others.

@@ -1,5 +1,7 @@
 //! The examination of one decision function.
 
+use typed_index_collections::TiVec;
+
 use super::certificate::DualPoint;
 use super::evidence::{Evidence, OwnDecisions};
 use super::geometry::Space;
@@ -37,6 +39,8 @@ pub(super) struct Examiner<'a, 's> {
     /// Failing that, the support vectors' decision values, which give |w|.
     pub of_vectors: Option<&'a OwnDecisions>,
     pub is_indefinite: bool,
+    /// With more than two classes, see [`Space::class_centres`].
+    pub centres: Option<TiVec<Row, f64>>,
     pub context: Context<'a>,
 }
 
@@ -117,7 +121,12 @@ impl Examiner<'_, '_> {
             if self.examination.radius && !self.is_indefinite {
                 let rows: Vec<Row> = counted.iter().map(|&i| subproblem.rows.raw[i]).collect();
                 let tol = (tol / 10.0).clamp(1e-10, 1e-4);
-                findings.radius = Some(space.squared_radius(&rows, tol, self.context)?.sqrt());
+                let halves =
+                    self.centres.iter().flat_map(|all| rows.iter().map(|&row| all[row] / 2.0));
+                findings.radius = Some(match self.examination.known_radius {
+                    Some(radius) => radius,
+                    None => space.ball(&rows, &Vec::from_iter(halves), tol, self.context)?.radius,
+                });
             }
             findings.training = Some(self.training(&function, &findings, point.as_ref(), space));
         }

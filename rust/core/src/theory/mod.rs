@@ -29,7 +29,7 @@ pub use findings::{Certificate, Diagnosis, FeatureScales, Findings, RiskBound, R
 use function::Examiner;
 use geometry::Space;
 
-use crate::data::{Index, SampleId, Samples};
+use crate::data::{Index, Row, SampleId, Samples};
 use crate::error::{Error, Result, require};
 use crate::kernel::{Gram, Origin};
 use crate::matrix::KernelStore;
@@ -54,12 +54,22 @@ pub struct Examination<'a> {
     pub delta: f64,
     /// Whether to find the enclosing ball, which can cost as much as a fit.
     pub radius: bool,
+    /// Its radius, if that is known from another output of the same model.
+    pub known_radius: Option<f64>,
 }
 
 impl<'a> Examination<'a> {
     /// A full examination, with bounds at 95% confidence.
     pub fn new(fit: &'a Fit, params: Option<&'a Params>, data: Dataset<'a>) -> Self {
-        Self { fit, params, data, among: data.samples, delta: 0.05, radius: true }
+        Self {
+            fit,
+            params,
+            data,
+            among: data.samples,
+            delta: 0.05,
+            radius: true,
+            known_radius: None,
+        }
     }
 
     /// Examines each decision function that the data has samples for.
@@ -106,8 +116,23 @@ impl<'a> Examination<'a> {
         let model = &self.fit.model;
         let is_indefinite =
             geometry::is_indefinite(model.parts().kernel, located.map(|it| it.1), context)?;
-        let examiner =
-            Examiner { examination: self, evidence, located, of_vectors, is_indefinite, context };
+        let has_balls = self.radius && !is_indefinite && evidence.members.len() > 2;
+        let centres = located.filter(|_| has_balls).map(|(_, space)| {
+            let weighted = |rows: &Vec<Row>| {
+                rows.iter().copied().filter(|row| evidence.weights[row.get()] > 0.0).collect()
+            };
+            space.class_centres(&Vec::from_iter(evidence.members.iter().map(weighted)), context)
+        });
+        let centres = centres.transpose()?;
+        let examiner = Examiner {
+            examination: self,
+            evidence,
+            located,
+            of_vectors,
+            is_indefinite,
+            centres,
+            context,
+        };
         let all: Vec<_> = model.decoder().scopes().zip(model.functions()).enumerate().collect();
         let findings = context.map(
             &all,
@@ -118,7 +143,9 @@ impl<'a> Examination<'a> {
             (Some(_), Samples::Matrix(matrix)) => scales::compare_features(matrix, context)?,
             _ => None,
         };
-        Ok(Diagnosis { functions: findings.into_iter().flatten().collect(), is_indefinite, scales })
+        let (functions, predictions) =
+            (findings.into_iter().flatten().collect(), evidence.decisions.predictions.clone());
+        Ok(Diagnosis { functions, predictions, is_indefinite, scales })
     }
 
     fn validate(&self) -> Result<()> {

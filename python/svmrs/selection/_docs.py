@@ -1,0 +1,51 @@
+"""The parts of the searches' docstrings that they share."""
+
+from textwrap import dedent
+
+_SECTIONS = {
+    "supervised_parameters": """
+        gammas : int or array-like, default=None
+            Likewise for gamma, starting with 5 from 0.1 to 10 times the "scale" value of all of
+            X. A list may include "scale" and "auto". Kernels without a gamma ignore it.
+        scoring : str or callable, default=None
+            Any one scikit-learn scorer; by default, accuracy or R^2.
+        """,
+    "search_parameters": """
+        cv : int, splitter or iterable of splits, default=None
+            As in ``GridSearchCV``: by default 5 folds, not shuffled, and stratified for classes.
+        refit : bool, default=True
+            Whether to train `best_estimator_`, which predictions need.
+        preprocess : bool, default=False
+            As for the plain estimator. Each fold learns it from its own training rows.
+        kernel, degree, coef0, tol, shrinking, cache_size, probability, random_state
+            As for the plain estimator.
+        max_iter, max_time, n_jobs, verbose
+            Likewise. The limits apply to each problem, and `verbose` shows a progress bar.
+        """,
+    "search_attributes": """
+        best_params_ : dict
+            The best point. Of equals it is the first, unless that is on the edge of a default
+            grid and another is not.
+        best_score_ : float
+            Its mean score.
+        best_index_ : int
+            Its place in `cv_results_`.
+        best_estimator_ : estimator
+            The plain estimator with those parameters, trained on all the samples.
+        cv_results_ : dict of arrays
+            The parameters, test scores and ranks, under the keys of ``GridSearchCV``.
+        scorer_ : callable
+            The scorer.
+        n_splits_ : int
+            The number of splits.
+        n_iter_, n_features_in_, feature_names_in_
+            As for `best_estimator_`.
+        """,
+}
+
+
+def with_search_docs[T](cls: type[T]) -> type[T]:
+    """Fills in each ``{section}`` of a search's docstring."""
+    sections = {name: dedent(text).strip() for name, text in _SECTIONS.items()}
+    cls.__doc__ = (cls.__doc__ or "").format_map(sections)
+    return cls

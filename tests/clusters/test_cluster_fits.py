@@ -153,3 +153,14 @@ def test_bad_input_is_named(client, estimator, change, error, message):
     with pytest.raises(error, match=message):
         fit(estimator, change(da.from_array(X, (50, 5))), y, client=client)
     assert not hasattr(estimator, "support_")
+
+
+@pytest.mark.parametrize(("name", "kernel"), [("SVC", "laplacian"), ("SVR", "tanimoto")])
+def test_several_outputs_with_another_kernel(client, name, kernel):
+    X, _ = make_data(name, rows=600)
+    y = np.sin(X[:, :3]) if name == "SVR" else X[:, :3] * X[:, 1:4] > 0
+    model = getattr(svmrs, name)(kernel=kernel, tol=1e-5)
+    fit(model, lazy := da.from_array(X, (250, 5)), da.from_array(y, (200, 2)), client=client)
+    for single, column in zip(model.estimators_, y.T, strict=True):
+        assert kkt_gap(single, X, column) < model.tol
+    np.testing.assert_array_equal(predict(model, lazy).compute(scheduler="sync"), model.predict(X))

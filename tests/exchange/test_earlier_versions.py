@@ -7,22 +7,21 @@ import json
 import pickle
 import sys
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 import pytest
-import sklearn.svm
+import scipy.sparse as sp
 import svmrs
-from oracles import dense
 from specimens import outputs, problem, shared_letters
 
 FIXTURES = Path(__file__).parent / "fixtures"
 RECORDS = sorted(FIXTURES.glob("*/*.json"))
 
 
-def test_version_1_is_all_there():
-    assert sum(record.parent.name == "version1" for record in RECORDS) == 8
+@pytest.mark.parametrize(("version", "count"), [("version1", 8), ("version2", 6)])
+def test_each_version_is_all_there(version, count):
+    assert sum(record.parent.name == version for record in RECORDS) == count
 
 
 @pytest.mark.parametrize("suffix", [".svmrs", ".pickle"])
@@ -46,31 +45,20 @@ def test_a_fixture_predicts_what_it_did(record, suffix):
 
 
 def specimens():
-    """Each fixture's name, estimator and new samples."""
-
-    def fit(estimator, kernel="rbf", sparse=False):
-        X, y, new = problem(type(estimator).__name__, kernel, sparse=sparse)
-        return estimator.fit(X[:24, :24], y[:24]), dense(new[:4, :24]).tolist()
-
-    calibrated = {"probability": True, "random_state": 0}
+    """Each fixture's name, estimator and new samples, for what the latest version adds."""
     X, y, new = problem("SVC")
-    frame, labels = pd.DataFrame(X[:24], columns=list("abcde")), np.array(["x", "y", "z"])[y[:24]]
-    named = svmrs.SVC(C=2.0, class_weight={"x": 2.0}, **calibrated).fit(frame, labels)
-    yield "svc", named, dict(zip("abcde", new[:4].T.tolist(), strict=True))
-    yield "nu_svc", *fit(svmrs.NuSVC(nu=0.3, kernel="poly", coef0=1.0), sparse=True)
-    yield "svr", *fit(svmrs.SVR(kernel="precomputed", **calibrated), "precomputed")
-    yield "nu_svr", *fit(svmrs.NuSVR(kernel="linear"))
-    yield "one_class", *fit(svmrs.OneClassSVM(**calibrated))
-    words = ["abc", "abd", "xyz", "xyw"]
-    yield "callable", svmrs.SVC(kernel=shared_letters).fit(words, [0, 0, 1, 1]), ["ab", "awz"]
-    converted, samples = fit(sklearn.svm.SVC(kernel="sigmoid"))
-    yield "from_sklearn", svmrs.from_sklearn(converted), samples
-    with TemporaryDirectory() as folder:
-        (path := Path(folder, "model")).write_text(
-            "svm_type c_svc\nkernel_type rbf\ngamma 0.5\nnr_class 3\ntotal_sv 3\n"
-            "rho -0.1 0.1 -0.1\nlabel 5 2 9\nnr_sv 1 1 1\nSV\n1 1 0:1\n-1 1 1:1\n-1 -1 1:-1\n"
-        )
-        yield "from_libsvm", svmrs.load(path), [[1, 0, 0.5], [0, 1, 0], [0, -1, 0], [0, 0, 9]]
+    X, y, new = np.abs(X[:24]), y[:24], np.abs(new[:4]).tolist()
+    calibrated = {"probability": True, "random_state": 0}
+    one_vs_rest = svmrs.SVC(kernel="laplacian", multi_class="ovr", **calibrated)
+    yield "one_vs_rest", one_vs_rest.fit(X, np.array(["x", "y", "z"])[y]), new
+    multilabel = svmrs.NuSVC(nu=0.3, kernel="tanimoto", **calibrated)
+    yield "multilabel", multilabel.fit(sp.csr_array(X), X[:, :2] > 0.6), new
+    yield "targets", svmrs.NuSVR(kernel="chi2", **calibrated).fit(X, X[:, :3] ** 2), new
+    yield "intersection", svmrs.OneClassSVM(kernel="intersection").fit(X), new
+    table = pd.DataFrame({"size": 100 * X[:, 0], "kind": np.array(["p", "q", "r"])[y]})
+    rows = {"size": [30.0, 80.0], "kind": ["q", "unseen"]}
+    yield "preprocessed_svc", svmrs.SVC(preprocess=True).fit(table, y > 0), rows
+    yield "preprocessed_svr", svmrs.SVR(preprocess=True).fit(table, 50 * X[:, :2]), rows
 
 
 def write_fixtures(folder):

@@ -41,7 +41,8 @@ def fit[Estimator: BaseSVM](
         one process.
     y : Dask array or Series, or array-like of shape (n_samples,), default=None
         Class labels or regression targets, matched to the rows by position. Tasks that y shares
-        with X run once for both, so the rows of a table may come in any order.
+        with X run once for both, so the rows of a table may come in any order. An array or a
+        DataFrame with several columns gives several outputs.
     sample_weight : Dask array or Series, or array-like of shape (n_samples,), default=None
         Weight k counts a sample k times, and 0 leaves it out.
     client : distributed.Client, default=None

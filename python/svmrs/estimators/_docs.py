@@ -56,40 +56,6 @@ _SECTIONS = {
         verbose : bool, default=False
             Whether to show a progress bar.
         """,
-    "search_parameters": """
-        gammas : int or array-like, default=None
-            The values of gamma to try, which may include "scale" and "auto"; or how many to take
-            from 0.1 to 10 times the "scale" value of all of X, by default 5. Kernels without a
-            gamma ignore it.
-        cv : int, splitter or iterable of splits, default=None
-            As in ``GridSearchCV``: by default 5 folds, not shuffled, and stratified for classes.
-        scoring : str or callable, default=None
-            Any one scikit-learn scorer; by default, accuracy or R^2.
-        refit : bool, default=True
-            Whether to train `best_estimator_`, which predictions need.
-        kernel, degree, coef0, preprocess, tol, shrinking, cache_size, probability, random_state
-            As for the plain estimator.
-        max_iter, max_time, n_jobs, verbose
-            Likewise. The limits apply to each problem, and `verbose` shows a progress bar.
-        """,
-    "search_attributes": """
-        best_params_ : dict
-            The point with the highest mean score; of equals, the one listed first.
-        best_score_ : float
-            Its mean score.
-        best_index_ : int
-            Its place in `cv_results_`.
-        best_estimator_ : estimator
-            The plain estimator with those parameters, trained on all the samples.
-        cv_results_ : dict of arrays
-            The parameters, test scores and ranks, under the keys of ``GridSearchCV``.
-        scorer_ : callable
-            The scorer.
-        n_splits_ : int
-            The number of splits.
-        n_iter_, n_features_in_, feature_names_in_
-            As for `best_estimator_`.
-        """,
     "classifier_attributes": """
         classes_ : ndarray of shape (n_classes,)
             The labels, sorted; with several labels, the numbers of the columns of y.

@@ -24,6 +24,11 @@ const LINEAR_SMALL_SAMPLES: usize = 1200;
 const FULL_ROWS_PER_CLASS: usize = 1200;
 /// Outputs share it likewise, unless rows have no more non-zeros than this (`sarcos`).
 const SHARED_DENSITY: f64 = 8.0;
+/// With the linear kernel, products through w are quicker unless there are at most so many rows for
+/// each non-zero of a row (`scene` against `rf1`).
+const SHARED_LINEAR_ROWS: f64 = 30.0;
+/// The most rows whose full matrix fits in the default cache.
+const DEFAULT_FULL_ROWS: usize = 11_300;
 /// A linear fit on more dense columns than this may have many free variables, and so many
 /// iterations. It changes to cached rows once its work exceeds the share below of the cost of the
 /// support vectors' rows, counting at least so many of those (`assays-long-linear`).
@@ -101,8 +106,12 @@ impl Plan {
 
     /// This plan for so many problems that each have all the rows.
     pub fn with_outputs(self, outputs: usize, choices: Choices<'_>) -> Self {
-        let DataShape { rows, .. } = self.shape;
-        let pays = rows <= FULL_ROWS_PER_CLASS * outputs && self.shape.terms() > SHARED_DENSITY;
+        let DataShape { rows, density, .. } = self.shape;
+        let is_dear = match self.sums_through_w() {
+            true => SHARED_LINEAR_ROWS * density >= rows as f64,
+            false => self.shape.terms() > SHARED_DENSITY,
+        };
+        let pays = rows <= FULL_ROWS_PER_CLASS * outputs && is_dear;
         let is_shared = outputs > 1
             && self.float32.is_some()
             && rows > FLOAT32_SAMPLES
@@ -141,6 +150,11 @@ impl Plan {
         self.float32 == Some(Storage::RowCache)
     }
 
+    /// Whether the steps should suit the outputs' full matrix, which the default cache has room for.
+    pub fn expects_full(&self, precision: Precision) -> bool {
+        self.is_shared && self.shape.rows <= DEFAULT_FULL_ROWS && precision != Precision::F64
+    }
+
     /// Whether a product past the cache goes through w, in twice float64's precision.
     pub fn sums_through_w(&self) -> bool {
         self.float64 == Storage::Linear
@@ -154,7 +168,7 @@ impl Plan {
         let is_small_pair = is_shared && samples <= LINEAR_SMALL_SAMPLES || self.is_fat();
         let is_float32 = self.float32.is_some()
             && (!self.sums_through_w()
-                || self.is_shared
+                || self.expects_full(self.coarsest)
                 || choices.choose(Strategy::LinearSmallPairs, is_small_pair))
             && choices.choose(Strategy::Float32, pays());
         if is_float32 { self.coarsest } else { Precision::F64 }
@@ -184,16 +198,14 @@ impl Plan {
             self.shape.rows <= FULL_ROWS_PER_CLASS * (classes.max(2) - 1) || self.is_fat();
         (self.may_hold_full() || self.is_shared)
             && self.first_precision(samples, choices) != Precision::F64
-            && choices.choose(
-                Strategy::FullMatrix,
-                if self.outputs > 1 { self.is_shared } else { is_small },
-            )
+            && choices.choose(Strategy::FullMatrix, is_small || self.is_shared)
     }
 
     /// Whether a fit on a subsample is worth trying. With cached rows, the iterations that it saves
     /// are cheap and its mistakes are dear, so only a problem that cannot start from zeros has one.
     pub fn tries_subsample(&self, samples: usize, can_start_from_zeros: bool) -> bool {
-        samples >= SUBSAMPLE_START_SAMPLES && !(can_start_from_zeros && self.caches_rows())
+        let has_rows = self.caches_rows() || self.expects_full(self.coarsest);
+        samples >= SUBSAMPLE_START_SAMPLES && !(can_start_from_zeros && has_rows)
     }
 
     /// Whether fits on clusters are worth trying. They need a kernel that falls with distance, and
@@ -204,7 +216,7 @@ impl Plan {
 
     /// Whether a start's Kb is cheaper as one product, by symmetry or through w, than by rows.
     pub fn starts_afresh(&self, precision: Precision, choices: Choices<'_>) -> bool {
-        let is_cheaper = self.float64 == Storage::Recomputed
+        let is_cheaper = self.float64 == Storage::Recomputed && !self.expects_full(precision)
             || self.sums_through_w() && precision != Precision::F64;
         choices.choose(Strategy::FreshStart, is_cheaper)
     }
@@ -228,6 +240,7 @@ impl Plan {
             Storage::Linear => self.shape.dot_cost() / self.shape.value_cost(),
             // A submatrix takes a line of memory for each value, and a product reads along the rows.
             Storage::Given => 8.0,
+            _ if self.expects_full(precision) => 8.0,
             _ => return None,
         };
         Some((active as f64 * values_per_sample).sqrt())
@@ -316,6 +329,20 @@ mod tests {
         let plan = Plan::choose(dense(5000, 100), Choices::default());
         assert!(!plan.begins_with_full(5, 2000, Choices::default()));
         assert!(plan.begins_with_full(6, 2000, Choices::default()));
+    }
+
+    #[test]
+    fn more_outputs_share_a_larger_full_matrix_unless_rows_are_very_short() {
+        let begins_with_full = |width, outputs| {
+            let plan = Plan::choose(dense(5000, width), Choices::default());
+            plan.with_outputs(outputs, Choices::default()).begins_with_full(
+                1,
+                5000,
+                Choices::default(),
+            )
+        };
+        assert!(begins_with_full(20, 5) && begins_with_full(100, 5));
+        assert!(!begins_with_full(100, 4) && !begins_with_full(8, 50));
     }
 
     #[test]

@@ -35,7 +35,7 @@ strategies! {
     /// Compute all of K before the first subproblem.
     FullMatrix = "full_matrix" for "reuters",
     /// Plan for several outputs to share that matrix.
-    SharedOutputs = "shared_outputs" for "banking77-ovr",
+    SharedOutputs = "shared_outputs" for "rf1",
     /// With more columns than rows, compute K once in float64, from X as it is.
     ShortFatProduct = "short_fat_product" for "arcene",
     /// Compute all of K once most samples look like support vectors.
@@ -184,10 +184,6 @@ pub(crate) struct Choices<'a> {
 impl<'a> Choices<'a> {
     pub fn new(experiment: Option<&'a Experiment>) -> Self {
         Self { overrides: experiment.map(|it| it.overrides).unwrap_or_default(), experiment }
-    }
-
-    pub fn experiment(&self) -> Option<&'a Experiment> {
-        self.experiment
     }
 
     /// Whether to use `strategy`: `by_rule`, unless it is forced.

@@ -171,7 +171,9 @@ impl WorkingSetSelector {
         let (usual, KktScan { unshrinkable, free, .. }) =
             (self.usual_size(precision, choices), &self.last);
         // A set a few times the usual size is cheaper than the many that it replaces (`diabetes`).
-        let most = LARGEST.min(usual * if self.selections == 0 { 2 } else { 3 });
+        // The usual one is small where outputs share a matrix, so it may be twice that (`sarcos`).
+        let later = if self.plan.expects_full(precision) { 6 } else { 3 };
+        let most = LARGEST.min(usual * if self.selections == 0 { 2 } else { later });
         (self.kind, self.size) = if self.is_enlarged() {
             (Kind::Enlarged, (2 * free).min(newton::MOST_VARIABLES + LARGEST).next_multiple_of(32))
         } else if choices.choose(Strategy::FinalSet, *unshrinkable <= most) {

@@ -53,6 +53,7 @@ impl Trainer<'_> {
         let unbegun = |scope| {
             let intercept = match scope {
                 Scope::Pair(first, second) => (totals[first] - totals[second]).signum(),
+                // Without a deadline every problem is begun, and the pass would be wasted.
                 Scope::Output(_) if self.settings.deadline.is_some() => {
                     self.set.subproblem(scope).mean_target()
                 }

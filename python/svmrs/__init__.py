@@ -12,6 +12,7 @@ from svmrs._timing import Timing, time_phases
 if TYPE_CHECKING:
     from svmrs import distributed as distributed
     from svmrs import plot as plot
+    from svmrs.compression import compress
     from svmrs.data_files import read_svmlight, write_svmlight
     from svmrs.diagnostics import diagnose
     from svmrs.estimators import SVC, SVR, NuSVC, NuSVR, OneClassSVM, from_sklearn, load
@@ -29,6 +30,7 @@ __all__ = [
     "OneClassSVMCV",
     "Timing",
     "__version__",
+    "compress",
     "diagnose",
     "from_sklearn",
     "leave_one_out",
@@ -47,6 +49,7 @@ _find = on_first_use(
     **dict.fromkeys(("SVCCV", "SVRCV", "OneClassSVMCV", "leave_one_out"), "selection"),
     **dict.fromkeys(("read_svmlight", "write_svmlight"), "data_files"),
     **dict.fromkeys(("load", "from_sklearn"), "estimators"),
+    compress="compression",
     diagnose="diagnostics",
 )
 

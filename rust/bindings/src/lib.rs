@@ -2,6 +2,7 @@
 
 mod call;
 mod cluster;
+mod compression;
 mod experiment;
 mod files;
 mod model;
@@ -45,6 +46,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<model::Model>()?;
     module.add_class::<cluster::Shard>()?;
     module.add_class::<timers::Timers>()?;
+    module.add_function(wrap_pyfunction!(compression::compress, module)?)?;
     module.add_function(wrap_pyfunction!(model::fit, module)?)?;
     module.add_function(wrap_pyfunction!(names::kernels, module)?)?;
     module.add_function(wrap_pyfunction!(names::formulations, module)?)?;

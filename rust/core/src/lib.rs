@@ -36,6 +36,7 @@ mod model;
 
 mod train;
 
+mod compression;
 pub mod files;
 pub mod selection;
 pub mod svmlight;

@@ -132,7 +132,7 @@ impl ModelParts {
     }
 
     /// Writes the coefficients.
-    pub(super) fn set_functions(
+    pub(crate) fn set_functions(
         &mut self,
         functions: &DecisionFunctions,
         decoder: &Decoder,

@@ -1,0 +1,145 @@
+"""Making a fitted model smaller and quicker, with a reduced set of vectors."""
+
+from copy import copy
+from dataclasses import dataclass
+from functools import partial
+from numbers import Integral
+from typing import Any, cast
+
+import numpy as np
+from sklearn.base import clone, is_regressor
+
+from svmrs import _core
+from svmrs._config import thread_count
+from svmrs._data.checks import prediction_samples
+from svmrs._data.containers import from_matrix
+from svmrs._data.matrices import Matrix, to_matrix
+from svmrs._data.types import Features, Floats
+from svmrs._decoding import predict_labels
+from svmrs.estimators._base import BaseSVM
+
+__all__ = ["Compression", "compress"]
+
+_USUAL_SHRINKAGE = 10
+# They describe the solution of the training problem, which a reduced set is not.
+_OF_TRAINING = ("fit_status_", "n_iter_", "rho_", "shape_fit_")
+# The decision values that are compared at once.
+_BLOCK_VALUES = 1 << 24
+
+
+@dataclass(frozen=True)
+class Compression:
+    """How far a compressed model is from the exact one, on the samples that `compress` was given.
+
+    Attributes
+    ----------
+    n_vectors : int
+        The vectors that the compressed model has.
+    n_exact_vectors : int
+        Those of the exact model.
+    agreement : float or None
+        The share of the labels that are the same. It is None for a regressor.
+    rms_error : float
+        The root mean square difference in a regressor's predictions, or else in the decision
+        values: with several classes, those of all the pairs.
+    max_error : float
+        The largest such difference.
+    """
+
+    n_vectors: int
+    n_exact_vectors: int
+    agreement: float | None
+    rms_error: float
+    max_error: float
+
+    def __str__(self) -> str:
+        sizes = f"{self.n_vectors} vectors instead of {self.n_exact_vectors}"
+        errors = f"differ by {self.rms_error:.3g} (root mean square), at most {self.max_error:.3g}"
+        if self.agreement is None:
+            return f"{sizes}; predictions {errors}"
+        return f"{sizes}; {self.agreement:.2%} of labels agree; decision values {errors}"
+
+
+def compress(model: Any, X: Features, n_vectors: int | None = None) -> Any:
+    """Approximate a fitted model with fewer vectors, so that it is smaller and predicts faster.
+
+    It keeps the support vectors that best span the decision functions, and fits their coefficients
+    to the exact model's values. A linear kernel is replaced by its weights, which loses nothing.
+
+    Parameters
+    ----------
+    model : fitted svmrs estimator
+        Or a search that has refitted one. It is not changed.
+    X : array-like or sparse matrix of shape (n_samples, n_features)
+        Samples like those that it will predict, such as its training set. No labels are needed.
+    n_vectors : int, default=None
+        The most vectors to keep. By default, a tenth of them, but at least one for each class.
+
+    Returns
+    -------
+    estimator
+        A fitted estimator of the same kind. Its ``compression_`` is a `Compression`, which says
+        how far it is from `model` on X.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_moons
+    >>> from svmrs import SVC, compress
+    >>> X, y = make_moons(1000, noise=0.3, random_state=0)
+    >>> small = compress(SVC().fit(X, y), X, n_vectors=20)
+    >>> len(small.support_), small.compression_.agreement > 0.99
+    (20, True)
+    """
+    if not (n_vectors is None or (isinstance(n_vectors, Integral) and n_vectors > 0)):
+        raise ValueError(f"n_vectors must be a positive integer or None; got {n_vectors!r}")
+    exact = getattr(model, "best_estimator_", model)
+    if not isinstance(exact, BaseSVM):
+        raise TypeError(
+            f"expected a kernel estimator of svmrs, or a search that has refitted one; got "
+            f"{type(exact).__name__}. Of a pipeline, compress the last step on transformed X. "
+            "LinearSVC and LinearSVR hold only their weights already"
+        )
+    state = exact._fitted_state()
+    if state["callable"]:
+        raise ValueError("a callable kernel cannot be compressed; use a built-in one")
+    samples = cast("Matrix", prediction_samples(exact, X, None, state["model"].any_width)[1])
+    most = min(int(n_vectors or _usual_size(exact)), len(exact.support_))
+    reduced = _core.compress(state["model"], samples, most, thread_count(exact.n_jobs))
+    attributes = {k: copy(v) for k, v in state["attributes"].items() if k not in _OF_TRAINING}
+    attributes["compression_"] = _compare(exact, reduced, samples)
+    small = clone(exact)
+    small._restore({"model": reduced, "attributes": attributes, "callable": None})
+    return small
+
+
+def _usual_size(exact: BaseSVM) -> int:
+    if exact._is_linear:
+        return len(exact.support_)
+    return max(len(exact.support_) // _USUAL_SHRINKAGE, len(exact.n_support_))
+
+
+def _compare(exact: BaseSVM, reduced: _core.Model, samples: Matrix) -> Compression:
+    models, threads = (exact._fitted_model(), reduced), thread_count(exact.n_jobs)
+    scale = getattr(vars(exact).get("preprocessor_"), "target_scale", 1.0)
+    X, squares, largest = from_matrix(samples), 0.0, 0.0
+    count, functions = X.shape[0], len(exact.intercept_)
+    for start in range(0, count, step := max(_BLOCK_VALUES // max(functions, 1), 1)):
+        block = to_matrix(X[start : start + step])
+        before, after = (model.apply(block, "decisions", threads) for model in models)
+        errors = np.abs(after - before) * scale
+        squares += float(np.square(errors).sum())
+        largest = max(largest, float(errors.max(initial=0)))
+    agreement = None
+    if not is_regressor(exact):
+        agreement = float(np.mean(np.equal(*(_labels(exact, it, samples) for it in models))))
+    rms = float(np.sqrt(squares / (count * max(functions, 1))))
+    return Compression(
+        len(reduced.parts()["support"]), len(exact.support_), agreement, rms, largest
+    )
+
+
+def _labels(estimator: BaseSVM, model: _core.Model, samples: Matrix) -> Floats:
+    apply = partial(model.apply, samples, threads=thread_count(estimator.n_jobs))
+    if model.has_outputs:
+        return apply("prediction")
+    return predict_labels(apply, model.parts()["labels"], getattr(estimator, "break_ties", False))

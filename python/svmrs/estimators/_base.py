@@ -337,6 +337,25 @@ class BaseSVM(AutoRequestMixin, BaseEstimator):
         state, parameters = self._fitted_state(), self.get_params(deep=False)
         return state_to_sklearn(state, self._kind().__name__, parameters, n_features)
 
+    def to_onnx(self, n_features: int | None = None) -> Any:
+        """Convert to an ONNX graph, with any preprocessing. It needs the extra ``onnx``.
+
+        Parameters
+        ----------
+        n_features : int, default=None
+            The samples' width, if a model from a LIBSVM file is narrower than they are.
+
+        Returns
+        -------
+        onnx.ModelProto
+            A model that was fitted on an array takes one float32 matrix, ``X``, and one that was
+            fitted on a table takes each column by its name. The outputs are ``prediction`` and, if
+            the estimator has them, ``decision_values`` and ``probabilities``.
+        """
+        from svmrs._onnx import to_onnx
+
+        return to_onnx(self, n_features)
+
     @classmethod
     def _kind(cls) -> type[BaseSVM]:
         """The one of the five estimators that this class is, or extends."""

@@ -280,6 +280,16 @@ class BaseSearch(AutoRequestMixin, BaseEstimator):
         """
         return self._best().to_sklearn()
 
+    def to_onnx(self) -> Any:
+        """Convert `best_estimator_` to an ONNX graph.
+
+        Returns
+        -------
+        onnx.ModelProto
+            As from `SVC.to_onnx`.
+        """
+        return self._best().to_onnx()
+
     def __sklearn_tags__(self) -> Tags:
         tags: Tags = self._plain_estimator().__sklearn_tags__()
         return tags

@@ -88,7 +88,7 @@ def test_help(command):
         ("scale -s out -r out train", "not allowed"),
         ("scale --zero-based train", "only with -r"),
         ("scale -s train train", "also an input"),
-        ("tune -s 2 train model", "one-class"),
+        ("tune -s 2 -n 0.1,0.2 train model", "one-class"),
         ("tune --log2c 1,5,-1 train", "BEGIN,END,STEP"),
     ],
 )

@@ -2,5 +2,6 @@
 
 from svmrs._preprocessing._columns import Columns
 from svmrs._preprocessing._preprocessor import Preprocessor, read_training_columns
+from svmrs._preprocessing._unusable import UnusableColumnError
 
-__all__ = ["Columns", "Preprocessor", "read_training_columns"]
+__all__ = ["Columns", "Preprocessor", "UnusableColumnError", "read_training_columns"]

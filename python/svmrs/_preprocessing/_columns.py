@@ -1,7 +1,7 @@
 """An array, a sparse matrix or a data frame, sorted into numeric columns and text columns."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -21,6 +21,7 @@ from svmrs._preprocessing._values import (
 )
 
 _MOST_LISTED = 5
+_CATEGORICAL = (nw.Categorical, nw.Enum)
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,8 @@ class Columns:
     numbers: Any
     #: The text columns, by position.
     texts: dict[int, Text]
+    #: The positions of those whose type says that they are categories.
+    declared: Collection[int] = ()
 
     @property
     def count(self) -> int:
@@ -82,13 +85,14 @@ def _from_frame(frame: nw.DataFrame[Any], expected: Schema | None) -> Columns:
     if expected is None:
         text = {position for position, each in enumerate(series) if not _is_numeric(each)}
         expected = Schema(len(labels), names, text)
-    return _gather([_contents(each) for each in series], expected)
+    declared = {at for at in expected.text if series[at].dtype in _CATEGORICAL}
+    return replace(_gather([_contents(each) for each in series], expected), declared=declared)
 
 
 def _is_numeric(series: nw.Series[Any]) -> bool:
-    if series.dtype in (nw.Categorical, nw.Enum):
+    if series.dtype in _CATEGORICAL:
         return False
-    return _has_number_type(series) or are_numbers(series.to_list())
+    return _has_number_type(series) or are_numbers(list(_contents(series)))
 
 
 def _has_number_type(series: nw.Series[Any]) -> bool:
@@ -96,7 +100,12 @@ def _has_number_type(series: nw.Series[Any]) -> bool:
 
 
 def _contents(series: nw.Series[Any]) -> NDArray[Any] | list[Any]:
-    return series.to_numpy() if _has_number_type(series) else series.to_list()
+    if _has_number_type(series):
+        return series.to_numpy()
+    if series.implementation.is_pyarrow() and series.dtype in (nw.String, nw.Categorical):
+        # Arrow makes a list slowly, and an array with one object for each distinct string.
+        return series.cast(nw.String).to_numpy()
+    return series.to_list()
 
 
 def _from_array(X: Any, expected: Schema | None) -> Columns:

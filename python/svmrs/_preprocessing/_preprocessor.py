@@ -205,9 +205,13 @@ class Preprocessor:
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self).from_dict, (self.to_dict(),)
 
-    def __repr__(self) -> str:
+    def summary(self) -> str:
+        """Its size, in a few words."""
         columns = f"{len(self.means)} numeric and {len(self.categories)} text columns"
-        return f"<Preprocessor: {columns} to {self.n_features_out} features>"
+        return f"{columns} to {self.n_features_out} features"
+
+    def __repr__(self) -> str:
+        return f"<Preprocessor: {self.summary()}>"
 
 
 def _checked(weights: Floats | None, count: int) -> Floats:

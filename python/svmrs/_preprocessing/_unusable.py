@@ -16,17 +16,22 @@ _FEW_MARKS = 3
 _IDENTIFIER_NAME = re.compile(r"(?i:(.*[\W_])?id|index|unnamed: 0|)|.*[a-z]I[Dd]")
 
 
+class UnusableColumnError(ValueError):
+    """A training set has a column that should be dropped or corrected."""
+
+
 def refuse_unusable_columns(columns: Columns) -> None:
     schema = columns.schema
     for position, text in columns.texts.items():
-        _refuse_marked_numbers(text, schema.title(position))
+        if position not in columns.declared:
+            _refuse_marked_numbers(text, schema.title(position))
         _refuse_unique_text(text, schema.title(position))
     if schema.names is None or is_sparse(columns.numbers) or columns.count < _FEW_VALUES:
         return
     for position, values in zip(schema.numeric, columns.numbers.T, strict=True):
         is_suspect = _IDENTIFIER_NAME.fullmatch(schema.names[position]) and not (values % 1).any()
         if is_suspect and len(np.unique(values)) == len(values):
-            raise ValueError(
+            raise UnusableColumnError(
                 f"{schema.title(position)} holds identifiers: each row has its own whole number. "
                 "Drop the column, or rename it if it is a measurement"
             )
@@ -35,7 +40,7 @@ def refuse_unusable_columns(columns: Columns) -> None:
 def _refuse_marked_numbers(text: Text, title: str) -> None:
     marks = [level for level in text.levels if level != MISSING and not spells_number(level)]
     if 0 < len(marks) <= _FEW_MARKS and len(text.levels) - len(marks) > 2 * _FEW_VALUES:
-        raise ValueError(
+        raise UnusableColumnError(
             f"{title} holds numbers, but also the text {marks[0]!r}; correct that, or make it a "
             "missing value, and convert the column to numbers"
         )
@@ -49,7 +54,7 @@ def _refuse_unique_text(text: Text, title: str) -> None:
         remedy = "Drop the column, or turn it into features first, as TfidfVectorizer does"
         if all(level == MISSING or spells_number(level) for level in text.levels):
             remedy = "Drop the column, or convert it to numbers if it is a measurement"
-        raise ValueError(
+        raise UnusableColumnError(
             f"{title} holds identifiers or free text: {unique} of its {present} values occur only "
             f"once, so they are not categories. {remedy}"
         )

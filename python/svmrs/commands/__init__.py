@@ -1,11 +1,16 @@
-"""The command line: LIBSVM's programs and a few more. Nothing here loads scikit-learn or SciPy."""
+"""The command line: LIBSVM's programs and a few more.
+
+Work on LIBSVM's files loads neither scikit-learn nor SciPy, so that it starts quickly.
+"""
 
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
 from svmrs import __version__
+from svmrs.commands._console import warn
 from svmrs.commands._parser import Parser
 
 __all__ = ["main", "predict_main", "scale_main", "train_main"]
@@ -17,8 +22,11 @@ _COMMANDS = {
     "scale": "scale a data file's features, like svm-scale",
     "tune": "choose C, gamma, epsilon or nu by cross-validation",
     "inspect": "describe a model, and diagnose it on its training data",
+    "export": "convert a model to ONNX",
     "scaling": "time a fit on this machine's cores, and project it to more",
 }
+# The extra that brings each optional library.
+_EXTRAS = {"pyarrow": "tables", "onnx": "onnx"}
 # What a shell reports for a program that SIGINT or SIGPIPE ends.
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 
@@ -105,7 +113,9 @@ def _run(name: str, program: str, arguments: Sequence[str] | None) -> int:
         parser = Parser(program, command.__doc__)
         command.declare(parser)
         try:
-            command.run(parser.read(sys.argv[1:] if arguments is None else arguments))
+            with warnings.catch_warnings():
+                warnings.showwarning = lambda message, *_, **__: warn(str(message))
+                command.run(parser.read(sys.argv[1:] if arguments is None else arguments))
         finally:
             _flush_output()
     except SystemExit as stop:
@@ -114,6 +124,11 @@ def _run(name: str, program: str, arguments: Sequence[str] | None) -> int:
         return _INTERRUPTED
     except BrokenPipeError:
         return _PIPE_CLOSED
+    except ModuleNotFoundError as error:
+        if (extra := _EXTRAS.get(str(error.name).partition(".")[0])) is None:
+            raise
+        print(f"{program}: this needs {error.name}; install svmrs[{extra}]", file=sys.stderr)
+        return 1
     except (OSError, ValueError, MemoryError) as error:
         print(f"{program}: {_describe(error)}", file=sys.stderr)
         return 1

@@ -3,7 +3,7 @@
 import os
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TextIO
 
@@ -44,6 +44,21 @@ def check_output(name: str, *inputs: str) -> None:
         if os.path.isfile(name) and os.path.isfile(given) and os.path.samefile(name, given):
             raise ValueError(f"{name} is also an input, which would be lost; name another output")
     check_writable(name)
+
+
+def counted[B](
+    batches: Iterator[B], size: Callable[[B], int], output: str, *, quiet: bool
+) -> Generator[B]:
+    """The batches, with their samples counted on a terminal that `output` is not going to."""
+    if quiet or not sys.stderr.isatty() or (is_standard_output(output) and sys.stdout.isatty()):
+        yield from batches
+        return
+    from tqdm import tqdm
+
+    with tqdm(desc="Predicting", unit=" samples", delay=PATIENCE, leave=False) as bar:
+        for batch in batches:
+            yield batch
+            bar.update(size(batch))
 
 
 @contextmanager

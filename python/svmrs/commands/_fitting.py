@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from svmrs import _core
+from svmrs._names import KERNELS
 from svmrs.commands._console import console_beside, solver_progress, warn
 from svmrs.commands._problem import Problem
 from svmrs.data_files._models import save_model
@@ -49,8 +50,9 @@ def warn_if_unconverged(problems: int) -> None:
 
 
 def _save(model: _core.Model, problem: Problem, path: str) -> None:
+    format = "libsvm" if KERNELS[model.parts()["kernel"]].is_in_libsvm else "svmrs"
     save_model(
-        model, path, format="libsvm", formulation=problem.formulation, zero_based=problem.zero_based
+        model, path, format=format, formulation=problem.formulation, zero_based=problem.zero_based
     )
 
 

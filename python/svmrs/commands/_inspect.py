@@ -13,6 +13,7 @@ from svmrs.commands._model import StoredModel, declare_model
 from svmrs.commands._parser import Parser, number
 from svmrs.commands._problem import TUNABLE, class_factors, declare_weights
 from svmrs.commands._samples import read_data, training_kernel, uses_index_zero
+from svmrs.commands._table_options import declare_tables, table_dialect
 from svmrs.data_files._rows import Rows
 from svmrs.diagnostics import Diagnosis
 from svmrs.diagnostics._model import diagnose_model
@@ -32,6 +33,7 @@ def declare(parser: Parser) -> None:
         parser.add_argument(*TUNABLE[name][0], dest=name, type=number, metavar="X", help=help)
     parser.add_argument("-e", "--tol", type=number, help="the tolerance that it was trained to")
     declare_weights(parser)
+    declare_tables(parser, "inspection")
     parser.add_argument(
         "--no-radius",
         dest="radius",
@@ -41,12 +43,18 @@ def declare(parser: Parser) -> None:
 
 
 def run(options: Namespace) -> None:
+    if options.data and (dialect := table_dialect(options)):
+        from svmrs.commands._tables._inspection import inspect
+
+        inspect(options, dialect)
+        return
     rows = read_data(options.data, options.threads) if options.data else None
     has_zero = rows is not None and uses_index_zero(rows)
     stored = StoredModel(options.model, options.numbering, may_use_index_zero=has_zero)
     if rows is None:
         print("\n".join(f"{name:17}{value}" for name, value in _description(stored)))
         return
+    stored.check_suits_libsvm_data()
     report = _diagnose(stored, rows, options)
     print(report)
     if len(report.outliers):
@@ -58,14 +66,20 @@ def _description(stored: StoredModel) -> Iterator[tuple[str, object]]:
     settings = (f"{name}={dict(parts)[name]:g}" for name in KERNELS[parts["kernel"]].parameters)
     yield "type", stored.model.svm_type
     yield "kernel", ", ".join([parts["kernel"], *settings])
-    yield (
-        "largest index",
-        parts["features"] - (stored.zero_based and parts["kernel"] != "precomputed"),
-    )
+    if targets := stored.listed("target_names_"):
+        yield "target", ", ".join(targets)
+    if names := stored.listed("feature_names_in_"):
+        yield "columns", ", ".join(names)
+    else:
+        is_shifted = stored.zero_based and parts["kernel"] != "precomputed"
+        yield "largest index", parts["features"] - is_shifted
+    if preprocessor := stored.preprocessor:
+        yield "preprocessing", preprocessor.summary()
     yield "support vectors", len(parts["support"])
     if parts["labels"]:
         yield "  for each class", " ".join(map(str, parts["counts"]))
-        yield "labels", " ".join(f"{label:.17g}" for label in parts["labels"])
+        labels = stored.listed("classes_") or parts["labels"]
+        yield "labels", " ".join(f"{it:.17g}" if type(it) is float else repr(it) for it in labels)
     yield "probabilities", "no" if parts["calibration"] is None else "yes"
 
 
@@ -80,17 +94,18 @@ def _diagnose(stored: StoredModel, rows: Rows, options: Namespace) -> Diagnosis:
         row = unknown.argmax()
         raise rows.error(row, f"the model has no class {rows.labels[row]:g}")
     class_weights = stored.class_weights
-    if options.weight:
-        class_weights = class_factors(labels, options.weight, params["formulation"]) or None
+    if options.weight or options.class_weight:
+        class_weights = class_factors(labels, rows.labels, options, params["formulation"]) or None
     model, samples = _line_up(stored, rows)
     stored.numbering_check().check(rows)
     return diagnose_model(
         model,
         params,
         samples,
-        rows.labels,
+        stored.preprocessor.scale_targets(rows.labels) if stored.preprocessor else rows.labels,
         class_weights=class_weights,
         feature_names=range(0 if stored.zero_based else 1, 2**31 + 1),
+        target_scale=stored.preprocessor.target_scale if stored.preprocessor else None,
         radius=options.radius,
         threads=options.threads,
     )

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from svmrs._data.matrices import to_matrix
 from svmrs.commands._console import warn
 from svmrs.commands._numbering import Numbering, NumberingCheck, declare_numbering
 from svmrs.commands._parser import Parser
@@ -15,6 +16,7 @@ from svmrs.exchange._metadata import formulation_parameters, read_metadata
 
 if TYPE_CHECKING:
     from svmrs._core import _Matrix
+    from svmrs._preprocessing import Preprocessor
 
 
 def declare_model(parser: Parser) -> None:
@@ -44,11 +46,26 @@ class StoredModel:
             )
         self._parameters = saved.parameters if saved else {}
         self._attributes = saved.attributes if saved else {}
-        names, labels = self._listed("classes_"), self.parts["labels"]
+        self.preprocessor: Preprocessor | None = self._attributes.get("preprocessor_")
+        self._path = path
+
+    def check_suits_libsvm_data(self) -> None:
+        """Refuses a model that needs more than a number for each feature and one for the label."""
+        if self.preprocessor and self.preprocessor.categories:
+            raise ValueError(
+                f"{self._path} was fitted on a table with text columns, so it needs a table; name "
+                "the data .csv, .tsv or .parquet, or pass --format"
+            )
+        if self.parts["purpose"] in ("multilabel", "multi_regress"):
+            raise ValueError(
+                f"{self._path} has several targets, and a LIBSVM data file only one; use a table"
+            )
+        names, labels = self.listed("classes_"), self.parts["labels"]
         if names and names not in (labels, [f"{label:.0f}" for label in labels]):
             warn(f"a data file's labels are numbers, so 0, 1, ... stand for the classes {names}")
 
-    def _listed(self, attribute: str) -> list[Any]:
+    def listed(self, attribute: str) -> list[Any]:
+        """One of the estimator's attributes, or nothing if the file does not record it."""
         return list(np.ravel(self._attributes.get(attribute, ())).tolist())
 
     @property
@@ -59,7 +76,7 @@ class StoredModel:
     @property
     def class_weights(self) -> list[float] | None:
         """Each class's factor, if the file records them."""
-        return self._listed("class_weight_") or None
+        return self.listed("class_weight_") or None
 
     def parameters(self) -> dict[str, Any]:
         """Those of its training that the file records. LIBSVM's record only the formulation."""
@@ -88,9 +105,21 @@ class StoredModel:
 
     def samples(self, rows: Rows) -> _Matrix:
         """What the model is applied to."""
+        if self.preprocessor:
+            return self._preprocessed(rows, self.preprocessor)
         if self.parts["kernel"] != "precomputed":
             return features(rows, zero_based=self.zero_based)
         table, needed = kernel_table(rows)[:, 1:], self.parts["features"]
         if table.shape[1] < needed:
             raise rows.error(0, f"the model needs {needed} kernel values, not {table.shape[1]}")
         return np.ascontiguousarray(table)
+
+    def _preprocessed(self, rows: Rows, preprocessor: Preprocessor) -> _Matrix:
+        from svmrs._data.containers import from_matrix
+
+        values, columns, starts, _ = features(rows, zero_based=self.zero_based)
+        if (is_beyond := columns >= preprocessor.schema.width).any():
+            cause = f"it has an index past the model's {preprocessor.schema.width} features"
+            raise rows.error(rows.first_row_with(is_beyond), cause)
+        X = from_matrix((values, columns, starts, preprocessor.schema.width))
+        return to_matrix(preprocessor.transform(X))

@@ -8,12 +8,14 @@ from functools import partial
 
 import numpy as np
 
+from svmrs._data.matrices import Matrix
 from svmrs._data.types import Floats
 from svmrs._decoding import predict_labels
-from svmrs.commands._console import PATIENCE, check_output, is_standard_output, source
+from svmrs.commands._console import check_output, counted, is_standard_output, source
 from svmrs.commands._model import StoredModel, declare_model
 from svmrs.commands._parser import Parser
 from svmrs.commands._scores import Scores
+from svmrs.commands._table_options import declare_tables, table_dialect
 from svmrs.data_files._rows import Rows, stream_rows
 from svmrs.data_files._streams import name_of, writing
 
@@ -24,6 +26,8 @@ def declare(parser: Parser) -> None:
     declare_model(parser)
     parser.add_argument("output", help="the file for the predictions, or - for standard output")
     parser.add_switch("-b", "probability", 0, "write probabilities too (default: 0)")
+    parser.add_argument("--decision-values", action="store_true", help="write decision values too")
+    declare_tables(parser, "prediction")
     parser.add_argument("-q", "--quiet", action="store_true", help="print no results or progress")
 
 
@@ -31,18 +35,29 @@ def run(options: Namespace) -> None:
     to_stdout = is_standard_output(options.output)
     if not to_stdout:
         check_output(options.output, options.data, options.model)
+    if dialect := table_dialect(options):
+        from svmrs.commands._tables._prediction import predict
+
+        predict(options, dialect)
+        return
     # Any batch may be the first to use index 0.
     stored = StoredModel(options.model, options.numbering, may_use_index_zero=True)
+    stored.check_suits_libsvm_data()
     notes = list(_probability_notes(stored, options))
     with_probabilities = options.probability and stored.parts["purpose"] != "regress"
     scores, numbering = Scores(), stored.numbering_check()
     target = sys.stdout.buffer if to_stdout else options.output
     unwritten = [_heading(stored)] if with_probabilities else []
-    with writing(target) as output, closing(_batches(options, to_stdout)) as batches:
+    with writing(target) as output, closing(_batches(options)) as batches:
         for rows in batches:
-            table = _predict(stored, rows, with_probabilities, options.threads)
+            samples = stored.samples(rows)
+            table = _predict(stored, samples, with_probabilities, options.threads)
             scores.add(table[:, 0], rows.labels)
-            line = "%.17g" + " %g" * (table.shape[1] - 1) + "\n"
+            line = "%.17g" + " %g" * (table.shape[1] - 1)
+            if options.decision_values:
+                values = stored.model.apply(samples, "decisions", options.threads)
+                table, line = np.hstack([table, values]), line + " %.17g" * values.shape[1]
+            line += "\n"
             unwritten.append((line * len(table) % tuple(table.ravel().tolist())).encode())
             numbering.add(rows)
             # A later batch may clear the file, and a stream cannot take predictions back.
@@ -57,18 +72,9 @@ def run(options: Namespace) -> None:
         print(*notes, *_results(stored, scores), sep="\n", file=console)
 
 
-def _batches(options: Namespace, to_stdout: bool) -> Generator[Rows]:
-    """The samples, counted on a terminal that the predictions are not going to."""
+def _batches(options: Namespace) -> Generator[Rows]:
     batches = stream_rows(source(options.data), zero_based=True, threads=options.threads)
-    if options.quiet or not sys.stderr.isatty() or (to_stdout and sys.stdout.isatty()):
-        yield from batches
-        return
-    from tqdm import tqdm
-
-    with tqdm(desc="Predicting", unit=" samples", delay=PATIENCE, leave=False) as bar:
-        for rows in batches:
-            yield rows
-            bar.update(len(rows.labels))
+    return counted(batches, lambda rows: len(rows.labels), options.output, quiet=options.quiet)
 
 
 def _probability_notes(stored: StoredModel, options: Namespace) -> Iterator[str]:
@@ -80,7 +86,8 @@ def _probability_notes(stored: StoredModel, options: Namespace) -> Iterator[str]
         yield "Model supports probability estimates, but disabled in prediction."
     elif stored.parts["purpose"] == "regress":
         yield "Prob. model for test data: target value = predicted value + z,"
-        yield f"z: Laplace distribution e^(-|z|/sigma)/(2sigma),sigma={calibration[0]:g}"
+        sigma = calibration[0] * (stored.preprocessor.target_scale if stored.preprocessor else 1)
+        yield f"z: Laplace distribution e^(-|z|/sigma)/(2sigma),sigma={sigma:g}"
 
 
 def _heading(stored: StoredModel) -> bytes:
@@ -90,13 +97,15 @@ def _heading(stored: StoredModel) -> bytes:
 
 
 def _predict(
-    stored: StoredModel, rows: Rows, with_probabilities: bool, threads: int | None
+    stored: StoredModel, samples: Matrix, with_probabilities: bool, threads: int | None
 ) -> Floats:
     """A line for each sample: its prediction, and then perhaps its probabilities."""
-    samples = stored.samples(rows)
     if not with_probabilities:
         apply = partial(stored.model.apply, samples, threads=threads)
-        return predict_labels(apply, stored.parts["labels"], stored.break_ties)[:, None]
+        values = predict_labels(apply, stored.parts["labels"], stored.break_ties)
+        return (stored.preprocessor.restore_targets(values) if stored.preprocessor else values)[
+            :, None
+        ]
     probabilities = stored.model.apply(samples, "probabilities", threads)
     if stored.parts["purpose"] == "detect_novelty":
         return np.hstack(

@@ -1,12 +1,14 @@
 """svm-train's options and a data file, as a problem for the core."""
 
-from argparse import Namespace
+from argparse import ArgumentTypeError, Namespace
+from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from svmrs import _core
+from svmrs._data.types import Floats
 from svmrs._names import CLASSIFIERS, FORMULATIONS, KERNELS
 from svmrs._params import Params, with_values
 from svmrs.commands._console import warn
@@ -25,6 +27,9 @@ TUNABLE = {
     "nu": (("-n", "--nu"), 0.5, "nu, for nu_svc, one_class and nu_svr"),
     "epsilon": (("-p", "--epsilon"), 0.1, "the tube's half-width, for epsilon_svr"),
 }
+_USUAL_GAMMA = "1 / the largest index; for a table, 1 / (features * their variance)"
+_USUAL_TYPE = "c_svc, or epsilon_svr for a table whose targets are amounts"
+_LIBSVM_CACHE_SIZE = 100.0
 
 
 def declare_training(parser: Parser, declare_tunable: Callable[[str], None] | None = None) -> None:
@@ -32,17 +37,17 @@ def declare_training(parser: Parser, declare_tunable: Callable[[str], None] | No
 
     def one_value(name: str) -> None:
         flags, default, meaning = TUNABLE[name]
-        help = f"{meaning} (default: {default or '1 / the largest index'})"
+        help = f"{meaning} (default: {default or _USUAL_GAMMA})"
         parser.add_argument(*flags, dest=name, type=number, default=default, metavar="X", help=help)
 
     def option(flags: str, convert: Callable[[str], object], default: object, help: str) -> None:
         short, long, value = flags.split()
-        help = f"{help} (default: %(default)s)"
+        help += "" if default is None else " (default: %(default)s)"
         parser.add_argument(short, long, type=convert, default=default, metavar=value, help=help)
 
     parser.add_argument("data", help="the training data, or - for standard input")
     types, kernels = tuple(FORMULATIONS), tuple(KERNELS)
-    option("-s --type TYPE", one_of(types), "c_svc", numbered(types))
+    option("-s --type TYPE", one_of(types), None, f"{numbered(types)} (default: {_USUAL_TYPE})")
     option("-t --kernel KERNEL", one_of(kernels), "rbf", numbered(kernels))
     for name in TUNABLE:
         (declare_tunable or one_value)(name)
@@ -50,7 +55,7 @@ def declare_training(parser: Parser, declare_tunable: Callable[[str], None] | No
     option("-r --coef0 X", number, 0.0, "the constant in the poly and sigmoid kernels")
     declare_weights(parser)
     option("-e --tol X", number, 1e-3, "the KKT gap at which to stop")
-    option("-m --cache-size MIB", number, 100.0, "the ceiling on cached kernel values")
+    option("-m --cache-size MIB", number, None, "the ceiling on cached kernel values")
     parser.add_switch("-h", "shrinking", 1, "set aside settled samples (default: 1)")
     parser.add_switch("-b", "probability", 0, "fit probabilities too (default: 0)")
     parser.add_argument(
@@ -62,24 +67,48 @@ def declare_training(parser: Parser, declare_tunable: Callable[[str], None] | No
 
 
 def declare_weights(parser: Parser) -> None:
-    parser.add_argument(
+    group = parser.add_mutually_exclusive_group()
+    group.add_argument(
+        "--class-weight",
+        choices=("balanced",),
+        help="give every class the same total weight, however few rows it has",
+    )
+    group.add_argument(
         "-w",
         "--weight",
         action="append",
         nargs=2,
-        type=number,
         default=[],
         metavar=("LABEL", "FACTOR"),
         help="multiply one class's cost, for c_svc; also written as in -w-1 5",
     )
 
 
-def class_factors(labels: list[float], weights: list[list[float]], formulation: str) -> list[float]:
-    """Each class's factor, from the -w options."""
+def checked_factor(label: str, text: str) -> float:
+    if not 0 <= (factor := _weight_number(text)) < np.inf:
+        raise ValueError(f"the factor for -w{label} must be finite and at least 0")
+    return factor
+
+
+def _weight_number(text: str) -> float:
+    try:
+        return number(text)
+    except ArgumentTypeError as error:
+        raise ValueError(f"argument -w/--weight: {error}") from None
+
+
+def class_factors(
+    labels: list[float], targets: Floats, options: Namespace, formulation: str
+) -> list[float]:
+    """Each class's factor, from -w or --class-weight. The `targets` are labels."""
+    if options.class_weight:
+        if not labels:
+            warn("--class-weight is ignored, since it applies only to a classifier")
+        counts = Counter(targets.tolist())
+        return [len(targets) / (len(counts) * max(counts[label], 1)) for label in labels]
     factors = dict.fromkeys(labels, 1.0)
-    for label, factor in weights:
-        if not 0 <= factor < np.inf:
-            raise ValueError(f"the factor for -w{label:g} must be finite and at least 0")
+    for name, text in options.weight:
+        label, factor = _weight_number(name), checked_factor(name, text)
         if formulation != "c_svc":
             warn(f"-w{label:g} is ignored, since weights apply only to c_svc")
         elif label in factors:
@@ -94,7 +123,7 @@ class Problem:
 
     def __init__(self, options: Namespace) -> None:
         rows = read_data(options.data, options.threads)
-        self.formulation: str = options.type
+        self.formulation: str = options.type or "c_svc"
         self.threads: int | None = options.threads
         self.zero_based = uses_index_zero(rows)
         self.largest_index = rows.samples[3] - 1
@@ -111,14 +140,15 @@ class Problem:
         self.targets = rows.labels
         if self.formulation in CLASSIFIERS:
             self.labels, self.targets = _encode_classes(rows)
-        self.class_weights = class_factors(self.labels, options.weight, self.formulation) or None
+        factors = class_factors(self.labels, rows.labels, options, self.formulation)
+        self.class_weights = factors or None
         self.params = Params(
             formulation=self.formulation,
             kernel=options.kernel,
             degree=options.degree,
             coef0=options.coef0,
             tol=options.tol,
-            cache_size=options.cache_size,
+            cache_size=_LIBSVM_CACHE_SIZE if options.cache_size is None else options.cache_size,
             shrinking=bool(options.shrinking),
             seed=options.seed,
         )

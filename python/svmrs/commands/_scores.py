@@ -40,6 +40,12 @@ class Scores:
         return self._squared_error / self.count
 
     @property
+    def determination(self) -> float:
+        """R^2, or NaN if the targets are constant."""
+        spread = float(self._products[1, 1] - self._sums[1] ** 2 / self.count)
+        return 1 - self._squared_error / spread if spread > 0 else math.nan
+
+    @property
     def squared_correlation(self) -> float:
         """NaN if either side is constant."""
         with np.errstate(over="ignore", invalid="ignore"):

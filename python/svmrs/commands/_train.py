@@ -1,4 +1,4 @@
-"""Train a support vector machine and write a LIBSVM model, or cross-validate with -v."""
+"""Train a support vector machine and write its model, or cross-validate with -v."""
 
 import os
 from argparse import Namespace
@@ -11,6 +11,7 @@ from svmrs.commands._fitting import train_and_save, warn_if_unconverged
 from svmrs.commands._parser import Parser, whole_number
 from svmrs.commands._problem import TUNABLE, Problem, declare_training
 from svmrs.commands._scores import Scores
+from svmrs.commands._table_options import declare_tables, table_dialect
 from svmrs.selection._grid import cross_val_predict
 
 
@@ -24,6 +25,7 @@ def declare(parser: Parser) -> None:
         metavar="N",
         help="cross-validate with N folds, and write no model",
     )
+    declare_tables(parser, "training")
     parser.add_argument(
         "model", nargs="?", help="the file to write (default: data's name plus .model, here)"
     )
@@ -37,6 +39,11 @@ def run(options: Namespace) -> None:
         check_output(path, options.data)
     elif options.model:
         warn(f"-v writes no model, so {options.model} is ignored; train again without -v for one")
+    if dialect := table_dialect(options):
+        from svmrs.commands._tables._training import train
+
+        train(options, dialect, path)
+        return
     problem = Problem(options)
     problem.choose({name: getattr(options, name) for name in TUNABLE})
     if options.folds:

@@ -2,15 +2,17 @@
 A parameter that is not given gets a grid that suits the data."""
 
 from argparse import ArgumentTypeError, Namespace
-from collections.abc import Iterator
 
 import numpy as np
 
-from svmrs.commands._console import check_output, console_beside, solver_progress, warn
+from svmrs.commands._console import check_output, solver_progress, warn
 from svmrs.commands._fitting import train_and_save, warn_if_unconverged
+from svmrs.commands._grid_report import GridReport
 from svmrs.commands._parser import Parser, number, whole_number
 from svmrs.commands._problem import TUNABLE, Problem, declare_training
-from svmrs.selection._grid import GridScores, grid_search
+from svmrs.commands._table_options import declare_tables, table_dialect
+from svmrs.selection._axes import Axis
+from svmrs.selection._grid import grid_search
 
 _MOST_POWERS = 1000
 
@@ -34,6 +36,12 @@ def declare(parser: Parser) -> None:
     parser.add_argument(
         "-v", "--folds", type=whole_number(2), default=5, metavar="N", help="folds (default: 5)"
     )
+    parser.add_argument(
+        "--scoring",
+        metavar="NAME",
+        help="one of scikit-learn's scorers, such as balanced_accuracy, f1, roc_auc or r2",
+    )
+    declare_tables(parser, "training")
     parser.add_argument("model", nargs="?", help="also train with the best values, into this file")
 
 
@@ -56,10 +64,29 @@ def _powers_of_two(text: str) -> list[float]:
 def run(options: Namespace) -> None:
     if options.model:
         check_output(options.model, options.data)
+    if options.scoring:
+        from svmrs.commands._search import check_scoring
+
+        check_scoring(options.scoring)
+    if dialect := table_dialect(options):
+        from svmrs.commands._tables._training import tune
+
+        tune(options, dialect)
+        return
     problem = Problem(options)
     axes = {name: getattr(options, name) for name in TUNABLE}
     if axes["gamma"]:
         axes["gamma"] = [gamma or problem.default_gamma for gamma in axes["gamma"]]
+    needs_scorer = options.scoring or problem.formulation == "one_class"
+    report = (_search_by_scorer if needs_scorer else _search)(problem, axes, options)
+    if options.model:
+        problem.choose(report.best)
+        train_and_save(problem, options.model, probability=bool(options.probability), quiet=True)
+    report.show(options)
+
+
+def _search(problem: Problem, axes: dict[str, Axis], options: Namespace) -> GridReport:
+    """By accuracy or mean squared error, as in LIBSVM's grid.py, without scikit-learn."""
     with solver_progress("Tuning", quiet=options.quiet) as on_progress:
         grid = grid_search(
             problem.data,
@@ -71,27 +98,20 @@ def run(options: Namespace) -> None:
             on_progress=on_progress,
         )
     warn_if_unconverged(grid.unconverged)
-    best = grid.points[grid.best_index]
-    for name in TUNABLE:
-        if axes[name] and name not in best:
-            warn(f"{TUNABLE[name][0][0]} is ignored, since this type and kernel have no {name}")
-    if options.model:
-        problem.choose(best)
-        train_and_save(problem, options.model, probability=bool(options.probability), quiet=True)
-    chosen = " ".join(
-        f"{TUNABLE[name][0][0]} {_exact(float(value))}" for name, value in best.items()
-    )
-    table = () if options.quiet else _table(grid)
-    print(*table, chosen, sep="\n", file=console_beside(options.model))
+    for edge in grid.edges:
+        warn(str(edge))
+    return GridReport(grid.points, grid.scores, grid.metric, grid.best_index)
 
 
-def _exact(value: float) -> str:
-    return np.format_float_positional(value, trim="-")
+def _search_by_scorer(problem: Problem, axes: dict[str, Axis], options: Namespace) -> GridReport:
+    from svmrs._data.containers import from_matrix
+    from svmrs.commands._estimator import make_estimator
+    from svmrs.commands._search import search
 
-
-def _table(grid: GridScores) -> Iterator[str]:
-    scores = [f"{100 * s:g}%" if grid.metric == "accuracy" else f"{s:g}" for s in grid.scores]
-    yield "".join(f"{name:<13}" for name in grid.points[0]) + grid.metric
-    for point, score in zip(grid.points, scores, strict=True):
-        yield "".join(f"{value:<13g}" for value in point.values()) + score
-    yield f"Best {grid.metric} = {scores[grid.best_index]}, with:"
+    y, factors = problem.targets, options.class_weight
+    if problem.labels:
+        y = np.take(problem.labels, y.astype(np.intp))
+        factors = factors or dict(zip(problem.labels, problem.class_weights or (), strict=True))
+    estimator = make_estimator(options, problem.formulation, class_weight=factors)
+    targets = None if problem.formulation == "one_class" else y
+    return search(estimator, from_matrix(problem.samples), targets, axes, options)

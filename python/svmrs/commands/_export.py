@@ -1,0 +1,29 @@
+"""Convert a model to ONNX, with its preprocessing, labels and probabilities."""
+
+from argparse import Namespace
+
+from svmrs.commands._console import check_output
+from svmrs.commands._parser import Parser, whole_number
+from svmrs.data_files._streams import writing
+
+
+def declare(parser: Parser) -> None:
+    parser.usage = "%(prog)s [options] model output"
+    parser.add_argument("model", help="a model of svmrs or LIBSVM")
+    parser.add_argument("output", help="the ONNX file to write")
+    parser.add_argument(
+        "--features",
+        type=whole_number(1),
+        metavar="N",
+        help="the samples' width, if a LIBSVM model is narrower than they are",
+    )
+
+
+def run(options: Namespace) -> None:
+    from svmrs._onnx import to_onnx
+    from svmrs.estimators import load
+
+    check_output(options.output, options.model)
+    graph = to_onnx(load(options.model), options.features)
+    with writing(options.output) as stream:
+        stream.write(graph.SerializeToString())

@@ -1,0 +1,1 @@
+"""The commands' work on tables. It goes through the estimators, so is imported only for tables."""

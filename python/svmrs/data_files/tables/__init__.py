@@ -1,0 +1,1 @@
+"""CSV, TSV and Parquet files, for the commands. All but `_dialect` need pyarrow."""

@@ -23,13 +23,16 @@ __all__ = ["Compression", "compress"]
 _USUAL_SHRINKAGE = 10
 # They describe the solution of the training problem, which a reduced set is not.
 _OF_TRAINING = ("fit_status_", "n_iter_", "rho_", "shape_fit_")
-# The decision values that are compared at once.
-_BLOCK_VALUES = 1 << 24
+# The most samples, and the most decision values, that the two models are compared on.
+_COMPARED_SAMPLES = 10_000
+_COMPARED_VALUES = 1 << 24
 
 
 @dataclass(frozen=True)
 class Compression:
     """How far a compressed model is from the exact one, on the samples that `compress` was given.
+
+    Of many samples it takes up to 10,000, evenly spaced.
 
     Attributes
     ----------
@@ -121,20 +124,19 @@ def _usual_size(exact: BaseSVM) -> int:
 def _compare(exact: BaseSVM, reduced: _core.Model, samples: Matrix) -> Compression:
     models, threads = (exact._fitted_model(), reduced), thread_count(exact.n_jobs)
     scale = getattr(vars(exact).get("preprocessor_"), "target_scale", 1.0)
-    X, squares, largest = from_matrix(samples), 0.0, 0.0
-    count, functions = X.shape[0], len(exact.intercept_)
-    for start in range(0, count, step := max(_BLOCK_VALUES // max(functions, 1), 1)):
-        block = to_matrix(X[start : start + step])
-        before, after = (model.apply(block, "decisions", threads) for model in models)
-        errors = np.abs(after - before) * scale
-        squares += float(np.square(errors).sum())
-        largest = max(largest, float(errors.max(initial=0)))
-    agreement = None
+    X = from_matrix(samples)
+    count = min(X.shape[0], _COMPARED_SAMPLES, _COMPARED_VALUES // (len(exact.intercept_) + 1) + 1)
+    samples = to_matrix(X[np.arange(count) * X.shape[0] // count])
+    before, after = (model.apply(samples, "decisions", threads) for model in models)
+    errors, agreement = np.abs(after - before) * scale, None
     if not is_regressor(exact):
         agreement = float(np.mean(np.equal(*(_labels(exact, it, samples) for it in models))))
-    rms = float(np.sqrt(squares / (count * max(functions, 1))))
     return Compression(
-        len(reduced.parts()["support"]), len(exact.support_), agreement, rms, largest
+        n_vectors=len(reduced.parts()["support"]),
+        n_exact_vectors=len(exact.support_),
+        agreement=agreement,
+        rms_error=float(np.sqrt(np.square(errors).sum() / max(errors.size, 1))),
+        max_error=float(errors.max(initial=0)),
     )
 
 

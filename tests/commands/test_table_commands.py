@@ -54,6 +54,8 @@ def test_amounts_are_learnt_by_regression():
     expected = svmrs.SVR(preprocess=True).fit(X, AMOUNTS).predict(NEW)
     assert_allclose(pd.read_table("out.tsv")["prediction"], expected)
     assert figure(report, "R2") == pytest.approx(metrics.r2_score(NEW_AMOUNTS, expected), 1e-5)
+    assert "f1 scores classes" in attempt("tune --scoring f1 amounts.csv").err
+    assert "'churned' holds text" in attempt("train -s 3 labels.csv model").err
     X.assign(y=np.arange(120) % 30).to_csv("numbered.csv", index=False)
     assert "pass -s c_svc if they are classes" in attempt("train numbered.csv model").err
 
@@ -64,6 +66,8 @@ def test_the_target_may_be_absent_but_a_feature_may_not():
     outcome = attempt("predict bare.csv model out.csv")
     assert (outcome.status, outcome.out) == (0, "")
     assert "'city' has 120 value(s) that training never saw, such as 'Turku'" in outcome.err
+    Path("bare.csv").write_text("age,plan,spend,city\n-,,-,\n40,plus,900,Lyon\n")
+    assert "every feature is missing in 1 row(s)" in attempt("predict bare.csv model -").err
     NEW.drop(columns="plan").to_csv("bare.csv", index=False)
     assert "bare.csv lacks the column 'plan'" in attempt("predict bare.csv model out.csv").err
     assert "did you mean 'churned'" in attempt("train --target churn labels.csv model").err
@@ -100,6 +104,13 @@ def test_the_best_point_is_a_line_of_options_for_train(options):
     chosen = run(f"tune -q -v 3 {options} tuned").strip()
     run(f"train {options} {chosen} trained")
     assert Path("tuned").read_bytes() == Path("trained").read_bytes()
+
+
+def test_a_search_on_some_rows_trains_on_all():
+    grid = "-c 1 -g 0.1 -p 0.1 amounts.csv"
+    whole, part = run(f"tune {grid} whole"), run(f"tune --search-rows 30 {grid} part")
+    assert figure(part, "r2") < figure(whole, "r2")
+    assert Path("part").read_bytes() == Path("whole").read_bytes()
 
 
 def test_cross_validation():

@@ -111,6 +111,7 @@ def test_it_gives_the_clean_tables_model(name, table):
             "'city' holds identifiers.*--ignore",
             "--ignore city",
         ),
+        (lambda t: text_of(t.assign(batch="A")), "'batch' is 'A' in every row", "--ignore batch"),
         (lambda t: "a,b\n", "no rows", None),
         (lambda t: "", "empty", None),
     ],

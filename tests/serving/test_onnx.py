@@ -12,6 +12,7 @@ import svmrs
 from numpy.testing import assert_allclose, assert_array_equal
 from svmrs._names import KERNELS
 from svmrs._onnx import _kernels
+from svmrs.commands import main
 from table_samples import customers
 
 METHODS = {"decision_values": "decision_function", "probabilities": "predict_proba"}
@@ -96,8 +97,6 @@ def test_tied_votes_go_the_same_way(tmp_path):
     assert (model.predict(X) != model.decision_function(X).argmax(axis=1)).any()
     check(model, X)
     svmrs.write_svmlight(tmp_path / "data", X[:100], y[:100])
-    from svmrs.commands import main
-
     assert main(["train", "-q", "-b", "1", str(tmp_path / "data"), str(tmp_path / "model")]) == 0
     model = svmrs.load(tmp_path / "model")
     assert not model._model.ties_follow_classes

@@ -33,6 +33,8 @@ class Schema:
     names: Sequence[str] | None
     #: The positions of the text columns. The others are numeric.
     text: Collection[int]
+    #: What messages call the model.
+    owner: str = "the model"
 
     @property
     def numeric(self) -> list[int]:
@@ -162,8 +164,8 @@ def _check_shape(shape: tuple[int, ...], expected: Schema | None) -> None:
         raise ValueError(f"X has shape {shape}, but needs at least one row and one column")
     if expected and shape[1] != expected.width:
         raise ValueError(
-            f"X has {shape[1]} features, but the model is expecting {expected.width} features as "
-            "input"
+            f"X has {shape[1]} features, but {expected.owner} is expecting {expected.width} "
+            "features as input"
         )
 
 

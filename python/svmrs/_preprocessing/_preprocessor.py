@@ -108,8 +108,8 @@ class Preprocessor:
         )
         return np.array([*(names[at] for at in self.schema.numeric), *indicators], dtype=object)
 
-    def transform(self, X: Features | Columns) -> FloatTable:
-        """The features of a table's rows, in float64."""
+    def transform(self, X: Features | Columns, owner: str = "the model") -> FloatTable:
+        """The features of a table's rows, in float64. An error may name their `owner`."""
         # Reading the columns costs more than a single prediction.
         if (
             type(X) is np.ndarray
@@ -120,7 +120,9 @@ class Preprocessor:
             and np.isfinite(X).all()
         ):
             return self._standardised(X)
-        columns = X if isinstance(X, Columns) else read_columns(X, self.schema)
+        columns = (
+            X if isinstance(X, Columns) else read_columns(X, replace(self.schema, owner=owner))
+        )
         if is_sparse(columns.numbers) and not self.offsets.any():
             return self._scaled_sparse(columns.numbers)
         numbers = columns.numbers.toarray() if is_sparse(columns.numbers) else columns.numbers

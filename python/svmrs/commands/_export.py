@@ -20,10 +20,9 @@ def declare(parser: Parser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from svmrs._onnx import to_onnx
     from svmrs.estimators import load
 
     check_output(options.output, options.model)
-    graph = to_onnx(load(options.model), options.features)
+    graph = load(options.model).to_onnx(options.features)
     with writing(options.output) as stream:
         stream.write(graph.SerializeToString())

@@ -23,6 +23,8 @@ from svmrs.selection._grid import Data, make_grid
 _SEARCHES = {"c_svc": SVCCV, "epsilon_svr": SVRCV, "one_class": OneClassSVMCV}
 # Parts of the names of the scorers that judge probabilities.
 _OF_PROBABILITIES = ("log_loss", "brier", "roc_auc_ov")
+# And of those that judge amounts.
+_OF_AMOUNTS = ("r2", "error", "variance", "deviance", "pinball")
 
 
 def check_scoring(name: str | None) -> None:
@@ -45,6 +47,11 @@ def search(
     if y is None:
         return _search_novelty(estimator, X, axes, options)
     scoring = options.scoring or ("r2" if is_regressor(estimator) else "accuracy")
+    if is_regressor(estimator) and not any(part in scoring for part in _OF_AMOUNTS):
+        raise ValueError(
+            f"{scoring} scores classes, and this is a regression; pass -s c_svc, or a scorer such "
+            "as r2 or neg_mean_absolute_error"
+        )
     estimator.set_params(probability=any(part in scoring for part in _OF_PROBABILITIES))
     if is_classifier(estimator) and y.ndim == 1:
         # Scorers such as f1 take the class numbered 1 as the positive one.

@@ -9,7 +9,7 @@ from svmrs.data_files.tables._dialect import Dialect, format_of
 
 # Any of these says that a file with some other name is a table.
 _OF_TABLES = (
-    *("target", "ignore", "categorical", "preprocess", "keep"),
+    *("target", "ignore", "categorical", "preprocess", "keep", "search_rows"),
     *("delimiter", "decimal", "encoding", "header_row", "missing"),
 )
 

@@ -41,6 +41,12 @@ def declare(parser: Parser) -> None:
         metavar="NAME",
         help="one of scikit-learn's scorers, such as balanced_accuracy, f1, roc_auc or r2",
     )
+    parser.add_argument(
+        "--search-rows",
+        type=whole_number(2),
+        metavar="N",
+        help="search on N random rows of a table, which is quicker; the model still gets them all",
+    )
     declare_tables(parser, "training")
     parser.add_argument("model", nargs="?", help="also train with the best values, into this file")
 

@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from collections import Counter
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -43,6 +44,7 @@ class TableModel:
         self.estimator, self._cells, self._file = estimator, Cells(dialect), first.file
         self._preprocessor = getattr(estimator, "preprocessor_", None)
         self._unseen: dict[str, Counter[str]] = {}
+        self._blank_rows = self._first_blank_row = 0
         present = named_columns(first)
         #: The targets that the table has: all of the model's, or none.
         self.targets = chosen_columns(first, "--target", options.target)
@@ -85,6 +87,7 @@ class TableModel:
             refuse_gaps(batch, columns)
         for name, known in self._categories.items():
             self._count_unseen(name, columns[name], {"", *known})
+        self._count_blank(batch, columns)
         if hasattr(self.estimator, "feature_names_in_"):
             return pa.table(list(columns.values()), list(self.estimator.feature_names_in_))
         if self._preprocessor:
@@ -113,7 +116,24 @@ class TableModel:
                 # Beyond a few examples only the total is kept, so that memory stays bounded.
                 unseen[level if len(unseen) < 3 else next(iter(unseen))] += count
 
-    def warn_of_unseen(self) -> None:
+    def _count_blank(self, batch: Batch, columns: Mapping[str, Any]) -> None:
+        """Counts the rows in which every feature is missing, such as a row of units or dashes."""
+        rows = np.arange(len(batch.rows))
+        for name, values in columns.items():
+            if not len(rows):
+                return
+            is_text = name in self._categories
+            rows = rows[as_strings(values.take(rows)) == "" if is_text else np.isnan(values[rows])]
+        if len(rows):
+            self._blank_rows += len(rows)
+            self._first_blank_row = self._first_blank_row or batch.rows[rows[0]]
+
+    def warn_of_doubts(self) -> None:
+        if self._blank_rows:
+            warn(
+                f"{self._file}: every feature is missing in {self._blank_rows} row(s), from row "
+                f"{self._first_blank_row} on, so their predictions mean little"
+            )
         for name, unseen in self._unseen.items():
             warn(
                 f"{self._file}: column {name!r} has {unseen.total()} value(s) that training never "

@@ -26,8 +26,8 @@ type Column = tuple[str, NDArray[Any]]
 def predict(options: Namespace, dialect: Dialect) -> None:
     estimator = load_estimator(options)
     if options.probability and not hasattr(estimator, "predict_proba"):
-        remedy = "a regressor has none" if is_regressor(estimator) else "train with -b 1"
-        raise ValueError(f"{options.model} has no probabilities; {remedy}, so use -b 0")
+        remedy = "use -b 0" if is_regressor(estimator) else "train with -b 1, or use -b 0"
+        raise ValueError(f"{options.model} has no probabilities; {remedy}")
     if options.decision_values and is_regressor(estimator):
         raise ValueError(
             "a regressor's decision values are its predictions; omit --decision-values"
@@ -54,7 +54,7 @@ def predict(options: Namespace, dialect: Dialect) -> None:
                     raise ValueError("give one --target for each of the model's outputs, in order")
                 scores.add(predictions, model.read_targets(batch))
             write(columns)
-    model.warn_of_unseen()
+    model.warn_of_doubts()
     if not options.quiet:
         for line in scores.lines():
             print(line, file=sys.stderr if is_piped else sys.stdout)

@@ -1,12 +1,15 @@
 """svmrs train and svmrs tune on a table."""
 
+import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.utils import resample
 
+from svmrs._data.types import Features, Labels
 from svmrs._preprocessing import UnusableColumnError
 from svmrs.commands._console import console_beside
 from svmrs.commands._estimator import class_weight, make_estimator
@@ -16,6 +19,8 @@ from svmrs.commands._tables._evaluation import Evaluation
 from svmrs.commands._tables._training_set import TrainingSet
 from svmrs.data_files.tables._dialect import Dialect
 from svmrs.estimators._base import BaseSVM
+
+_MANY_ROWS = 10_000
 
 
 def train(options: Namespace, dialect: Dialect, path: str) -> None:
@@ -35,10 +40,28 @@ def tune(options: Namespace, dialect: Dialect) -> None:
         axes = {name: getattr(options, name) for name in TUNABLE}
         if 0 in (axes["gamma"] or ()):
             raise ValueError("-g needs positive values for a table; omit it for the default grid")
-        report = search(estimator, data.X, data.y, axes, options)
+        report = search(estimator, *_search_rows(data, options), axes, options)
         if options.model:
             data.save(estimator.set_params(**report.best).fit(data.X, data.y), options.model)
     report.show(options)
+
+
+def _search_rows(data: TrainingSet, options: Namespace) -> tuple[Features, Labels | None]:
+    """All the rows, or a random choice of them in which the classes keep their shares."""
+    count = len(data.X)
+    if options.search_rows and options.search_rows < count:
+        rows = resample(
+            np.arange(count),
+            replace=False,
+            n_samples=options.search_rows,
+            stratify=data.y if data.classes else None,
+            random_state=options.seed,
+        )
+        return data.X.take(rows), None if data.y is None else data.y[rows]
+    if count > _MANY_ROWS and not (options.quiet or options.search_rows):
+        hint = "A search on so many rows can take long; --search-rows 5000 is a quicker estimate"
+        print(hint, file=sys.stderr, flush=True)
+    return data.X, data.y
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """A table as the samples and targets of a fit."""
 
 import re
+import unicodedata
 from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Sequence
@@ -92,7 +93,7 @@ class TrainingSet:
         if not columns:
             raise ValueError(
                 f"{batch.file} has no column to learn from; if its cells are parted by spaces or "
-                "some other character, name that with --delimiter"
+                "some other character, name that with --delimiter, or pass --format libsvm"
             )
         if not self.preprocess:
             if self._text:
@@ -130,6 +131,12 @@ class TrainingSet:
     def _read_targets(self, batch: Batch) -> Labels:
         if self.purpose == "classify" and len(self.targets) == 1:
             return self._read_classes(batch, *self.targets)
+        for name in self.targets:
+            if not self._cells.holds_numbers(batch, name):
+                need = "several targets need" if len(self.targets) > 1 else "regression needs"
+                raise ValueError(
+                    f"{batch.file}: the target {name!r} holds text, and {need} numbers"
+                )
         columns = self._cells.numbers(batch, self.targets)
         for name, values in columns.items():
             if (gaps := np.isnan(values)).any():
@@ -151,6 +158,11 @@ class TrainingSet:
                 f"{batch.file}: the target {name!r} has {len(classes)} different values in "
                 f"{len(column)} rows, so they are not classes; name another with --target, or pass "
                 "-s epsilon_svr if they are amounts"
+            )
+        if len(classes) == 1:
+            raise ValueError(
+                f"{batch.file}: the target {name!r} is {classes[0]!r} in every row, so there is "
+                "nothing to learn; name another with --target"
             )
         _warn_of_spellings(batch, name, classes)
         if pa.types.is_boolean(batch.table[name].type):
@@ -193,7 +205,8 @@ def _refuse_summary_row(batch: Batch) -> None:
 def _warn_of_spellings(batch: Batch, name: str, levels: Sequence[str]) -> None:
     spellings = defaultdict(list)
     for level in levels:
-        spellings[re.sub(r"^([-+]?\d+)\.0*$", r"\1", level).casefold()].append(level)
+        plain = unicodedata.normalize("NFKC", level).casefold()
+        spellings[re.sub(r"\.0*$", "", plain)].append(level)
     if alike := next((each for each in spellings.values() if len(each) > 1), None):
         warn(
             f"{batch.file}: column {name!r} has both {alike[0]!r} and {alike[1]!r}, which count as "

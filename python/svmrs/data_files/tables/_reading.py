@@ -71,7 +71,10 @@ def _text_batches(stream: IO[bytes], file: str, dialect: Dialect) -> Iterator[Ba
     try:
         lines = list(islice(iter(lambda: _read_line(text), ""), _FIRST_LINES))
         if any("\0" in line for line in lines):
-            raise UnicodeError
+            raise ValueError(
+                "it has NUL characters, so it is not plain text; remove them, or pass "
+                "--encoding utf-16 if it is in that"
+            )
         layout = find_layout(lines, dialect)
         block, rows_above = "".join(lines[layout.lines_above :]), layout.rows_above
         while block := _to_end_of_row(block + text.read(_BLOCK_CHARACTERS), text):

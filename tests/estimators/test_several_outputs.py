@@ -172,6 +172,15 @@ def test_a_label_that_is_never_or_always_present_is_constant():
         assert_array_equal(model.estimators_[2].predict(X), 1)
 
 
+def test_a_class_without_weight_never_wins_against_the_rest():
+    X, y = problem("classes")
+    model = ours("SVC", "classes", kernel="poly", degree=2, C=10, tol=1e-7)
+    without = clone(model).fit(X[y != "q"], y[y != "q"])
+    new = np.random.default_rng(1).normal(size=(2000, 12))
+    assert without.decision_function(new).max(axis=1).min() < -1
+    assert_array_equal(model.fit(X, y, y != "q").predict(new), without.predict(new))
+
+
 def test_y_may_come_in_any_container():
     X, y = problem("labels", outputs=2)
     expected = svmrs.SVC().fit(X, y)

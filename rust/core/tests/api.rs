@@ -29,6 +29,23 @@ fn decisions(model: &Model, x: &Matrix<'_>, execution: Execution<'_>) -> Vec<f64
 }
 
 #[test]
+fn each_output_is_the_model_of_its_own_column() {
+    let line = Matrix::dense(6, 1, vec![0.0, 1.0, 2.0, 3.0, 4.0, 5.0]).unwrap();
+    let columns = [[0.0, 0.0, 0.0, 1.0, 1.0, 1.0], [1.0, 1.0, 0.0, 0.0, 1.0, 1.0]];
+    let targets = Vec::from_iter((0..6).flat_map(|row| columns.map(|column| column[row])));
+    let params = Params { outputs: svmrs::Outputs::Columns(2), ..rbf_params() };
+    let fit = params.fit(&Dataset::new(&line, &targets)).unwrap();
+    assert_eq!(fit.model.predict(&line).unwrap(), targets);
+    for (index, column) in columns.iter().enumerate() {
+        let alone = rbf_params().fit(&Dataset::new(&line, column)).unwrap().model;
+        let own = fit.model.output(index).unwrap();
+        assert_eq!(own.parts().support, alone.parts().support);
+        assert!((own.parts().intercepts[0] - alone.parts().intercepts[0]).abs() < 1e-6);
+    }
+    assert!(fit.model.output(2).is_err() && params.fit(&Dataset::new(&line, &columns[0])).is_err());
+}
+
+#[test]
 fn every_simd_level_agrees_with_the_kernels_definition() {
     // Each share of non-zeros takes another shape of tile, and the longer rows are cached.
     let shapes = [(9, 2, 1), (67, 3, 1), (401, 17, 1), (1301, 150, 1), (401, 60, 3)];

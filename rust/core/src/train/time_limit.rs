@@ -101,8 +101,8 @@ impl Stage<'_> {
     fn fit(&self, whole: &Subproblem, previous: Option<&Fitted>) -> Result<Fitted> {
         let Trainer { params, backend, settings, context, .. } = *self.trainer;
         let formulation = params.formulation;
-        if let Some(sign) = formulation.constant_solution(whole) {
-            return Ok(Fitted::constant(formulation, sign));
+        if let Some(value) = self.trainer.set.constant_value(formulation, whole) {
+            return Ok(Fitted::constant(formulation, value));
         }
         let ranked = |of: &Subproblem, ranks: std::ops::Range<f64>| -> Vec<Member> {
             of.rows.keys().filter(|&member| ranks.contains(&self.ranks[of.rows[member]])).collect()

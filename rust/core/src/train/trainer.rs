@@ -88,11 +88,11 @@ impl Trainer<'_> {
     pub(super) fn fit(&self, scope: Scope, earlier: Option<&Fitted>) -> Result<Fitted> {
         let Self { params, set, backend, settings, context } = *self;
         let (subproblem, formulation) = (set.subproblem(scope), params.formulation);
-        if let Some(sign) = formulation.constant_solution(&subproblem) {
+        if let Some(value) = set.constant_value(formulation, &subproblem) {
             let certain = Calibration::Sigmoids(vec![Sigmoid { a: -100.0, b: 0.0 }]);
             return Ok(Fitted {
                 calibration: params.probability.then_some(certain),
-                ..Fitted::constant(formulation, sign)
+                ..Fitted::constant(formulation, value)
             });
         }
         let (mut solver, saved) = backend.saving_solver(scope, &subproblem.rows.raw);

@@ -12,6 +12,8 @@ use crate::runtime::memory::{self, Reserve};
 const MAX_CLASSES: usize = 4096;
 /// It also needs a coefficient for each support vector and each other class: 16 GiB of them.
 const MAX_COEFFICIENTS: usize = 1 << 31;
+/// In one-vs-rest, the value of a class without weight. It loses to any other, and fits in float32.
+const ABSENT_CLASS: f64 = -1e30;
 /// A bound on the bytes that training keeps for each sample, and for each pair of classes.
 pub(crate) const STATE_BYTES: usize = 512;
 
@@ -209,6 +211,13 @@ impl TrainingSet {
             // Work estimated at nothing stays on the calling thread.
             Samples::Callback(_) => 0.0,
         }
+    }
+
+    /// The decision value of a subproblem in which one side has no weight.
+    pub fn constant_value(&self, formulation: Formulation, subproblem: &Subproblem) -> Option<f64> {
+        let sign = formulation.constant_solution(subproblem)?;
+        let is_absent = sign < 0.0 && matches!(self.decoder, Decoder::OneVsRest { .. });
+        Some(if is_absent { ABSENT_CLASS } else { sign })
     }
 
     /// The number of samples in a scope.

@@ -68,7 +68,7 @@ def prediction_samples(
     `function` is the callable kernel that it was fitted with, and its support vectors.
     """
     if preprocessor := vars(estimator).get("preprocessor_"):
-        X = features = preprocessor.transform(X)
+        X = features = preprocessor.transform(X, type(estimator).__name__)
         if not function:
             return X, to_matrix(features)
     if function:

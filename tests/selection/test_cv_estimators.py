@@ -143,6 +143,27 @@ def test_solves_share_one_kernel_matrix_and_agree_with_libsvm(kinds, features):
     assert ("repeated_solution" in experiment.trace) == (features == 50)
 
 
+@pytest.mark.parametrize("kinds", [2, 3])
+@pytest.mark.parametrize(
+    ("count", "features", "offset", "path"),
+    [(40, 300, 0, "in_held"), (40, 300, 1e6, "in_float32"), (300, 50, 0, "in_full")],
+)
+def test_wide_linear_data_agrees_with_libsvm(kinds, count, features, offset, path):
+    X, y = classes(count, kinds, features)
+    X += np.random.default_rng(1).normal(size=X.shape) * 6
+    Cs, peer = [1e-4, 1e-3], sklearn.svm.SVC(kernel="linear", tol=1e-8)
+
+    def spread(model, X, y):
+        return model.decision_function(X).std()
+
+    with Experiment() as experiment:
+        search = SVCCV(kernel="linear", Cs=Cs, scoring=spread, tol=1e-6, refit=False)
+        means = search.fit(X + offset, y).cv_results_["mean_test_score"]
+    assert path in experiment.trace
+    expected = GridSearchCV(peer, {"C": Cs}, scoring=spread).fit(X, y).cv_results_
+    assert_allclose(means, expected["mean_test_score"], atol=1e-5)
+
+
 def test_small_targets_keep_their_digits_without_a_float64_check():
     X, y = curve(400)
     grid = {"C": [1e-4, 1e-3], "epsilon": [1e-5], "gamma": [0.5]}

@@ -12,6 +12,7 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import rbf_kernel
 from svmrs import SVC, SVR, NuSVC, NuSVR, OneClassSVM, leave_one_out
+from svmrs._core import Experiment
 
 EXACT = {"gamma": 0.5, "tol": 1e-8}
 
@@ -80,6 +81,16 @@ def test_regressors_equal_separate_fits(estimator):
     result, expected = leave_one_out(estimator, X, y, w), separate_fits(estimator, X, y, w)
     assert_allclose(result.predictions, expected, atol=1e-5)
     assert_allclose(result.errors, y - expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_more_columns_than_rows_equals_separate_libsvm_fits(kernel):
+    X, y = classes(30, 3, features=300)
+    params = {"kernel": kernel, "gamma": 0.002, "tol": 1e-8}
+    expected = separate_fits(sklearn.svm.SVC(**params), X, y, method="decision_function")
+    with Experiment() as experiment:
+        assert_allclose(leave_one_out(SVC(**params), X, y).decision_values, expected, atol=1e-5)
+    assert "in_held" in experiment.trace
 
 
 def test_novelty_equals_separate_fits():

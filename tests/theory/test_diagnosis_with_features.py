@@ -81,12 +81,17 @@ def test_a_kernel_has_the_report_of_its_matrix(kernel, matrix):
     )
 
 
-def test_each_pair_has_the_radius_of_its_own_samples():
-    y = TARGETS.argmax(axis=1)
-    report = diagnose(SVC(**EXACT).fit(X, y, WEIGHTS), X, y, WEIGHTS)
-    for pair in report.pairs.values():
-        given = X[pair.samples], y[pair.samples], WEIGHTS[pair.samples]
+def test_the_printed_pairs_have_their_radius_and_the_others_on_request():
+    y = np.hstack([TARGETS, -TARGETS]).argmax(axis=1)
+    model = SVC(**EXACT).fit(X, y)
+    brief, full = diagnose(model, X, y), diagnose(model, X, y, radius=True)
+    assert str(brief) == str(full)
+    assert sum(pair.radius is not None for pair in brief.pairs.values()) == 10
+    for key, pair in full.pairs.items():
+        given = X[pair.samples], y[pair.samples]
         assert_same(pair, diagnose(SVC(**EXACT).fit(*given), *given))
+        assert (brief.pairs[key].radius is None) == ("radius=True" in str(brief.pairs[key].notes))
+    assert_array_equal(brief.roles == Role.MISCLASSIFIED, model.predict(X) != y)
 
 
 @pytest.mark.parametrize("columns", [0, slice(None)])

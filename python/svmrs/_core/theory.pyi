@@ -57,5 +57,6 @@ def examine(
     delta: float,
     radius: bool,
     known_radius: float | None = None,
+    most_radii: int | None = None,
     threads: int | None,
 ) -> _Diagnosis: ...

@@ -22,7 +22,7 @@ def diagnose(
     sample_weight: ArrayLike | None = None,
     *,
     delta: float = 0.05,
-    radius: bool = True,
+    radius: bool | None = None,
 ) -> Diagnosis:
     """Report what margin theory says of a fitted model.
 
@@ -35,8 +35,9 @@ def diagnose(
         single samples, but no certificate, radius or bounds.
     delta : float, default=0.05
         The probability with which a risk bound may fail.
-    radius : bool, default=True
-        Whether to find the enclosing ball, which can cost as much as a fit.
+    radius : bool, default=None
+        Whether to find the smallest ball around the samples, which can cost as much as a fit. By
+        default it is found for at most ten pairs of classes: those that the report prints.
 
     Returns
     -------

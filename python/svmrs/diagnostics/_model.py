@@ -15,12 +15,14 @@ from svmrs._decoding import predict_labels
 from svmrs._names import FORMULATIONS, KERNELS
 from svmrs._params import select_params
 from svmrs.diagnostics._remarks import Case
+from svmrs.diagnostics._render import PARTS_SHOWN
 from svmrs.diagnostics._report import Diagnosis
 from svmrs.diagnostics._summaries import in_target_units, overview, report_of
 
 if TYPE_CHECKING:
     from svmrs._core import _Parts
 
+_NO_RADIUS = "Only the pairs with the most errors have a radius; pass radius=True for all."
 _NOTHING_TO_EXAMINE = "no sample has both a positive weight and a class that the model learned"
 
 
@@ -37,7 +39,7 @@ def diagnose_model(
     feature_names: Sequence[object] | None = None,
     target_scale: Floats | None = None,
     delta: float = 0.05,
-    radius: bool = True,
+    radius: bool | None = None,
     threads: int | None = None,
 ) -> Diagnosis:
     """`diagnose` for a model and data in the core's forms.
@@ -84,11 +86,13 @@ def diagnose_model(
     class_names, labels = _named(parts, class_names, targets)
     if len(class_names) == 2:
         return replace(reports[0], labels=labels)
-    pairs = {}
+    pairs, has_radii = {}, any(report.radius is not None for report in reports)
     for findings, report in zip(case.found["functions"], reports, strict=True):
         first, second = class_names[list(findings["pair"])].tolist()
         heading = f"{report.title}: {first!r} against {second!r}"
-        pairs[first, second] = replace(report, title=heading, labels=labels[report.samples])
+        notes = (*report.notes, _NO_RADIUS) if has_radii and report.radius is None else report.notes
+        own = labels[report.samples]
+        pairs[first, second] = replace(report, title=heading, labels=own, notes=notes)
     predictions = case.found["predictions"]
     if params.get("break_ties"):
         apply = partial(model.apply, samples, threads=threads)
@@ -108,7 +112,7 @@ class _Inquiry:
     among: Samples | None
     feature_names: Sequence[object] | None
     delta: float
-    radius: bool
+    radius: bool | None
     threads: int | None
 
     def examine(
@@ -132,7 +136,8 @@ class _Inquiry:
             weights=self.weights,
             class_weights=class_weights,
             delta=self.delta,
-            radius=self.radius,
+            radius=self.radius is None or bool(self.radius),
+            most_radii=PARTS_SHOWN if self.radius is None else None,
             known_radius=known_radius,
             threads=self.threads,
         )

@@ -9,7 +9,7 @@ import numpy as np
 from svmrs.diagnostics._figures import Figures, RiskBound, Role
 
 _WIDTH = 88
-_PARTS_SHOWN = 10
+PARTS_SHOWN = 10
 type Row = Sequence[str]
 
 
@@ -77,7 +77,7 @@ def _figures(report: Figures) -> Iterator[Row]:
 
 def _part_rows(heading: str, parts: Sequence[tuple[str, Figures]]) -> Iterator[Row]:
     yield heading, "samples", "support", "error", "margin", "radius", "(r / margin)^2"
-    for name, part in sorted(parts, key=lambda item: -(item[1].error or 0))[:_PARTS_SHOWN]:
+    for name, part in sorted(parts, key=lambda item: -(item[1].error or 0))[:PARTS_SHOWN]:
         counts = f"{len(part.samples):,}", f"{part.n_support:,}", _number(part.error, ".1%")
         geometry = map(_number, (part.margin, part.radius, part.radius_margin_ratio))
         yield name, *counts, *geometry
@@ -102,11 +102,11 @@ def _tables(report: Figures) -> Iterator[tuple[str, list[Row]]]:
     pairs = [(f"{first!r}, {second!r}", pair) for (first, second), pair in report.pairs.items()]
     outputs = [(repr(name), output) for name, output in report.outputs.items()]
     for heading, kind, parts in (("pair", "class pairs", pairs), ("output", "outputs", outputs)):
-        some = f"The {_PARTS_SHOWN} of {len(parts)} {kind} with the most errors"
+        some = f"The {PARTS_SHOWN} of {len(parts)} {kind} with the most errors"
         if report.purpose == "regress":
-            some = f"The first {_PARTS_SHOWN} of {len(parts)} {kind}"
+            some = f"The first {PARTS_SHOWN} of {len(parts)} {kind}"
         if parts:
-            title = some if len(parts) > _PARTS_SHOWN else kind.capitalize()
+            title = some if len(parts) > PARTS_SHOWN else kind.capitalize()
             yield title, list(_part_rows(heading, parts))
     if len(report.outliers):
         hint = {"classify": ": check their labels", "regress": ": check their targets"}

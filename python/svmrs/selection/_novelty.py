@@ -20,6 +20,7 @@ from svmrs.selection._axes import Point
 from svmrs.selection._base import BaseSearch, with_estimator_parameters
 from svmrs.selection._cross_validation import CrossValidation
 from svmrs.selection._docs import with_search_docs
+from svmrs.selection._prepared import by_rows
 from svmrs.selection._scoring import Scoring
 
 # With +1 for a normal sample, this is the share of those that are accepted.
@@ -99,7 +100,7 @@ class OneClassSVMCV(OutlierMixin, BaseSearch):
         """
         params |= {"sample_weight": sample_weight, "groups": groups}
         X, y, *values = pair_rows(X, y, *params.values())
-        labels = self._labels(X, y)
+        labels = self._labels(X := by_rows(X), y)
         scoring = self.scoring or ("roc_auc" if (labels < 0).any() else None)
         metadata = dict(zip(params, values, strict=True))
         validation = self._prepare(X, labels, scoring or _ACCEPTANCE, metadata, labels > 0)
@@ -185,6 +186,7 @@ class OneClassSVMCV(OutlierMixin, BaseSearch):
             After a fit without labels, the share of the normal samples that are accepted.
         """
         X, y, sample_weight = pair_rows(X, y, sample_weight)
+        X = by_rows(X)
         return super().score(X, self._labels(X, y), sample_weight, **params)
 
     def _detector(self) -> OneClassSVM:

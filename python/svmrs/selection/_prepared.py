@@ -45,9 +45,11 @@ class Prepared:
         self.estimator = draft
         self.params = draft._core_params()
         self.threads = thread_count(draft.n_jobs)
-        self.columns = read_training_columns(X, draft.kernel) if draft.preprocess else None
-        if self.columns:
-            self.X, self.count = _by_rows(X), self.columns.count
+        self.columns: Columns | None = None
+        if draft.preprocess:
+            self.X = by_rows(X)
+            self.columns = read_training_columns(self.X, draft.kernel)
+            self.count = self.columns.count
         else:
             checked, samples = training_samples(draft, X)
             # A scorer may pick a data frame's columns by name.
@@ -150,7 +152,7 @@ class Prepared:
         matrix, samples = self.data.samples, cast("Any", X)
         if callable(estimator.kernel) and isinstance(matrix, np.ndarray) and not self.columns:
             held = matrix if train is None else matrix[np.ix_(train, train)]
-            samples = EvaluatedSamples(_by_rows(X), np.asarray(held, np.float64))
+            samples = EvaluatedSamples(by_rows(X), np.asarray(held, np.float64))
         weights = None if self.weights is None else self.weights[rows]
         return estimator.fit(samples, self.y[rows], weights)
 
@@ -188,7 +190,7 @@ def join(parts: Sequence[HeldOut]) -> HeldOut:
     return HeldOut(values, sum(part.unconverged for part in parts))
 
 
-def _by_rows(X: Features) -> Features:
+def by_rows(X: Features) -> Features:
     """A table in a container that rows can be taken from."""
     if is_sparse(X):
         return X.tocsr()

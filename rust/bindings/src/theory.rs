@@ -19,7 +19,7 @@ pub mod theory {
 
 /// Examines a model on a data set. `params` is `None` if they are unknown.
 #[pyfunction]
-#[pyo3(signature = (model, params, samples, among, targets, *, weights, class_weights, delta, radius, known_radius=None, threads))]
+#[pyo3(signature = (model, params, samples, among, targets, *, weights, class_weights, delta, radius, known_radius=None, most_radii=None, threads))]
 #[expect(clippy::too_many_arguments, reason = "they are keywords in Python")]
 fn examine<'py>(
     model: &Bound<'py, Model>,
@@ -32,6 +32,7 @@ fn examine<'py>(
     delta: f64,
     radius: bool,
     known_radius: Option<f64>,
+    most_radii: Option<usize>,
     threads: Option<usize>,
 ) -> PyResult<Bound<'py, PyDict>> {
     let (py, fit) = (model.py(), &model.get().0);
@@ -43,7 +44,9 @@ fn examine<'py>(
             run_detached(py, threads, None, |execution| {
                 let data = Dataset { samples, targets, weights, class_weights };
                 let full = Examination::new(fit, params.as_ref(), data);
-                Examination { among, delta, radius, known_radius, ..full }.run(execution)
+                let most_radii = most_radii.unwrap_or(full.most_radii);
+                Examination { among, delta, radius, known_radius, most_radii, ..full }
+                    .run(execution)
             })
         })
     })?;

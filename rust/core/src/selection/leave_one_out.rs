@@ -2,13 +2,13 @@
 
 use super::folds::FoldWeights;
 use super::predict::Reader;
-use super::refit::{Refitter, constant_value, for_refits, tolerance};
+use super::refit::{Refitter, constant_value, for_refits, tolerance, with_gram};
 use super::search::Search;
 use super::seed::seed;
 use super::{Fold, HeldOut};
 use crate::data::{Index, Member, Row, SampleId};
 use crate::error::{Error, Result, require};
-use crate::kernel::{DataShape, Gram};
+use crate::kernel::DataShape;
 use crate::model::{Decoder, Output, Scope};
 use crate::runtime::{Execution, Progress};
 use crate::solver::{Solver, Stop};
@@ -48,18 +48,20 @@ pub fn leave_one_out(
             let search = Search { data, set: &set, output, context };
             return Ok(search.run(&fixed, &folds)?.pop().unwrap_or_default());
         }
-        let gram =
-            Gram::new((kernel, params.formulation.origin()), data.samples, &set.ids.raw, context)?;
         let needs_values =
             output != Output::Prediction || matches!(set.decoder, Decoder::OneVsRest { .. });
-        let by_function = Refitter::open(&gram, (&set, params), count, context, |refitter| {
-            let job = Job { params, set: &set, weights: &weights, needs_values, refitter };
-            refitter.map_scopes(&set, |scope| job.solve(scope))
+        let mut held_out = with_gram((kernel, params), (data.samples, &set), context, |gram| {
+            let by_function = Refitter::open(gram, (&set, params), count, context, |refitter| {
+                let job = Job { params, set: &set, weights: &weights, needs_values, refitter };
+                refitter.map_scopes(&set, |scope| job.solve(scope))
+            })?;
+            Ok(vec![HeldOut {
+                values: reader
+                    .read(count, |function, sample| by_function[function].values[sample])?,
+                unconverged: by_function.iter().map(|function| function.unconverged).sum(),
+            }])
         })?;
-        Ok(HeldOut {
-            values: reader.read(count, |function, sample| by_function[function].values[sample])?,
-            unconverged: by_function.iter().map(|function| function.unconverged).sum(),
-        })
+        Ok(held_out.pop().unwrap_or_default())
     })
 }
 

@@ -110,10 +110,13 @@ impl<'a> Reader<'a> {
         let mut outputs = vec![Vec::new(); steps];
         for part in context.map(&starts, Default::default, read_part)? {
             for (all, own) in outputs.iter_mut().zip(part) {
-                memory::reserve(all, own.len())?;
-                all.extend(own);
+                append(all, own)?;
             }
         }
         Ok(outputs)
     }
+}
+
+pub(super) fn append(all: &mut Vec<f64>, more: Vec<f64>) -> Result<()> {
+    memory::reserve(all, more.len()).map(|()| all.extend(more))
 }

@@ -1,8 +1,9 @@
 //! Solving one subproblem many times over, each time with other samples held out.
 
-use crate::data::{Member, Row};
-use crate::error::Result;
-use crate::kernel::Gram;
+use super::HeldOut;
+use crate::data::{Member, Row, Samples};
+use crate::error::{Error, Result};
+use crate::kernel::{Gram, Kernel};
 use crate::matrix::KernelStore;
 use crate::model::{Decoder, Scope};
 use crate::plan::Plan;
@@ -13,16 +14,39 @@ use crate::train::{
     warm_start,
 };
 
-/// So many solves of each subproblem would compute most of K several times over (`digits-search`).
+/// So many solves of each subproblem would compute most of K several times over.
 const FULL_SOLVES: usize = 5;
-/// With short rows, to read K is quicker than to compute it only while a subproblem's part stays in
-/// the processor's cache (`magic-search`).
-const FULL_SHORT_ROWS: usize = 3000;
+/// With short rows or the linear kernel, to read K is quicker than to do without it only while a
+/// subproblem's part stays in the processor's cache.
+const FULL_SMALL_SAMPLES: usize = 3000;
 
 /// Whether so many solves of each of the set's subproblems should share all of K.
 pub(super) fn holds_full(plan: &Plan, set: &TrainingSet, solves: usize) -> bool {
-    let is_small = || set.decoder.scopes().all(|scope| set.scope_len(scope) <= FULL_SHORT_ROWS);
-    solves >= FULL_SOLVES && !plan.sums_through_w() && (plan.caches_rows() || is_small())
+    let is_small = || set.decoder.scopes().all(|scope| set.scope_len(scope) <= FULL_SMALL_SAMPLES);
+    solves >= FULL_SOLVES && (plan.caches_rows() || is_small())
+}
+
+/// Runs `work` on the kernel matrix of all the samples. Short, fat data has it computed at once, as
+/// in a single fit; if that leaves too few digits, the work is done again in the usual way.
+pub(super) fn with_gram(
+    (kernel, params): (Kernel, &Params),
+    (samples, set): (Samples<'_>, &TrainingSet),
+    context: Context<'_>,
+    work: impl Fn(&Gram<'_>) -> Result<Vec<HeldOut>>,
+) -> Result<Vec<HeldOut>> {
+    if params.max_time.is_none()
+        && let Some(gram) = Gram::of_short_fat(kernel, samples, &set.ids.raw, context)?
+    {
+        let outcome = work(&gram);
+        let may_lack_digits = match &outcome {
+            Ok(all) => all.iter().any(|held_out| held_out.unconverged > 0),
+            Err(error) => matches!(error, Error::NotSeparable | Error::Overflow),
+        };
+        if !(gram.shape.is_provisional && may_lack_digits) {
+            return outcome;
+        }
+    }
+    work(&Gram::new((kernel, params.formulation.origin()), samples, &set.ids.raw, context)?)
 }
 
 /// What the solves on one kernel matrix share.

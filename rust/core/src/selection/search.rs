@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::folds::FoldWeights;
-use super::predict::{Reader, Solved};
-use super::refit::{Refitter, constant_value, for_refits, holds_full, tolerance};
+use super::predict::{Reader, Solved, append};
+use super::refit::{Refitter, constant_value, for_refits, holds_full, tolerance, with_gram};
 use super::seed::CPath;
 use super::{Fold, HeldOut};
 use crate::data::{Index, Member, Row};
@@ -12,7 +12,7 @@ use crate::error::{Result, require};
 use crate::kernel::{Gram, Kernel, Origin};
 use crate::model::{Output, Scope};
 use crate::plan::Plan;
-use crate::runtime::{Context, Execution, Precision, Progress, memory};
+use crate::runtime::{Context, Execution, Precision, Progress};
 use crate::solver::{DualState, Solver, Stop};
 use crate::train::{
     Backend, Dataset, DecisionFunction, Formulation, Gamma, Params, Subproblem, TrainingSet,
@@ -39,16 +39,14 @@ pub fn cross_validate(
 ) -> Result<Vec<HeldOut>> {
     let Some(first) = candidates.first() else { return Ok(Vec::new()) };
     // One-class training ignores the targets, which any other candidate needs.
-    let reads_targets =
-        |params: &&Params| !matches!(params.formulation, Formulation::OneClass { .. });
-    let first = candidates.iter().find(reads_targets).unwrap_or(first);
+    let first = candidates.iter().find(|params| !is_novelty(params)).unwrap_or(first);
     let set = TrainingSet::unweighted(data, first.formulation, first.outputs)?;
     for candidate in candidates {
         candidate.validate()?;
         let is_alike = candidate.formulation.is_classifier() == first.formulation.is_classifier();
         require(is_alike, "candidates", "all classifiers, or none", candidate)?;
         let is_alike = candidate.outputs == first.outputs
-            && (reads_targets(&candidate) || set.decoder.width() == 1);
+            && (!is_novelty(candidate) || set.decoder.width() == 1);
         require(is_alike, "candidates", "alike in their outputs", candidate)?;
     }
     folds.iter().try_for_each(|fold| fold.validate(data, &set))?;
@@ -57,6 +55,10 @@ pub fn cross_validate(
         let search = Search { data, set: &set, output, context: for_refits(context) };
         search.run(candidates, folds)
     })
+}
+
+fn is_novelty(params: &Params) -> bool {
+    matches!(params.formulation, Formulation::OneClass { .. })
 }
 
 pub(super) struct Search<'a> {
@@ -81,7 +83,6 @@ impl Search<'_> {
         Reader::new(&self.set.decoder, self.output)?;
         let problems = candidates.len() * folds.len() * self.set.decoder.scopes().count();
         self.context.report(|progress| progress.problems = problems);
-        let is_novelty = |it: &Params| matches!(it.formulation, Formulation::OneClass { .. });
         let share_kernel = |a: &Params, b: &Params| {
             *a == Params { formulation: a.formulation, ..b.clone() }
                 && is_novelty(a) == is_novelty(b)
@@ -96,7 +97,11 @@ impl Search<'_> {
             // A gamma that follows the data gives each fold a kernel of its own.
             let varies = path[0].gamma == Gamma::Scale && path[0].kernel_for(1, 1.0).gamma != 0.0;
             for folds in folds.chunks(if varies { 1 } else { FOLDS_AT_ONCE }) {
-                self.walk(path, folds, path[0].cache_size / at_once as f64, &mut held_out)?;
+                let parts = self.walk(path, folds, path[0].cache_size / at_once as f64)?;
+                for (all, part) in held_out.iter_mut().zip(parts) {
+                    append(&mut all.values, part.values)?;
+                    all.unconverged += part.unconverged;
+                }
             }
             Ok(held_out)
         };
@@ -124,15 +129,9 @@ impl Search<'_> {
         Ok(if needs_cache { 1 } else { most })
     }
 
-    /// Adds to `held_out` the results of candidates and folds that all have one kernel.
-    fn walk(
-        &self,
-        path: &[Params],
-        folds: &[Fold],
-        cache_size: f64,
-        held_out: &mut [HeldOut],
-    ) -> Result<()> {
-        let Self { data, set, output, context } = *self;
+    /// The results of candidates and folds that all have one kernel.
+    fn walk(&self, path: &[Params], folds: &[Fold], cache_size: f64) -> Result<Vec<HeldOut>> {
+        let Self { data, set, context, .. } = *self;
         let weigh = |fold| {
             context.check()?;
             let weights = Fold::weights(fold, data, set)?;
@@ -140,31 +139,42 @@ impl Search<'_> {
         };
         let folds = folds.iter().map(weigh).collect::<Result<Vec<_>>>()?;
         let (kernel, _) = path[0].resolve_kernel(data.samples, &folds[0].weights.own, context)?;
-        let origin = path[0].formulation.origin();
-        let gram = Gram::new((kernel, origin), data.samples, &set.ids.raw, context)?;
         let params = Params { cache_size, ..path[0].clone() };
-        let by_function =
-            Refitter::open(&gram, (set, &params), path.len() * folds.len(), context, |refitter| {
+        with_gram((kernel, &params), (data.samples, set), context, |gram| {
+            let solves = path.len() * folds.len();
+            let by_function = Refitter::open(gram, (set, &params), solves, context, |refitter| {
                 refitter.map_scopes(set, |scope| self.solve_scope(refitter, scope, path, &folds))
             })?;
+            self.read(gram, path, &folds, &by_function)
+        })
+    }
 
-        let novelty = path[0].formulation.decoder(Vec::new());
-        let reader =
-            Reader::new(if origin == Origin::Fixed { &novelty } else { &set.decoder }, output)?;
+    /// Each candidate's output, from the solves of each decision function on each fold.
+    fn read(
+        &self,
+        gram: &Gram<'_>,
+        path: &[Params],
+        folds: &[Weighted<'_>],
+        by_function: &[Vec<Solves>],
+    ) -> Result<Vec<HeldOut>> {
+        let Self { set, output, context, .. } = *self;
+        // The set may be that of regressors among the candidates.
+        let novelty = is_novelty(&path[0]).then(|| path[0].formulation.decoder(Vec::new()));
+        let reader = Reader::new(novelty.as_ref().unwrap_or(&set.decoder), output)?;
+        let mut held_out = vec![HeldOut::default(); path.len()];
         let read = |(): &mut (), &fold: &usize| {
             let solves = Vec::from_iter(by_function.iter().map(|folds| &folds[fold].0[..]));
             let needs_float64 = |solved: &Arc<Solved>| {
                 matches!(**solved, Solved::Function { needs_float64: true, .. })
             };
             match solves.iter().copied().flatten().any(needs_float64) {
-                true => reader.read_path::<f64>(&gram, &solves, &folds[fold].test, context),
-                false => reader.read_path::<f32>(&gram, &solves, &folds[fold].test, context),
+                true => reader.read_path::<f64>(gram, &solves, &folds[fold].test, context),
+                false => reader.read_path::<f32>(gram, &solves, &folds[fold].test, context),
             }
         };
         for by_step in context.map(&Vec::from_iter(0..folds.len()), || (), read)? {
             for (all, values) in held_out.iter_mut().zip(by_step) {
-                memory::reserve(&mut all.values, values.len())?;
-                all.values.extend(values);
+                append(&mut all.values, values)?;
             }
         }
         for (_, converged) in by_function.iter().flatten() {
@@ -172,7 +182,7 @@ impl Search<'_> {
                 all.unconverged += usize::from(!is_converged);
             }
         }
-        Ok(())
+        Ok(held_out)
     }
 
     /// One decision function's solves, by fold.

@@ -18,8 +18,7 @@ pub(super) struct Evidence {
     /// Each sample's weight, with its class's factor.
     pub weights: Vec<f64>,
     pub decisions: OwnDecisions,
-    /// Each class's samples.
-    pub members: Vec<Vec<Row>>,
+    members: Vec<Vec<Row>>,
 }
 
 impl Evidence {
@@ -122,7 +121,12 @@ impl OwnDecisions {
                 let own = classes[row as usize];
                 let rivals = (0..count).filter(|&rival| rival != own);
                 values.extend(rivals.map(|rival| decisions[pair_index(own, rival, count)]));
-                predictions.push(model.decoder().decode(decisions));
+                // A class that beats every other has won the vote, with no need to count it.
+                let beats =
+                    |(at, &value): (usize, &f64)| if at < own { value < 0.0 } else { value > 0.0 };
+                let has_won = values[values.len() + 1 - count..].iter().enumerate().all(beats);
+                let label = model.decoder().labels().get(own).copied().filter(|_| has_won);
+                predictions.push(label.unwrap_or_else(|| model.decoder().decode(decisions)));
             }
         }
         Ok(Self { classes: classes.to_vec(), rivals: count - 1, values, predictions })

@@ -1,7 +1,5 @@
 //! The examination of one decision function.
 
-use typed_index_collections::TiVec;
-
 use super::certificate::DualPoint;
 use super::evidence::{Evidence, OwnDecisions};
 use super::geometry::Space;
@@ -39,8 +37,6 @@ pub(super) struct Examiner<'a, 's> {
     /// Failing that, the support vectors' decision values, which give |w|.
     pub of_vectors: Option<&'a OwnDecisions>,
     pub is_indefinite: bool,
-    /// With more than two classes, see [`Space::class_centres`].
-    pub centres: Option<TiVec<Row, f64>>,
     pub context: Context<'a>,
 }
 
@@ -51,6 +47,7 @@ impl Examiner<'_, '_> {
         index: usize,
         scope: Scope,
         terms: &[(u32, f64)],
+        has_radius: bool,
     ) -> Result<Option<Findings>> {
         let Examination { fit, params, .. } = *self.examination;
         let (parts, function) = (fit.model.parts(), self.function(index, scope, terms));
@@ -118,14 +115,12 @@ impl Examiner<'_, '_> {
             counted.iter().any(|&i| function.coefficients[i] == 0.0 && slack[i] > allowance)
         });
         if let Some((_, space)) = self.located.filter(|_| is_feasible && !has_unused_violator) {
-            if self.examination.radius && !self.is_indefinite {
+            if has_radius && !self.is_indefinite {
                 let rows: Vec<Row> = counted.iter().map(|&i| subproblem.rows.raw[i]).collect();
                 let tol = (tol / 10.0).clamp(1e-10, 1e-4);
-                let halves =
-                    self.centres.iter().flat_map(|all| rows.iter().map(|&row| all[row] / 2.0));
                 findings.radius = Some(match self.examination.known_radius {
                     Some(radius) => radius,
-                    None => space.ball(&rows, &Vec::from_iter(halves), tol, self.context)?.radius,
+                    None => space.squared_radius(&rows, tol, self.context)?.sqrt(),
                 });
             }
             findings.training = Some(self.training(&function, &findings, point.as_ref(), space));

@@ -15,14 +15,6 @@ const DIAGONAL_BLOCK: usize = 64;
 const DEFINITENESS_PROBE: usize = 512;
 /// An eigenvalue above minus this share of the largest value may be float32's rounding.
 const EIGENVALUE_ROUNDING: f64 = 1e-4;
-/// The tolerance of a ball that is only a start for others.
-const ROUGH_BALL: f64 = 1e-3;
-
-pub(super) struct Ball {
-    pub radius: f64,
-    /// As a combination of the samples inside it.
-    centre: Vec<f64>,
-}
 
 /// The kernel matrix of all the samples.
 pub(super) struct Space<'a> {
@@ -41,12 +33,11 @@ impl<'a> Space<'a> {
         Ok(Self { store, diagonal: parts.concat().into() })
     }
 
-    /// A ball around `rows` whose squared radius is within about `tol` of the least, relatively. The
-    /// search for it starts `near` these coefficients.
+    /// The squared radius of a ball around `rows`, within about `tol` of the smallest, relatively.
     ///
     /// The centre is the combination b of the samples that solves
     /// min 1/2 b'Kb - 1/2 diag(K)'b  with  0 <= b,  sum(b) = 1.
-    pub fn ball(&self, rows: &[Row], near: &[f64], tol: f64, context: Context<'_>) -> Result<Ball> {
+    pub fn squared_radius(&self, rows: &[Row], tol: f64, context: Context<'_>) -> Result<f64> {
         let norms = || rows.iter().map(|&row| self.diagonal[row]);
         let rounding = 1e-10 * norms().fold(f64::MIN_POSITIVE, f64::max);
         let spread = self.store.gram.variance(rows, context)?.max(rounding);
@@ -57,31 +48,13 @@ impl<'a> Space<'a> {
             totals: [1.0, 0.0],
             scale: ToleranceScale::Fixed(spread),
         };
-        problem.start_near(near);
+        problem.start_near(&[]);
         let settings = Settings::new(tol * spread.max(1.0));
         let mut solver = LocalGradient::new(self.store, rows);
         let solution = solver.solve(&mut problem, None, settings, context)?;
         // The objective gives the support vectors' mean squared distance from the centre, and
         // the gap how much further any sample can be.
-        let squared_radius = (2.0 * (solution.bounds.gap() - solution.objective)).max(0.0);
-        Ok(Ball { radius: squared_radius.sqrt(), centre: solution.state.coefficients.raw })
-    }
-
-    /// Each row's coefficient in the centre of the ball around its own class. Half of two classes'
-    /// centres is a close start for the ball around both.
-    pub fn class_centres(
-        &self,
-        classes: &[Vec<Row>],
-        context: Context<'_>,
-    ) -> Result<TiVec<Row, f64>> {
-        let classes = Vec::from_iter(classes.iter().filter(|rows| !rows.is_empty()));
-        let balls =
-            context.map(&classes, || (), |(), rows| self.ball(rows, &[], ROUGH_BALL, context))?;
-        let mut centres = TiVec::from(vec![0.0; self.diagonal.len()]);
-        for (rows, ball) in classes.into_iter().zip(balls) {
-            rows.iter().zip(ball.centre).for_each(|(&row, b)| centres[row] = b);
-        }
-        Ok(centres)
+        Ok((2.0 * (solution.bounds.gap() - solution.objective)).max(0.0))
     }
 }
 

@@ -29,7 +29,7 @@ pub use findings::{Certificate, Diagnosis, FeatureScales, Findings, RiskBound, R
 use function::Examiner;
 use geometry::Space;
 
-use crate::data::{Index, Row, SampleId, Samples};
+use crate::data::{Index, SampleId, Samples};
 use crate::error::{Error, Result, require};
 use crate::kernel::{Gram, Origin};
 use crate::matrix::KernelStore;
@@ -56,6 +56,8 @@ pub struct Examination<'a> {
     pub radius: bool,
     /// Its radius, if that is known from another output of the same model.
     pub known_radius: Option<f64>,
+    /// With more pairs of classes than this, only so many have a radius: those with the most errors.
+    pub most_radii: usize,
 }
 
 impl<'a> Examination<'a> {
@@ -69,6 +71,7 @@ impl<'a> Examination<'a> {
             delta: 0.05,
             radius: true,
             known_radius: None,
+            most_radii: usize::MAX,
         }
     }
 
@@ -116,29 +119,27 @@ impl<'a> Examination<'a> {
         let model = &self.fit.model;
         let is_indefinite =
             geometry::is_indefinite(model.parts().kernel, located.map(|it| it.1), context)?;
-        let has_balls = self.radius && !is_indefinite && evidence.members.len() > 2;
-        let centres = located.filter(|_| has_balls).map(|(_, space)| {
-            let weighted = |rows: &Vec<Row>| {
-                rows.iter().copied().filter(|row| evidence.weights[row.get()] > 0.0).collect()
+        let examiner =
+            Examiner { examination: self, evidence, located, of_vectors, is_indefinite, context };
+        let all: Vec<_> = model.decoder().scopes().zip(model.functions()).collect();
+        let examine = |indices: &[usize], has_radius: bool| {
+            let one = |(): &mut (), &index: &usize| {
+                examiner.examine(index, all[index].0, all[index].1, has_radius)
             };
-            space.class_centres(&Vec::from_iter(evidence.members.iter().map(weighted)), context)
-        });
-        let centres = centres.transpose()?;
-        let examiner = Examiner {
-            examination: self,
-            evidence,
-            located,
-            of_vectors,
-            is_indefinite,
-            centres,
-            context,
+            context.map(indices, || (), one)
         };
-        let all: Vec<_> = model.decoder().scopes().zip(model.functions()).enumerate().collect();
-        let findings = context.map(
-            &all,
-            || (),
-            |(), &(index, (scope, terms))| examiner.examine(index, scope, terms),
-        )?;
+        let (mut indices, has_every_radius) =
+            (Vec::from_iter(0..all.len()), all.len() <= self.most_radii);
+        let mut findings = examine(&indices, self.radius && has_every_radius)?;
+        if self.radius && !has_every_radius {
+            let error =
+                |index: usize| findings[index].as_ref().and_then(|it| it.error).unwrap_or(-1.0);
+            indices.sort_by(|&a, &b| error(b).total_cmp(&error(a)));
+            indices.truncate(self.most_radii);
+            for (&index, own) in indices.iter().zip(examine(&indices, true)?) {
+                findings[index] = own;
+            }
+        }
         let scales = match (&model.parts().vectors, self.data.samples) {
             (Some(_), Samples::Matrix(matrix)) => scales::compare_features(matrix, context)?,
             _ => None,

@@ -20,7 +20,7 @@ import svmrs
 from compare import best_time
 from sklearn.exceptions import ConvergenceWarning
 from svmrs._core import Experiment
-from workloads import ILL_CONDITIONED, SEVERAL_OUTPUTS, WORKLOADS, Split, Workload
+from workloads import ILL_CONDITIONED, LINEAR_SVMS, SEVERAL_OUTPUTS, WORKLOADS, Split, Workload
 
 PROBABILITY = {"C": 10, "probability": True, "random_state": 0}
 LABELLED = "banking77-linear", "isolet", "sst2"
@@ -28,6 +28,7 @@ ALL = {
     **WORKLOADS,
     **ILL_CONDITIONED,
     **SEVERAL_OUTPUTS,
+    **LINEAR_SVMS,
     "magic-search": Workload("search", "magic", "SVCCV", {"gammas": [0.1]}, 6_000),
     "mnist-parity-proba": replace(WORKLOADS["mnist-parity"], params=PROBABILITY),
     **{f"{name}-labels": replace(WORKLOADS[name], group="labels") for name in LABELLED},

@@ -1,8 +1,9 @@
-//! `cargo bench`: the tile, the cache, each formulation, and prediction, on seeded synthetic data.
+//! `cargo bench`: the tile, the cache, each formulation, linear SVMs and prediction, on seeded synthetic data.
 
 use std::time::Duration;
 
 use criterion::{BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
+use svmrs::linear::{self, LinearParams, Loss, Penalty};
 use svmrs::{Dataset, Execution, Formulation, Matrix, Model, Output, Params, SimdLevel};
 
 /// Uniform features, of which about `filled` are not zero, and a noisy smooth function of them.
@@ -78,6 +79,28 @@ fn formulations(criterion: &mut Criterion) {
     }
 }
 
+/// Newton's method takes the tall table, and coordinate descent the sparse one.
+fn linear_svms(criterion: &mut Criterion) {
+    let mut group = criterion.benchmark_group("linear");
+    for (shape, rows, columns, filled) in [("tall", 50_000, 20, 1.0), ("sparse", 3000, 4000, 0.002)]
+    {
+        let (x, y) = data(rows, columns, filled);
+        let (two, eight) = (classes(&y, 2), classes(&y, 8));
+        for (name, penalty, loss, y) in [
+            ("squared-hinge", Penalty::L2, Loss::SquaredHinge, &two),
+            ("hinge", Penalty::L2, Loss::Hinge, &two),
+            ("l1", Penalty::L1, Loss::SquaredHinge, &two),
+            ("8-classes", Penalty::L2, Loss::SquaredHinge, &eight),
+            ("crammer-singer", Penalty::L2, Loss::CrammerSinger, &eight),
+            ("svr", Penalty::L2, Loss::EpsilonInsensitive(0.1), &y),
+        ] {
+            let params = LinearParams { penalty, loss, c: 0.1, ..LinearParams::default() };
+            let fit = || params.fit(&linear::Dataset::new(&x, y), None, Execution::default());
+            group.bench_function(BenchmarkId::new(name, shape), |b| b.iter(|| fit().unwrap()));
+        }
+    }
+}
+
 fn prediction(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("predict");
     let (x, y) = data(5000, 20, 1.0);
@@ -97,6 +120,6 @@ criterion_group! {
         .sample_size(10)
         .warm_up_time(Duration::from_millis(300))
         .measurement_time(Duration::from_secs(2));
-    targets = tile, cache, formulations, prediction
+    targets = tile, cache, formulations, linear_svms, prediction
 }
 criterion_main!(benches);

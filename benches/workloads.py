@@ -155,6 +155,11 @@ SEVERAL_OUTPUTS = {
     **{name: Workload("outputs", name, "SVR") for name in ("rf1", "sarcos")},
     "banking77-ovr": Workload("outputs", "banking77_minilm", "SVC", {"multi_class": "ovr"}),
 }
+LINEAR_SVMS = {
+    "covtype-linearsvc": Workload("linear", "covtype", "LinearSVC", positive=(2,)),
+    "imdb-linearsvc": Workload("linear", "imdb", "LinearSVC"),
+    "reuters-linearsvc": Workload("linear", "reuters_r52", "LinearSVC"),
+}
 LINEAR: dict[str, Any] = {"kernel": "linear"}
 # Badly conditioned problems, on which the peers take minutes or do not end.
 ILL_CONDITIONED = {

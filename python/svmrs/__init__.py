@@ -12,10 +12,12 @@ from svmrs._timing import Timing, time_phases
 if TYPE_CHECKING:
     from svmrs import distributed as distributed
     from svmrs import plot as plot
+    from svmrs._loading import from_sklearn, load
     from svmrs.compression import compress
     from svmrs.data_files import read_svmlight, write_svmlight
     from svmrs.diagnostics import diagnose
-    from svmrs.estimators import SVC, SVR, NuSVC, NuSVR, OneClassSVM, from_sklearn, load
+    from svmrs.estimators import SVC, SVR, NuSVC, NuSVR, OneClassSVM
+    from svmrs.linear import LinearSVC, LinearSVCCV, LinearSVR, LinearSVRCV, l1_min_c
     from svmrs.selection import SVCCV, SVRCV, OneClassSVMCV, leave_one_out
 
 __all__ = [
@@ -23,6 +25,10 @@ __all__ = [
     "SVCCV",
     "SVR",
     "SVRCV",
+    "LinearSVC",
+    "LinearSVCCV",
+    "LinearSVR",
+    "LinearSVRCV",
     "NotSeparableError",
     "NuSVC",
     "NuSVR",
@@ -33,6 +39,7 @@ __all__ = [
     "compress",
     "diagnose",
     "from_sklearn",
+    "l1_min_c",
     "leave_one_out",
     "load",
     "read_svmlight",
@@ -48,8 +55,9 @@ _find = on_first_use(
     **dict.fromkeys(("SVC", "SVR", "NuSVC", "NuSVR", "OneClassSVM"), "estimators"),
     **dict.fromkeys(("SVCCV", "SVRCV", "OneClassSVMCV", "leave_one_out"), "selection"),
     **dict.fromkeys(("read_svmlight", "write_svmlight"), "data_files"),
-    **dict.fromkeys(("load", "from_sklearn"), "estimators"),
+    **dict.fromkeys(("load", "from_sklearn"), "_loading"),
     compress="compression",
+    **dict.fromkeys(("LinearSVC", "LinearSVCCV", "LinearSVR", "LinearSVRCV", "l1_min_c"), "linear"),
     diagnose="diagnostics",
 )
 

@@ -7,7 +7,9 @@ OnProgress = Callable[[int, int, float, float, int], None]
 
 
 @contextmanager
-def progress_bar(title: str, *, show: bool) -> Iterator[OnProgress | None]:
+def progress_bar(
+    title: str, *, show: bool, has_vectors: bool = True
+) -> Iterator[OnProgress | None]:
     """A callback for the core that draws a bar, in a terminal or a notebook."""
     if not show:
         yield None
@@ -25,6 +27,7 @@ def progress_bar(title: str, *, show: bool) -> Iterator[OnProgress | None]:
             bar.n = max(bar.n, min(1.0, (solved + fraction) / problems))
             count = f"problem {min(solved + 1, problems)}/{problems}, " if problems > 1 else ""
             state = f"KKT gap {gap:.1e}, {vectors} support vectors"
+            state = state if has_vectors else f"duality gap {gap:.1e}"
             bar.set_postfix_str(count + (state if gap or vectors else "finding a start"))
 
         yield draw

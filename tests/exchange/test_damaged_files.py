@@ -59,9 +59,9 @@ def test_other_files_are_not_models(contents, tmp_path):
         load(tmp_path / "other", contents)
 
 
-def test_a_liblinear_model_is_named(tmp_path):
-    with pytest.raises(ValueError, match="LIBLINEAR model"):
-        load(tmp_path / "other", b"solver_type L2R_LR\nnr_class 2\n")
+def test_logistic_regression_is_named(tmp_path):
+    with pytest.raises(ValueError, match="logistic regression"):
+        load(tmp_path / "other", b"solver_type L2R_LR\nnr_class 2\nw\n")
 
 
 def in_description(**entries):

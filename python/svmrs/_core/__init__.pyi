@@ -9,6 +9,7 @@ from svmrs._data.types import Floats
 from svmrs._params import Params
 
 from . import files as files
+from . import linear as linear
 from . import selection as selection
 from . import svmlight as svmlight
 from . import theory as theory

@@ -3,15 +3,17 @@
 import re
 import warnings
 from numbers import Real
+from pathlib import Path
 from typing import Protocol
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import assert_all_finite, check_array, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from svmrs._data.containers import is_sparse
-from svmrs._data.labels import exact_array
+from svmrs._data.labels import are_python_integers, classes_and_places, exact_array
 from svmrs._data.matrices import ARRAY_OPTIONS, FLOAT_TYPES, Samples, to_matrix
 from svmrs._data.sources import EvaluatedSamples, KernelBlocks, SpreadSamples
 from svmrs._data.types import Features, Floats, FloatTable, KernelFunction, Labels
@@ -141,6 +143,23 @@ def validate_targets(estimator: Estimator, y: ArrayLike | None, count: int) -> L
     return targets
 
 
+def validate_classes(
+    estimator: Estimator, y: ArrayLike | None, count: int
+) -> tuple[Labels, NDArray[np.intp]]:
+    """The sorted classes, and each sample's place among them."""
+    labels = validate_targets(estimator, y, count)
+    if labels.dtype.kind not in "biuU" and not are_python_integers(labels):
+        check_classification_targets(labels)
+    return classes_and_places(labels)
+
+
+def validate_quantities(estimator: Estimator, y: ArrayLike | None, count: int) -> Floats:
+    """A regression target for each sample, or a row of them."""
+    if (columns := validate_columns(y, count)) is not None:
+        return columns
+    return np.require(validate_targets(estimator, y, count), np.float64, ("C", "A"))
+
+
 def validate_columns(y: ArrayLike | None, count: int) -> Floats | None:
     """A row of numbers for each sample, if y has several columns."""
     shape: tuple[int, ...] = getattr(y, "shape", None) or np.asarray(y, dtype=object).shape
@@ -193,5 +212,6 @@ def validate_weights(sample_weight: ArrayLike | None, count: int) -> Floats | No
 def without_negatives(weights: Floats, name: str) -> Floats:
     """A copy in which negative weights are 0."""
     if negatives := np.count_nonzero(weights < 0):
-        warnings.warn(f"{name} has {negatives} negative values, which count as 0", stacklevel=4)
+        message = f"{name} has {negatives} negative values, which count as 0"
+        warnings.warn(message, skip_file_prefixes=(str(Path(__file__).parent.parent),))
     return np.maximum(weights, 0.0)

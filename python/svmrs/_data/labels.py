@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import NDArray
 
 from svmrs._data.types import Floats, Labels
 
@@ -63,6 +64,19 @@ def for_scikit_learn(*columns: Labels) -> list[Labels]:
         return list(columns)
     labels = np.unique(np.concatenate(columns, axis=None, dtype=object))
     return [np.searchsorted(labels, column.astype(object)) for column in columns]
+
+
+def classes_and_places(y: Labels) -> tuple[Labels, NDArray[np.intp]]:
+    """As ``np.unique`` with its inverse, whose sort can take as long as a linear fit."""
+    if y.dtype.kind not in "biu" or not len(y) or y.dtype == np.uint64:
+        return np.unique(y, return_inverse=True)
+    low, high = int(y.min()), int(y.max())
+    if high - low > len(y):
+        return np.unique(y, return_inverse=True)
+    offsets = y.astype(np.intp, copy=False) - low if low else y.astype(np.intp, copy=False)
+    is_used = np.ones(high - low + 1, bool) if high - low < 2 else np.bincount(offsets) > 0
+    classes = (np.flatnonzero(is_used) + low).astype(y.dtype)
+    return classes, offsets if is_used.all() else (np.cumsum(is_used) - 1)[offsets]
 
 
 def encode_labels(y: Labels, classes: Labels) -> Floats:

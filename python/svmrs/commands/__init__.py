@@ -18,6 +18,7 @@ __all__ = ["main", "predict_main", "scale_main", "train_main"]
 # Each is a module with `declare(parser)` and `run(options)`, imported only when it is chosen.
 _COMMANDS = {
     "train": "train a model or cross-validate, like svm-train",
+    "train-linear": "train a linear SVM, like LIBLINEAR's train",
     "predict": "apply a model to a data file, like svm-predict",
     "scale": "scale a data file's features, like svm-scale",
     "tune": "choose C, gamma, epsilon or nu by cross-validation",
@@ -47,7 +48,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     first, *rest = (sys.argv[1:] if arguments is None else arguments) or [""]
     if first in _COMMANDS:
         return _run(first, f"svmrs {first}", rest)
-    listing = "".join(f"  {name:9}{summary}\n" for name, summary in _COMMANDS.items())
+    listing = "".join(f"  {name:14}{summary}\n" for name, summary in _COMMANDS.items())
     usage = (
         f"usage: svmrs COMMAND ...\n\n{listing}\nsvmrs COMMAND --help lists a command's options."
     )
@@ -109,7 +110,7 @@ def scale_main(arguments: Sequence[str] | None = None) -> int:
 
 def _run(name: str, program: str, arguments: Sequence[str] | None) -> int:
     try:
-        command = import_module(f"{__name__}._{name}")
+        command = import_module(f"{__name__}._{name.replace('-', '_')}")
         parser = Parser(program, command.__doc__)
         command.declare(parser)
         try:

@@ -8,12 +8,12 @@ from typing import Any
 from svmrs.commands._console import warn
 from svmrs.commands._problem import checked_factor
 from svmrs.estimators._base import BaseSVM
-from svmrs.estimators._loading import _KINDS
+from svmrs.estimators._kinds import KINDS
 
 
 def make_estimator(options: Namespace, formulation: str, **values: object) -> BaseSVM:
     """An unfitted one with the options that are never tuned, and those `values` that it has."""
-    estimator = _KINDS[formulation]()
+    estimator = KINDS[formulation]()
     values = {
         "kernel": options.kernel,
         "degree": options.degree,

@@ -20,7 +20,7 @@ def declare(parser: Parser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from svmrs.estimators import load
+    from svmrs._loading import load
 
     check_output(options.output, options.model)
     graph = load(options.model).to_onnx(options.features)

@@ -54,6 +54,10 @@ def run(options: Namespace) -> None:
     if rows is None:
         print("\n".join(f"{name:17}{value}" for name, value in _description(stored)))
         return
+    if stored.is_linear:
+        raise ValueError(
+            f"{options.model} is a linear SVM, which has no support vectors to inspect; omit the data"
+        )
     stored.check_suits_libsvm_data()
     report = _diagnose(stored, rows, options)
     print(report)
@@ -65,7 +69,10 @@ def _description(stored: StoredModel) -> Iterator[tuple[str, object]]:
     parts = stored.parts
     settings = (f"{name}={dict(parts)[name]:g}" for name in KERNELS[parts["kernel"]].parameters)
     yield "type", stored.model.svm_type
-    yield "kernel", ", ".join([parts["kernel"], *settings])
+    yield (
+        "kernel",
+        "none: a linear SVM" if stored.is_linear else ", ".join([parts["kernel"], *settings]),
+    )
     if targets := stored.listed("target_names_"):
         yield "target", ", ".join(targets)
     if names := stored.listed("feature_names_in_"):
@@ -75,9 +82,10 @@ def _description(stored: StoredModel) -> Iterator[tuple[str, object]]:
         yield "largest index", parts["features"] - is_shifted
     if preprocessor := stored.preprocessor:
         yield "preprocessing", preprocessor.summary()
-    yield "support vectors", len(parts["support"])
-    if parts["labels"]:
+    yield "functions" if stored.is_linear else "support vectors", len(parts["support"])
+    if parts["labels"] and not stored.is_linear:
         yield "  for each class", " ".join(map(str, parts["counts"]))
+    if parts["labels"]:
         labels = stored.listed("classes_") or parts["labels"]
         yield "labels", " ".join(f"{it:.17g}" if type(it) is float else repr(it) for it in labels)
     yield "probabilities", "no" if parts["calibration"] is None else "yes"

@@ -12,7 +12,7 @@ from svmrs.commands._parser import Parser
 from svmrs.commands._samples import features, kernel_table
 from svmrs.data_files._models import load_model
 from svmrs.data_files._rows import Rows
-from svmrs.exchange._metadata import formulation_parameters, read_metadata
+from svmrs.exchange._metadata import formulation_parameters, is_linear_file, read_metadata
 
 if TYPE_CHECKING:
     from svmrs._core import _Matrix
@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 
 
 def declare_model(parser: Parser) -> None:
-    parser.add_argument("model", help="a LIBSVM model, or one that Python's save() wrote")
+    parser.add_argument(
+        "model", help="a LIBSVM or LIBLINEAR model, or one that Python's save() wrote"
+    )
     declare_numbering(parser, "model")
 
 
@@ -44,6 +46,8 @@ class StoredModel:
             raise ValueError(
                 f"{path} has a callable kernel, so only Python's svmrs.load can use it"
             )
+        #: Whether it is a linear SVM, whose vectors are its weights.
+        self.is_linear = is_linear_file(text, saved)
         self._parameters = saved.parameters if saved else {}
         self._attributes = saved.attributes if saved else {}
         self.preprocessor: Preprocessor | None = self._attributes.get("preprocessor_")

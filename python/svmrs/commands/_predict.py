@@ -120,4 +120,5 @@ def _results(stored: StoredModel, scores: Scores) -> Iterator[str]:
         yield f"Mean squared error = {scores.mean_squared_error:g} (regression)"
         yield f"Squared correlation coefficient = {scores.squared_correlation:g} (regression)"
     else:
-        yield f"Accuracy = {scores.accuracy:g}% ({scores.correct}/{scores.count}) (classification)"
+        kind = "" if stored.is_linear else " (classification)"
+        yield f"Accuracy = {scores.accuracy:g}% ({scores.correct}/{scores.count}){kind}"

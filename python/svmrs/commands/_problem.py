@@ -139,7 +139,7 @@ class Problem:
         self.labels: list[float] = []
         self.targets = rows.labels
         if self.formulation in CLASSIFIERS:
-            self.labels, self.targets = _encode_classes(rows)
+            self.labels, self.targets = encode_classes(rows, "-s 3 or -s 4")
         factors = class_factors(self.labels, rows.labels, options, self.formulation)
         self.class_weights = factors or None
         self.params = Params(
@@ -165,7 +165,7 @@ class Problem:
         self.params["gamma"] = self.params["gamma"] or self.default_gamma
 
 
-def _encode_classes(rows: Rows) -> tuple[list[float], _core._Floats]:
+def encode_classes(rows: Rows, regression_flags: str) -> tuple[list[float], _core._Floats]:
     """The labels by first appearance, but +1 before -1, and each sample's place among them."""
     wrong = (rows.labels % 1 != 0) | (rows.labels < -(2**31)) | (rows.labels >= 2**31)
     if wrong.any():
@@ -173,7 +173,7 @@ def _encode_classes(rows: Rows) -> tuple[list[float], _core._Floats]:
         raise rows.error(
             row,
             f"the class label {rows.labels[row]} is not an integer of 32 bits; number the "
-            "classes, or use -s 3 or -s 4 for regression",
+            f"classes, or use {regression_flags} for regression",
         )
     labels, firsts, codes = np.unique(rows.labels, return_index=True, return_inverse=True)
     order = np.array([1, 0]) if labels.tolist() == [-1, 1] else firsts.argsort()

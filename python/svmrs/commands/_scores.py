@@ -53,3 +53,11 @@ class Scores:
             if not spread.diagonal().all():
                 return math.nan
             return float(spread[0, 1] / spread[0, 0] * spread[0, 1] / spread[1, 1])
+
+
+def print_cross_validation(scores: Scores, *, is_regression: bool) -> None:
+    if is_regression:
+        print(f"Cross Validation Mean squared error = {scores.mean_squared_error:g}")
+        print(f"Cross Validation Squared correlation coefficient = {scores.squared_correlation:g}")
+    else:
+        print(f"Cross Validation Accuracy = {scores.accuracy:g}%")

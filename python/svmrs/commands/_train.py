@@ -10,7 +10,7 @@ from svmrs.commands._console import check_output, solver_progress, warn
 from svmrs.commands._fitting import train_and_save, warn_if_unconverged
 from svmrs.commands._parser import Parser, whole_number
 from svmrs.commands._problem import TUNABLE, Problem, declare_training
-from svmrs.commands._scores import Scores
+from svmrs.commands._scores import Scores, print_cross_validation
 from svmrs.commands._table_options import declare_tables, table_dialect
 from svmrs.selection._grid import cross_val_predict
 
@@ -67,8 +67,6 @@ def _cross_validate(problem: Problem, options: Namespace) -> None:
     warn_if_unconverged(held_out.unconverged)
     scores = Scores()
     scores.add(np.ravel(held_out.values), problem.targets)
-    if FORMULATIONS[problem.formulation].purpose == "regress":
-        print(f"Cross Validation Mean squared error = {scores.mean_squared_error:g}")
-        print(f"Cross Validation Squared correlation coefficient = {scores.squared_correlation:g}")
-    else:
-        print(f"Cross Validation Accuracy = {scores.accuracy:g}%")
+    print_cross_validation(
+        scores, is_regression=FORMULATIONS[problem.formulation].purpose == "regress"
+    )

@@ -113,6 +113,11 @@ def _unwrap(estimator: Predictor, X: Features) -> tuple[BaseSVM, Features]:
     if isinstance(estimator, BaseSVM):
         return estimator, X
     check_is_fitted(estimator)
+    if hasattr(estimator, "duality_gap_"):
+        raise TypeError(
+            f"{type(estimator).__name__} has no support vectors to diagnose; its duality_gap_ "
+            "certifies the fit. For margins and bounds, fit SVC or SVR with kernel='linear'"
+        )
     if hasattr(estimator, "regressor_"):
         raise TypeError(
             f"the model in a {type(estimator).__name__} was fitted on other targets than y; pass "

@@ -15,9 +15,10 @@ from svmrs.distributed._local import LocalShard
 from svmrs.distributed._shards import Shards
 from svmrs.distributed._source import Source, row_blocks
 from svmrs.estimators._base import BaseSVM
+from svmrs.linear._base import BaseLinear
 
 
-def fit[Estimator: BaseSVM](
+def fit[Estimator: BaseSVM | BaseLinear](
     estimator: Estimator,
     X: Any,
     y: Any = None,
@@ -34,7 +35,7 @@ def fit[Estimator: BaseSVM](
 
     Parameters
     ----------
-    estimator : SVC, NuSVC, SVR, NuSVR or OneClassSVM
+    estimator : SVC, NuSVC, SVR, NuSVR, OneClassSVM, LinearSVC or LinearSVR
         With a built-in kernel. `cache_size` applies to each worker, and `n_jobs` to this process.
     X : Dask array or DataFrame, array-like or sparse matrix of shape (n_samples, n_features)
         The samples. A Dask array's chunks may be sparse. On a cluster, they never gather in
@@ -54,16 +55,21 @@ def fit[Estimator: BaseSVM](
 
     Returns
     -------
-    SVC, NuSVC, SVR, NuSVR or OneClassSVM
+    SVC, NuSVC, SVR, NuSVR, OneClassSVM, LinearSVC or LinearSVR
         `estimator` itself, fitted. It needs no cluster from then on.
     """
-    if not isinstance(estimator, BaseSVM):
+    if not isinstance(estimator, BaseSVM | BaseLinear):
         raise TypeError(
-            f"estimator must be svmrs's SVC, NuSVC, SVR, NuSVR or OneClassSVM; got {estimator!r}"
+            f"estimator must be svmrs's SVC, NuSVC, SVR, NuSVR, OneClassSVM, LinearSVC or "
+            f"LinearSVR; got {estimator!r}"
         )
     if callable(estimator.kernel) or estimator.kernel == "precomputed":
         *others, last = (repr(name) for name, kernel in KERNELS.items() if not kernel.is_given)
         raise ValueError(f"kernel must be {', '.join(others)} or {last} on a cluster")
+    if checkpoint is not None and isinstance(estimator, BaseLinear):
+        raise ValueError(
+            "a linear SVM has no checkpoints; to resume one, use max_time and warm_start"
+        )
     if not checkpoint_interval >= 0:
         raise ValueError(f"checkpoint_interval must be at least 0; got {checkpoint_interval!r}")
     X = row_blocks(X) if dask.is_dask_collection(X) else X

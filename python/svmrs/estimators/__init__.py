@@ -1,8 +1,7 @@
 """The scikit-learn estimators."""
 
 from svmrs.estimators._classifiers import SVC, NuSVC
-from svmrs.estimators._loading import from_sklearn, load
 from svmrs.estimators._novelty import OneClassSVM
 from svmrs.estimators._regressors import SVR, NuSVR
 
-__all__ = ["SVC", "SVR", "NuSVC", "NuSVR", "OneClassSVM", "from_sklearn", "load"]
+__all__ = ["SVC", "SVR", "NuSVC", "NuSVR", "OneClassSVM"]

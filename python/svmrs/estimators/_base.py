@@ -2,16 +2,13 @@
 
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from numbers import Integral
 from os import PathLike
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, is_regressor
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import Tags, check_random_state
-from sklearn.utils.metadata_routing import AutoRequestMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from svmrs import _core
@@ -19,21 +16,17 @@ from svmrs._config import thread_count
 from svmrs._data.checks import (
     name_the_column,
     prediction_samples,
-    training_samples,
-    training_targets,
-    validate_spread,
-    validate_weights,
 )
 from svmrs._data.containers import from_matrix, from_vectors, pair_rows, take, to_csr
-from svmrs._data.matrices import Samples, count_samples
+from svmrs._data.matrices import count_samples
 from svmrs._data.sources import SpreadSamples
 from svmrs._data.types import Features, Floats, KernelFunction
 from svmrs._names import kernel_traits
 from svmrs._params import Params, select_params
-from svmrs._preprocessing import Preprocessor, read_training_columns
 from svmrs._progress import progress_bar
 from svmrs._state import STATE_VERSION, FittedState, check_version, learned_attributes
 from svmrs._timing import active_timers
+from svmrs.estimators._common import CommonSVM
 from svmrs.estimators._convergence import warn_if_unconverged
 from svmrs.estimators._degeneracy import warn_if_degenerate
 from svmrs.exchange._files import save_state
@@ -60,7 +53,7 @@ def _decision_sign(classes: int) -> float:
 
 # A dataclass writes the constructor that scikit-learn expects: one that only stores its arguments.
 @dataclass(kw_only=True, repr=False, eq=False)
-class BaseSVM(AutoRequestMixin, BaseEstimator):
+class BaseSVM(CommonSVM):
     """Predictions come from an immutable model in the core; the fitted attributes are copies."""
 
     kernel: str | KernelFunction = "rbf"
@@ -80,6 +73,7 @@ class BaseSVM(AutoRequestMixin, BaseEstimator):
     verbose: bool | int = False
 
     _formulation: ClassVar[str]
+    _learned_later: ClassVar[tuple[str, ...]] = ("estimators_", "support_vectors_")
 
     if TYPE_CHECKING:
         # The checks of X set it.
@@ -118,16 +112,6 @@ class BaseSVM(AutoRequestMixin, BaseEstimator):
         self.__dict__ = draft.__dict__
         return self
 
-    def _unlearned(self) -> dict[str, object]:
-        """The parameters, and whatever else was set on the estimator from outside."""
-        learned = vars(self).get("_learned_names", ())
-        return {name: value for name, value in vars(self).items() if name not in learned}
-
-    def _mark_learned(self, given: set[str]) -> None:
-        """Notes that every variable but those `given` came from the fit, and goes with it."""
-        later = "estimators_", "support_vectors_", "_learned_names"
-        self._learned_names = {*vars(self), *later} - given
-
     def _train(
         self,
         X: Features,
@@ -137,24 +121,8 @@ class BaseSVM(AutoRequestMixin, BaseEstimator):
     ) -> Features:
         """Sets every fitted attribute, and returns samples to look for the causes of trouble in."""
         params = self._core_params()
-        preprocessor = None
-        if self.preprocess:
-            columns = read_training_columns(X, self.kernel)
-            sample_weight = validate_weights(sample_weight, columns.count)
-            preprocessor = Preprocessor.learn(columns, sample_weight, self.kernel)
-            X = preprocessor.transform(columns)
-        samples: Samples | SpreadSamples
-        if isinstance(X, SpreadSamples):
-            validate_spread(self, samples := X)
-        else:
-            X, samples = training_samples(self, X)
+        X, samples, targets, weights, class_weights = self._training_data(X, y, sample_weight)
         count = count_samples(X)
-        targets, weights, class_weights = training_targets(self, y, sample_weight, count)
-        if preprocessor:
-            if is_regressor(self):
-                preprocessor = preprocessor.with_targets(targets, weights)
-                targets = preprocessor.scale_targets(targets)
-            self.__dict__.update(preprocessor.input_attributes())
         with progress_bar(type(self).__name__, show=bool(self.verbose)) as on_progress:
             model = _core.fit(
                 samples,
@@ -179,33 +147,12 @@ class BaseSVM(AutoRequestMixin, BaseEstimator):
 
     def _core_params(self) -> Params:
         """The parameters for the core, which checks those that it reads."""
-        for name in ("preprocess", "warm_start", "break_ties"):
-            if not isinstance(value := getattr(self, name, False), bool | np.bool_):
-                raise ValueError(f"{name} must be True or False; got {value!r}")
-        if not isinstance(self.verbose, Integral | np.bool_):
-            raise ValueError(f"verbose must be True, False or an integer; got {self.verbose!r}")
+        self._check_switches()
         params = select_params(vars(self))
-        params["formulation"], params["seed"] = self._formulation, 0
+        params["formulation"], params["seed"] = self._formulation, self._seed()
         if not self._wants_probability():
             params["probability"] = False
-        if self._wants_probability() or not isinstance(self.random_state, int | None):
-            params["seed"] = check_random_state(self.random_state).randint(2**31 - 1)
         return params
-
-    def _wants_probability(self) -> bool:
-        # The string is scikit-learn's default, which comes along when parameters are copied over.
-        return bool(self.probability) and str(self.probability) != "deprecated"
-
-    def _offers_probability(self) -> bool:
-        if not self._wants_probability():
-            raise AttributeError("predict_proba is not available when probability=False")
-        return True
-
-    def _encode_targets(
-        self, y: ArrayLike | None, count: int, weights: Floats | None
-    ) -> tuple[Floats, list[float] | None]:
-        """The targets as floats, and each class's factor."""
-        raise NotImplementedError
 
     def _adopt(self, model: _core.Model) -> None:
         """Sets the attributes that derive from a model."""

@@ -9,11 +9,10 @@ from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.multiclass import check_classification_targets
 
-from svmrs._data.checks import validate_columns, validate_targets, without_negatives
+from svmrs._data.checks import validate_classes, validate_columns, without_negatives
 from svmrs._data.containers import pair_rows
-from svmrs._data.labels import are_python_integers, exact_array, for_scikit_learn
+from svmrs._data.labels import exact_array, for_scikit_learn
 from svmrs._data.types import Features, Floats, Labels
 from svmrs._decoding import predict_labels
 from svmrs._params import Params
@@ -57,10 +56,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         if (present := validate_columns(y, count)) is not None:
             self.class_weight_ = factors_by_label(self.class_weight, present, weights)
             return present, self.class_weight_.ravel().tolist()
-        y = validate_targets(self, y, count)
-        if y.dtype.kind not in "biuU" and not are_python_integers(y):
-            check_classification_targets(y)
-        self.classes_, codes = np.unique(y, return_inverse=True)
+        self.classes_, codes = validate_classes(self, y, count)
         is_against_rest = self.multi_class == "ovr" and len(self.classes_) > 2
         if is_against_rest and is_balanced(self.class_weight):
             self.class_weight_ = factors_against_rest(np.bincount(codes, weights))

@@ -107,6 +107,10 @@ _SECTIONS = {
 
 def with_shared_docs[T](cls: type[T]) -> type[T]:
     """Fills in each ``{section}`` of a class's docstring."""
-    sections = {name: dedent(text).strip() for name, text in _SECTIONS.items()}
-    cls.__doc__ = (cls.__doc__ or "").format_map(sections)
+    return fill_sections(cls, _SECTIONS)
+
+
+def fill_sections[T](cls: type[T], sections: dict[str, str]) -> type[T]:
+    texts = {name: dedent(text).strip() for name, text in sections.items()}
+    cls.__doc__ = (cls.__doc__ or "").format_map(texts)
     return cls

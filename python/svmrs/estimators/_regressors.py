@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
-from svmrs._data.checks import validate_columns, validate_targets
+from svmrs._data.checks import validate_quantities
 from svmrs._data.containers import pair_rows
 from svmrs._data.types import Features, Floats
 from svmrs._preprocessing import Preprocessor
@@ -28,9 +28,7 @@ class BaseSVR(RegressorMixin, BaseSVM):
     def _encode_targets(
         self, y: ArrayLike | None, count: int, weights: Floats | None
     ) -> tuple[Floats, None]:
-        if (columns := validate_columns(y, count)) is not None:
-            return columns, None
-        return np.require(validate_targets(self, y, count), np.float64, ("C", "A")), None
+        return validate_quantities(self, y, count), None
 
     def _adopt_particulars(self, parts: _Parts, reports: _Reports) -> None:
         if self._model.has_outputs:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -27,7 +27,8 @@ def save_state(
     model, classes = state["model"], np.asarray(state["attributes"].get("classes_", []))
     labels = _numeric_labels(classes)
     if format == "libsvm":
-        _check_fits_libsvm(state, parameters, classes, has_labels=labels is not None)
+        kernel = state["callable"] and state["callable"][0]
+        check_fits_text("LIBSVM", state["attributes"], {**parameters, "kernel": kernel})
     save_model(
         model if labels is None else model.with_labels(labels),
         path,
@@ -50,26 +51,37 @@ def _numeric_labels(classes: Labels) -> list[float] | None:
     return [float(label) for label in labels] if is_exact and not is_time else None
 
 
-def _check_fits_libsvm(
-    state: FittedState, parameters: Mapping[str, object], classes: Labels, *, has_labels: bool
-) -> None:
-    if state["callable"]:
+def check_fits_text(
+    program: str, attributes: Mapping[str, Any], parameters: Mapping[str, object]
+) -> list[float]:
+    """Refuses what this program's model files cannot hold. Returns the labels as numbers."""
+    classes = np.asarray(attributes.get("classes_", []))
+    labels = _numeric_labels(classes)
+    if callable(parameters.get("kernel")):
         what, remedy = "a callable kernel", "fit with kernel='precomputed'"
-    elif "preprocessor_" in state["attributes"]:
+    elif "preprocessor_" in attributes:
         what, remedy = "preprocessing", "fit on scaled numbers with preprocess=False"
-    elif not has_labels or any(isinstance(label, str) for label in classes):
+    elif labels is None or any(isinstance(label, str) for label in classes):
         what, remedy = f"the class labels {classes}", "fit on integers of 32 bits"
     elif breaks_ties(parameters.get("break_ties"), len(classes)):
         what, remedy = "break_ties=True", "set it to False"
-    elif "feature_names_in_" in state["attributes"]:
+    elif "feature_names_in_" in attributes:
         what, remedy = "feature names", "drop them with `del estimator.feature_names_in_`"
     else:
-        return
-    raise ValueError(f"a LIBSVM model file cannot hold {what}; {remedy}, or use format='svmrs'")
+        return labels
+    raise ValueError(f"a {program} model file cannot hold {what}; {remedy}, or use format='svmrs'")
+
+
+def check_known(parameters: Mapping[str, object], names: Collection[str], file: str) -> None:
+    if unknown := parameters.keys() - names:
+        raise ValueError(
+            f"{file} is newer than this release, which has no parameter {min(unknown)!r}; "
+            "upgrade svmrs"
+        )
 
 
 def _metadata(state: FittedState, parameters: Mapping[str, object]) -> str:
-    if callable(parameters["kernel"]):
+    if callable(parameters.get("kernel")):
         parameters = {**parameters, "kernel": "precomputed"}
     references = state["callable"][1] if state["callable"] else None
     return write_metadata(STATE_VERSION, parameters, state["attributes"], references)
@@ -84,17 +96,13 @@ def read_state(
 ) -> tuple[dict[str, object], FittedState]:
     """The parameters and the state in a file, for an estimator whose parameters have `names`."""
     if saved := read_metadata(model, text, file):
-        if unknown := saved.parameters.keys() - names:
-            raise ValueError(
-                f"{file} is newer than this release, which has no parameter {min(unknown)!r}; "
-                "upgrade svmrs"
-            )
+        check_known(saved.parameters, names, file)
         parameters, attributes = saved.parameters, learned_attributes(saved.attributes)
     else:
         model = model.with_sorted_classes()
         known = _infer_parameters(model)
         parameters = {name: known[name] for name in names if name in known}
-        attributes = _infer_attributes(model)
+        attributes = infer_attributes(model)
     function = None
     if saved and saved.has_callable_kernel:
         references = saved.support_samples()
@@ -126,7 +134,7 @@ def _infer_parameters(model: _core.Model) -> dict[str, object]:
     return known | formulation_parameters(model)
 
 
-def _infer_attributes(model: _core.Model) -> dict[str, object]:
+def infer_attributes(model: _core.Model) -> dict[str, object]:
     parts = model.parts()
     attributes: dict[str, object] = {"n_features_in_": parts["features"]}
     if labels := parts["labels"]:

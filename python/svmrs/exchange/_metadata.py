@@ -120,3 +120,21 @@ def formulation_parameters(model: _core.Model) -> dict[str, object]:
         reports = model.reports()
         known |= {"C": float(reports["C"][0]), "epsilon": float(reports["epsilon"][0])}
     return known
+
+
+def is_linear_file(text: str | None, saved: Metadata | None) -> bool:
+    """Whether LIBLINEAR or a linear estimator wrote the file that has this metadata."""
+    return "kernel" not in saved.parameters if saved else (text or "").startswith("liblinear ")
+
+
+def liblinear_parameters(text: str | None) -> dict[str, object]:
+    """The parameters that the core noted of a LIBLINEAR file."""
+    _, solver, bias = (text or "").split()
+    known: dict[str, object] = {"fit_intercept": float(bias) > 0}
+    if float(bias) > 0:
+        known["intercept_scaling"] = float(bias)
+    if solver == "MCSVM_CS":
+        return known | {"multi_class": "crammer_singer"}
+    loss = "epsilon_insensitive" if "SVR" in solver else "hinge"
+    known["loss"] = f"squared_{loss}" if "L2LOSS" in solver else loss
+    return known | {"penalty": "l1"} if solver.startswith("L1R") else known

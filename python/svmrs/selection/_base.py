@@ -44,12 +44,12 @@ _FOR_ONE_FIT = ("warm_start",)
 class BaseSearch(AutoRequestMixin, BaseEstimator):
     """Predictions come from `best_estimator_`."""
 
-    gammas: Axis = None
     cv: int | Splitter | Iterable[tuple[ArrayLike, ArrayLike]] | None = None
     scoring: str | Callable[..., float] | None = None
     refit: bool = True
 
     _estimator_class: ClassVar[type[BaseSVM]]
+    _prepared_class: ClassVar[type[Prepared]] = Prepared
     # What routes metadata in place of a `scoring` of None, if the estimator has no `score`.
     _default_scoring: ClassVar[str | None] = None
     # The splitter requests them, if it uses them.
@@ -122,7 +122,7 @@ class BaseSearch(AutoRequestMixin, BaseEstimator):
         if is_trained_on is not None and not is_trained_on.all():
             given = validate_weights(weights, len(is_trained_on))
             weights = is_trained_on * (1.0 if given is None else given)
-        job = Prepared(estimator, X, y, weights)
+        job = self._prepared_class(estimator, X, y, weights)
         if "groups" in routed.splitter:
             routed.splitter["groups"] = exact_array(routed.splitter["groups"], "groups")
         if (given := routed.scorer.get("sample_weight")) is not None:

@@ -30,7 +30,7 @@ def score_on_cluster(grid: GridScorer, scoring: Scoring, threads: int) -> tuple[
     parts = _divide(grid.points, len(grid.splits), _TASKS_PER_THREAD * threads)
     estimator = clone(grid.job.estimator).set_params(verbose=False)
     # As arguments of their own, joblib sends the arrays once for all the tasks.
-    shared = estimator, grid.job.X, grid.job.y, grid.job.weights, scoring
+    shared = type(grid.job), estimator, grid.job.X, grid.job.y, grid.job.weights, scoring
     tasks = (
         delayed(_score_part)(
             *shared, [grid.points[at] for at in points], [grid.splits[at] for at in splits]
@@ -62,6 +62,7 @@ def _divide(points: Sequence[Point], splits: int, wanted: int) -> list[tuple[lis
 
 
 def _score_part(
+    kind: type[Prepared],
     estimator: BaseSVM,
     X: Features,
     y: Labels,
@@ -72,7 +73,7 @@ def _score_part(
 ) -> tuple[Floats, int]:
     # A worker runs a task on each of its cores, so a task takes more only if it is told to.
     n_jobs = None if "OMP_NUM_THREADS" in os.environ else 1
-    job = Prepared(clone(estimator).set_params(n_jobs=n_jobs), X, y, sample_weight)
+    job = kind(clone(estimator).set_params(n_jobs=n_jobs), X, y, sample_weight)
     grid = GridScorer(job, points, splits, None)
     scores = grid.scores(scoring)
     # The warnings of ordinary fits stay on the worker, so they are counted too.

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from svmrs._data.types import Features, Floats
 from svmrs.selection._axes import Axis, Explored, Point, explore, mean_score
 from svmrs.selection._cluster import cluster_threads, score_on_cluster
-from svmrs.selection._grid import make_grid
 from svmrs.selection._prepared import Prepared, Split
 from svmrs.selection._scoring import GridScorer, Scoring
 
@@ -42,5 +41,5 @@ class CrossValidation:
         merit: Callable[[Sequence[Point], Floats], Floats] = mean_score,
     ) -> Explored:
         with self.job.naming_columns():
-            grid = make_grid(self.job.data, self.job.params, axes, self.job.threads)
+            grid = self.job.grid(axes)
             return explore(grid, self.scores, merit)

@@ -1,8 +1,8 @@
 """The parts of the searches' docstrings that they share."""
 
-from textwrap import dedent
+from svmrs.estimators._docs import fill_sections
 
-_SECTIONS = {
+SEARCH_SECTIONS = {
     "supervised_parameters": """
         gammas : int or array-like, default=None
             Likewise for gamma, starting with 5 from 0.1 to 10 times the "scale" value of all of
@@ -46,6 +46,4 @@ _SECTIONS = {
 
 def with_search_docs[T](cls: type[T]) -> type[T]:
     """Fills in each ``{section}`` of a search's docstring."""
-    sections = {name: dedent(text).strip() for name, text in _SECTIONS.items()}
-    cls.__doc__ = (cls.__doc__ or "").format_map(sections)
-    return cls
+    return fill_sections(cls, SEARCH_SECTIONS)

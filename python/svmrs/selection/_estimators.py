@@ -41,6 +41,7 @@ class SVCCV(ClassifierMixin, BaseSearch):
     """
 
     Cs: Axis = None
+    gammas: Axis = None
 
     _estimator_class: ClassVar[type[BaseSVM]] = SVC
 
@@ -128,6 +129,7 @@ class SVRCV(RegressorMixin, BaseSearch):
     """
 
     Cs: Axis = None
+    gammas: Axis = None
     epsilons: Axis = None
 
     _estimator_class: ClassVar[type[BaseSVM]] = SVR

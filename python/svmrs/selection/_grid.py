@@ -138,7 +138,7 @@ def _unit(name: str, data: Data, params: Params, threads: int | None) -> float:
     formulation = params["formulation"]
     if name == "nu":
         return _largest_nu(data) if formulation == "nu_svc" else 1.0
-    unit = 1.0 if formulation in CLASSIFIERS else _deviation(data)
+    unit = 1.0 if formulation in CLASSIFIERS else deviation(data)
     if name == "epsilon" or kernel_traits(params.get("kernel", "rbf")).is_gaussian:
         return unit
     # To multiply K by a factor is to multiply C by it.
@@ -146,13 +146,13 @@ def _unit(name: str, data: Data, params: Params, threads: int | None) -> float:
     return unit / variance if 1e-200 < variance < 1e200 else unit
 
 
-def _deviation(data: Data) -> float:
+def deviation(data: Data) -> float:
     # The core reports what is wrong with targets or weights that have no deviation.
     if data.weights is not None and not data.weights.any():
         return 1.0
     centred = data.targets - np.average(data.targets, axis=0, weights=data.weights)
-    deviation = float(np.sqrt(np.average(centred**2, axis=0, weights=data.weights).mean()))
-    return deviation if 0 < deviation < np.inf and np.ptp(data.targets, axis=0).any() else 1.0
+    size = float(np.sqrt(np.average(centred**2, axis=0, weights=data.weights).mean()))
+    return size if 0 < size < np.inf and np.ptp(data.targets, axis=0).any() else 1.0
 
 
 def _largest_nu(data: Data) -> float:

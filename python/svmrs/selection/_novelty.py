@@ -16,7 +16,7 @@ from svmrs._data.matrices import count_samples
 from svmrs._data.types import Features, Floats
 from svmrs.estimators import OneClassSVM
 from svmrs.estimators._base import BaseSVM
-from svmrs.selection._axes import Point
+from svmrs.selection._axes import Axis, Point
 from svmrs.selection._base import BaseSearch, with_estimator_parameters
 from svmrs.selection._cross_validation import CrossValidation
 from svmrs.selection._docs import with_search_docs
@@ -65,6 +65,8 @@ class OneClassSVMCV(OutlierMixin, BaseSearch):
     >>> OneClassSVMCV(nu=0.05).fit(X).predict([[0, 0], [4, 4]]).tolist()
     [1, -1]
     """
+
+    gammas: Axis = None
 
     _estimator_class: ClassVar[type[BaseSVM]] = OneClassSVM
     _default_scoring: ClassVar[str | None] = _ACCEPTANCE

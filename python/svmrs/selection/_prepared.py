@@ -1,7 +1,7 @@
 """An estimator's parameters and training set, checked once for many solves."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, cast
 
@@ -19,12 +19,11 @@ from svmrs._data.types import Features, Floats, Labels
 from svmrs._preprocessing import Columns, Preprocessor, read_training_columns
 from svmrs._progress import OnProgress
 from svmrs.estimators._base import BaseSVM
-from svmrs.selection._axes import Point
-from svmrs.selection._grid import Data, HeldOut, evaluate_points
+from svmrs.selection._axes import Axis, GridAxis, Point
+from svmrs.selection._grid import Data, HeldOut, evaluate_points, make_grid
 
 if TYPE_CHECKING:
     from svmrs._core import _Output, _Purpose
-    from svmrs._core.selection import _Fold
 
 type Indices = NDArray[np.intp]
 #: A training set and a test set.
@@ -164,25 +163,39 @@ class Prepared:
         on_progress: OnProgress | None = None,
     ) -> list[HeldOut]:
         """Each point's `output`, with a row for each sample of each test set in turn."""
-
-        def fold(train: Indices, test: Indices) -> _Fold:
-            return test.astype(np.uint32), train.astype(np.uint32), self.class_weights(train)
-
-        def evaluate(data: Data, some: Sequence[Split], report: OnProgress | None) -> list[HeldOut]:
-            folds, count = [fold(*split) for split in some], sum(len(test) for _, test in some)
-            found = evaluate_points(data, self.params, points, folds, output, self.threads, report)
-            return [HeldOut(values.reshape(count, -1), short) for values, short in found]
-
         if not self.columns:
-            return evaluate(self.data, splits, on_progress)
+            return self.evaluate(self.data, points, splits, output, on_progress)
         # Each split has features of its own.
         by_split = []
         for done, split in enumerate(splits):
             data, preprocessor = self._preprocessed(self.columns, self.training_weights(split[0]))
-            found = evaluate(data, [split], _share_of(on_progress, done, len(splits)))
+            found = self.evaluate(
+                data, points, [split], output, _share_of(on_progress, done, len(splits))
+            )
             restore = preprocessor.restore_targets
             by_split.append([HeldOut(restore(values), short) for values, short in found])
         return [join(parts) for parts in zip(*by_split, strict=True)]
+
+    def evaluate(
+        self,
+        data: Data,
+        points: Sequence[Point],
+        splits: Sequence[Split],
+        output: _Output,
+        on_progress: OnProgress | None,
+    ) -> list[HeldOut]:
+        """The same on these features."""
+        folds = [
+            (test.astype(np.uint32), train.astype(np.uint32), self.class_weights(train))
+            for train, test in splits
+        ]
+        found = evaluate_points(data, self.params, points, folds, output, self.threads, on_progress)
+        count = sum(len(test) for _, test in splits)
+        return [HeldOut(values.reshape(count, -1), short) for values, short in found]
+
+    def grid(self, axes: Mapping[str, Axis]) -> dict[str, GridAxis]:
+        """The values that a search starts with."""
+        return make_grid(self.data, self.params, axes, self.threads)
 
 
 def join(parts: Sequence[HeldOut]) -> HeldOut:

@@ -5,6 +5,7 @@ mod cluster;
 mod compression;
 mod experiment;
 mod files;
+mod linear;
 mod model;
 mod names;
 mod params;
@@ -39,6 +40,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("PARAMETERS", params::PARAMETERS)?;
     module.add("NotSeparableError", module.py().get_type::<call::NotSeparableError>())?;
     module.add_wrapped(pyo3::wrap_pymodule!(files::files))?;
+    module.add_wrapped(pyo3::wrap_pymodule!(linear::linear))?;
     module.add_wrapped(pyo3::wrap_pymodule!(selection::selection))?;
     module.add_wrapped(pyo3::wrap_pymodule!(svmlight::svmlight))?;
     module.add_wrapped(pyo3::wrap_pymodule!(theory::theory))?;

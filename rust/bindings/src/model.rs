@@ -30,7 +30,7 @@ const OUTPUTS: [(&str, Output); 4] = [
     ("class_scores", Output::ClassScores),
     ("probabilities", Output::Probabilities),
 ];
-const STOPS: [(&str, Stop); 6] = [
+pub const STOPS: [(&str, Stop); 6] = [
     ("converged", Stop::Converged),
     ("max_iter", Stop::MaxIter),
     ("max_time", Stop::MaxTime),

@@ -52,7 +52,7 @@ pub struct Entries<'a, 'py>(pub &'a Bound<'py, PyDict>);
 
 impl<'py> Entries<'_, 'py> {
     /// The entry as `convert` reads it, or `None` if it is absent.
-    fn read<V>(
+    pub fn read<V>(
         &self,
         name: &str,
         requirement: &str,
@@ -68,7 +68,7 @@ impl<'py> Entries<'_, 'py> {
         }
     }
 
-    fn optional<V: FromPyObjectOwned<'py>>(
+    pub fn optional<V: FromPyObjectOwned<'py>>(
         &self,
         name: &str,
         requirement: &str,
@@ -83,6 +83,28 @@ impl<'py> Entries<'_, 'py> {
     ) -> PyResult<V> {
         self.optional(name, requirement)?
             .ok_or_else(|| PyValueError::new_err(format!("{name} is missing")))
+    }
+
+    pub fn max_iter(&self) -> PyResult<Option<u64>> {
+        let max_iter =
+            self.read("max_iter", "an integer of at least 0, or -1 for no limit", |value| {
+                value
+                    .extract::<i64>()
+                    .ok()
+                    .filter(|&limit| limit >= -1)
+                    .map(|limit| limit.try_into().ok())
+            })?;
+        Ok(max_iter.flatten())
+    }
+
+    pub fn max_time(&self) -> PyResult<Option<Duration>> {
+        let max_time = self.read("max_time", "a positive number of seconds, or None", |value| {
+            match value.extract::<Option<f64>>().ok()? {
+                None => Some(None),
+                Some(seconds) => (seconds > 0.0).then(|| Duration::try_from_secs_f64(seconds).ok()),
+            }
+        })?;
+        Ok(max_time.flatten())
     }
 
     fn formulation(&self) -> PyResult<Formulation> {
@@ -138,20 +160,6 @@ impl<'py> Entries<'_, 'py> {
         let outputs = self.read("multi_class", "'ovo' or 'ovr'", |value| {
             by_name(&[("ovo", Outputs::One), ("ovr", Outputs::OneVsRest)], value.extract().ok()?)
         })?;
-        let max_iter =
-            self.read("max_iter", "an integer of at least 0, or -1 for no limit", |value| {
-                value
-                    .extract::<i64>()
-                    .ok()
-                    .filter(|&limit| limit >= -1)
-                    .map(|limit| limit.try_into().ok())
-            })?;
-        let max_time = self.read("max_time", "a positive number of seconds, or None", |value| {
-            match value.extract::<Option<f64>>().ok()? {
-                None => Some(None),
-                Some(seconds) => (seconds > 0.0).then(|| Duration::try_from_secs_f64(seconds).ok()),
-            }
-        })?;
         Ok(Params {
             formulation: self.formulation()?,
             outputs: outputs.unwrap_or(default.outputs),
@@ -162,8 +170,8 @@ impl<'py> Entries<'_, 'py> {
             tol: self.optional("tol", "a number")?.unwrap_or(default.tol),
             shrinking: self.optional("shrinking", "True or False")?.unwrap_or(default.shrinking),
             cache_size: self.optional("cache_size", "a number")?.unwrap_or(default.cache_size),
-            max_iter: max_iter.flatten(),
-            max_time: max_time.flatten(),
+            max_iter: self.max_iter()?,
+            max_time: self.max_time()?,
             probability: self
                 .optional("probability", "True or False")?
                 .unwrap_or(default.probability),

@@ -37,6 +37,9 @@ mod model;
 mod train;
 
 mod compression;
+
+pub mod linear;
+
 pub mod files;
 pub mod selection;
 pub mod svmlight;

@@ -10,6 +10,7 @@ import pyarrow as pa
 from sklearn.base import is_classifier, is_regressor
 
 from svmrs._data.types import Labels
+from svmrs._loading import load
 from svmrs._preprocessing._columns import refuse_missing_columns
 from svmrs.commands._console import warn
 from svmrs.commands._tables._columns import (
@@ -23,7 +24,6 @@ from svmrs.commands._tables._columns import (
 from svmrs.data_files.tables._batch import Batch, tidy
 from svmrs.data_files.tables._cells import Cells
 from svmrs.data_files.tables._dialect import Dialect
-from svmrs.estimators import load
 
 
 def load_estimator(options: Namespace) -> Any:

@@ -33,14 +33,22 @@ pub trait Transport: Sync {
 }
 
 /// A transport, with each shard's ids.
-struct Connection<'a> {
+pub(super) struct Connection<'a> {
     transport: &'a dyn Transport,
     spans: Vec<Range<SampleId>>,
 }
 
-impl Connection<'_> {
+impl<'a> Connection<'a> {
+    pub fn new(transport: &'a dyn Transport, shard_rows: &[usize]) -> Self {
+        let spans = shard_rows.iter().scan(0, |end, &rows| {
+            *end += rows;
+            Some(SampleId::from(*end - rows)..SampleId::from(*end))
+        });
+        Self { transport, spans: spans.collect() }
+    }
+
     /// One round trip. Shards watch the deadline themselves, so that none is left with a reply to give.
-    fn ask<A: DeserializeOwned>(
+    pub fn ask<A: DeserializeOwned>(
         &self,
         request: impl FnMut(&Range<SampleId>) -> Request,
         context: Context<'_>,
@@ -120,11 +128,7 @@ impl<'a> Link<'a> {
         set: &TrainingSet,
         context: Context<'_>,
     ) -> Result<Self> {
-        let spans = shard_rows.iter().scan(0, |end, &rows| {
-            *end += rows;
-            Some(SampleId::from(*end - rows)..SampleId::from(*end))
-        });
-        let connection = Connection { transport, spans: spans.collect() };
+        let connection = Connection::new(transport, shard_rows);
         let weights = set.weights_by_sample(shard_rows.iter().sum());
         let measure = |span: &Range<SampleId>| Request::Measure {
             first: span.start,

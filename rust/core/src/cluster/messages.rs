@@ -22,6 +22,8 @@ pub(super) enum Request {
     Open(Opening),
     /// Carries a solve forward, and asks a question. Only this needs an open shard.
     Work(Box<Work>),
+    /// A [`Message`](crate::linear::sharded::Message) of a linear fit, to which the shard then belongs.
+    Linear(Vec<u8>),
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -36,6 +36,7 @@
 
 mod backend;
 mod checkpoint;
+mod linear;
 mod link;
 mod messages;
 mod shard;

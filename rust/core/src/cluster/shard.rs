@@ -14,6 +14,7 @@ use super::messages::{
 use crate::data::{Index, Layout, Matrix, Member, Row, SampleId, SparseRow};
 use crate::error::{Error, Result};
 use crate::kernel::{EncodedRows, Gram};
+use crate::linear::{Reply, sharded};
 use crate::matrix::KernelStore;
 use crate::runtime::{Context, Execution, Progress, SimdLevel};
 use crate::solver::{Change, Gradient, LocalGradient, Operation, ScanRequest};
@@ -125,10 +126,26 @@ impl Server<'_> {
                 }
                 (Ok(Request::Work(work)), Some(session)) => session.work(*work, self.context),
                 (Ok(Request::Work(_)), None) => encode_reply(Err::<(), _>(Error::ShardLost)),
+                (Ok(Request::Linear(message)), _) => {
+                    return self.serve_linear(&message, reply).and(None);
+                }
                 (Err(error), _) => Err(error),
             };
             drop(reply.send(answer));
         }
+    }
+
+    /// Answers a linear fit until the shard is closed.
+    fn serve_linear(&self, first: &[u8], mut sender: Sender<Result<Vec<u8>>>) -> Option<()> {
+        let exchange = |reply: Result<Reply<'_>>| {
+            drop(sender.send(encode_reply(reply)));
+            let request;
+            (request, sender) = self.inbox.recv().ok()??;
+            let Ok(Request::Linear(message)) = decode(&request) else { return None };
+            decode(&message).ok()
+        };
+        sharded::serve(self.matrix, decode(first).ok()?, exchange, self.context);
+        Some(())
     }
 
     fn measure(&self, first: SampleId, weights: &[f64]) -> Result<Measures> {

@@ -40,7 +40,7 @@ pub enum FileError {
         cause: String,
     },
     /// LIBSVM's format has no place for this.
-    #[error("a LIBSVM model file cannot hold {0}; save in the svmrs format instead")]
+    #[error("a LIBLINEAR or LIBSVM model file cannot hold {0}; save in the svmrs format instead")]
     Unrepresentable(String),
     /// The file's name promises a compression that would not be applied.
     #[error(

@@ -1,4 +1,4 @@
-//! Model files: svmrs's own, which hold everything, and LIBSVM's.
+//! Model files: svmrs's own, which hold everything, LIBSVM's and LIBLINEAR's.
 //!
 //! ```
 //! use svmrs::files::{Format, ModelFile};
@@ -26,6 +26,8 @@ use std::path::Path;
 
 pub use atomic::Replacement;
 pub use error::{FileError, Warning};
+pub use liblinear::liblinear_text;
+use libsvm::liblinear;
 pub use names::SvmType;
 pub use native::{VERSION, seal};
 
@@ -114,6 +116,9 @@ impl ModelFile {
     ) -> Result<(Self, Option<Warning>)> {
         if native::is_native(bytes) {
             return Ok((native::read(bytes)?, None));
+        }
+        if liblinear::is_liblinear(bytes) {
+            return liblinear::read(bytes);
         }
         let (model, warning) = libsvm::read(bytes, zero_based)?;
         Ok((Self { model, reports: Vec::new(), metadata: None }, warning))

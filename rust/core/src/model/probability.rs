@@ -59,7 +59,7 @@ impl Calibration {
 }
 
 impl Sigmoid {
-    fn probability(&self, value: f64) -> f64 {
+    pub(crate) fn probability(&self, value: f64) -> f64 {
         let probability = 1.0 / (1.0 + (self.a * value + self.b).exp());
         probability.clamp(LEAST_PROBABILITY, 1.0 - LEAST_PROBABILITY)
     }

@@ -112,6 +112,19 @@ strategies! {
     /// Take turns between SMO and Newton's method within a working set.
     Newton = "newton" for "cancer-raw",
 
+    /// In a linear SVM, store the columns that are mostly non-zero as a dense block.
+    DenseColumns = "dense_columns" for "covtype-linearsvc",
+    /// Begin with dual coordinate descent, and not with Newton's method.
+    DualDescent = "dual_descent" for "imdb-linearsvc",
+    /// Descend on several decision functions in each pass over the rows.
+    ClassLanes = "class_lanes" for "reuters-linearsvc",
+    /// Factorise the Hessian, and do not use conjugate gradients.
+    HessianCholesky = "hessian_cholesky" for "covtype-linearsvc",
+    /// Start Newton's method from the optimum of a subsample.
+    NewtonSubsample = "newton_subsample" for "covtype-linearsvc",
+    /// Leave out of Newton steps the rows that are far from a kink.
+    NewtonShrinking = "newton_shrinking" for "covtype-linearsvc",
+
     /// Start no more threads than there are cores.
     CappedThreads = "capped_threads" for "adult-crowded",
 

@@ -131,8 +131,8 @@ pub(crate) fn add_dots<'a, T: Real>(
 
 /// Adds `factor` times `other` to `sums`.
 #[inline(always)]
-pub(crate) fn add_scaled(sums: &mut [f64], factor: f64, other: &[f64]) {
-    sums.iter_mut().zip(other).for_each(|(sum, other)| *sum += factor * other);
+pub(crate) fn add_scaled<T: Real>(sums: &mut [f64], factor: f64, other: &[T]) {
+    sums.iter_mut().zip(other).for_each(|(sum, other)| *sum += factor * other.wide());
 }
 
 /// The dot product of two slices of one length.

@@ -14,7 +14,7 @@ pub(super) fn deviation(values: &[f64]) -> f64 {
 
 /// Platt's sigmoid by weighted maximum likelihood, with his smoothed targets, among the sigmoids
 /// that do not fall as the decision value rises.
-pub(super) fn fit_sigmoid(values: &[f64], signs: &[f64], weights: &[f64]) -> Sigmoid {
+pub(crate) fn fit_sigmoid(values: &[f64], signs: &[f64], weights: &[f64]) -> Sigmoid {
     // Weights count samples, so the smoothing must not drown a set whose weights are all small.
     let unit = (weights.iter().sum::<f64>() / weights.len() as f64).min(1.0);
     let total = |sign: f64| {

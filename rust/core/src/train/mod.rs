@@ -16,6 +16,7 @@ pub(crate) mod warm_start;
 
 pub(crate) use assemble::{FeatureSpace, Fitted, assemble};
 pub(crate) use backend::{Backend, LocalBackend, map_jobs};
+pub(crate) use calibration_curves::fit_sigmoid;
 pub use decision_function::Report;
 pub(crate) use decision_function::{DecisionFunction, Start};
 pub use folds::deal_folds;

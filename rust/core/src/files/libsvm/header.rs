@@ -8,6 +8,15 @@ use crate::files::{FileError, Result};
 use crate::memory;
 use crate::svmlight::text::{self, content, or_invisible, quoted};
 
+/// A program's header.
+pub(super) struct Syntax {
+    pub program: &'static str,
+    pub keywords: &'static [&'static str],
+    /// The line that follows it.
+    pub end: &'static str,
+}
+
+pub(super) const LIBSVM: Syntax = Syntax { program: "LIBSVM", keywords: &KEYWORDS, end: "SV" };
 const KEYWORDS: [&str; 13] = [
     "svm_type",
     "kernel_type",
@@ -89,26 +98,30 @@ pub(super) fn lines(bytes: &[u8]) -> impl Iterator<Item = Result<Line<'_>>> {
 pub(super) struct Header<'a>(HashMap<&'a str, Line<'a>>);
 
 impl<'a> Header<'a> {
-    /// Takes lines up to and including `SV`.
-    pub fn read(lines: &mut impl Iterator<Item = Result<Line<'a>>>) -> Result<Self> {
-        let mut entries = HashMap::new();
+    /// Takes lines up to and including the one that ends it.
+    pub fn read(
+        lines: &mut impl Iterator<Item = Result<Line<'a>>>,
+        syntax: &Syntax,
+    ) -> Result<Self> {
+        let (Syntax { program, keywords, end }, mut entries) = (syntax, HashMap::new());
         for line in lines {
             let mut line = line?;
             let word = line.words.next().unwrap_or_default();
-            let cause = match KEYWORDS.into_iter().find(|known| known.eq_ignore_ascii_case(word)) {
-                Some(keyword) if entries.contains_key(keyword) => {
-                    format!("{keyword} is given twice")
-                }
-                Some(keyword) => {
-                    entries.insert(keyword, line);
-                    continue;
-                }
-                None if word.eq_ignore_ascii_case("SV") => return Ok(Self(entries)),
-                None => format!("{} is not a keyword of LIBSVM's models", quoted(word)),
-            };
+            let cause =
+                match keywords.iter().copied().find(|known| known.eq_ignore_ascii_case(word)) {
+                    Some(keyword) if entries.contains_key(keyword) => {
+                        format!("{keyword} is given twice")
+                    }
+                    Some(keyword) => {
+                        entries.insert(keyword, line);
+                        continue;
+                    }
+                    None if word.eq_ignore_ascii_case(end) => return Ok(Self(entries)),
+                    None => format!("{} is not a keyword of {program}'s models", quoted(word)),
+                };
             return Err(line.error(cause));
         }
-        Err(FileError::Truncated("it ends before the line SV".into()))
+        Err(FileError::Truncated(format!("it ends before the line {end}")))
     }
 
     pub fn has(&self, keyword: &str) -> bool {
@@ -141,9 +154,14 @@ impl<'a> Header<'a> {
         Ok(self.numbers(keyword, 1)?[0])
     }
 
+    /// In lower case.
+    pub fn word(&self, keyword: &str) -> Result<String> {
+        let word = self.line(keyword, 1)?.words.next().unwrap_or_default();
+        Ok(word.chars().take(LONGEST_WORD).collect::<String>().to_ascii_lowercase())
+    }
+
     pub fn choice<C: Named>(&self) -> Result<C> {
-        let word = self.line(C::WHAT, 1)?.words.next().unwrap_or_default();
-        let word = word.chars().take(LONGEST_WORD).collect::<String>().to_ascii_lowercase();
+        let word = self.word(C::WHAT)?;
         // SVM.NET writes the names of LIBSVM's constants.
         C::from_word(if word == "poly" { "polynomial" } else { &word })
     }

@@ -2,6 +2,7 @@
 
 mod ending;
 mod header;
+pub(super) mod liblinear;
 mod read;
 mod write;
 

@@ -1,7 +1,7 @@
 //! Reading a LIBSVM model. Memory follows the text, never the counts that it claims.
 
 use super::ending::{self, Ending};
-use super::header::{Header, Line, lines};
+use super::header::{Header, LIBSVM, Line, lines};
 use crate::files::{Conventions, FileError, Result, Rules, SvmType, Warning, calibration_from};
 use crate::memory;
 use crate::model::DENSITY_MARKS;
@@ -36,7 +36,7 @@ pub(in crate::files) fn read(bytes: &[u8], zero_based: bool) -> Result<(Model, O
 
 fn parse(bytes: &[u8], zero_based: bool) -> Result<Model> {
     let mut lines = lines(bytes);
-    let header = Header::read(&mut lines)?;
+    let header = Header::read(&mut lines, &LIBSVM)?;
     let (svm_type, kernel): (SvmType, _) = (header.choice()?, kernel(&header)?);
     // Some extensions of LIBSVM use these names for other formulas.
     if !kernel.traits().is_in_libsvm {
@@ -114,9 +114,6 @@ fn check_is_model(bytes: &[u8]) -> Result<()> {
     }
     Err(match first {
         None => FileError::Truncated("it is empty".into()),
-        Some("solver_type") => {
-            FileError::NotAModel("it is a LIBLINEAR model; train it again with -t 0".into())
-        }
         Some(word) => {
             FileError::NotAModel(format!("it starts with {}, and has no svm_type", quoted(word)))
         }

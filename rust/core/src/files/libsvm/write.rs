@@ -53,7 +53,7 @@ fn first_index(model: &Model) -> u32 {
     u32::from(!model.conventions().zero_based || model.parts().vectors.is_none())
 }
 
-struct Real(f64);
+pub(super) struct Real(pub f64);
 
 impl Display for Real {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {

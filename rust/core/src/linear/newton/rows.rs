@@ -1,0 +1,519 @@
+//! The part of Newton's method that reads the samples. It answers requests whose replies add up, so
+//! the samples may be in one process or spread over a cluster.
+
+use std::borrow::Cow;
+
+use fearless_simd::dispatch;
+use serde::{Deserialize, Serialize};
+
+use super::gram::{add_outer_products, gram_diagonal};
+use super::line_search::Kink;
+use crate::error::Result;
+use crate::linear::design::Design;
+use crate::linear::problem::{Problem, Term, clamp};
+use crate::runtime::{Context, add_scaled, memory};
+
+/// Rows are shrunk only if at most this share of them would stay.
+const SHRUNK_SHARE: f64 = 0.4;
+/// Rough cycles for a row's work, beside its products.
+const POINT_CYCLES: f64 = 20.0;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) enum Request<'a> {
+    /// Works from now on with one row in every `stride`, at so many times its cost. Gives the sum of
+    /// cost |x|^2 over a few rows, their number, the sum of |multiplier|, and the number of non-zeros.
+    Sample { stride: usize },
+    /// Gives the loss, the samples' gap and sum(beta x) over all rows.
+    Evaluate { weights: Cow<'a, [f64]>, width: f64 },
+    /// Gives the upper triangle of sum(cost x x') over the free rows.
+    Gram,
+    /// Gives that matrix's diagonal, and prepares for products with it.
+    Diagonal,
+    /// Prepares for products with these columns and rows of it.
+    Restrict { columns: Cow<'a, [u32]> },
+    /// Gives such a product.
+    Multiply { vector: Cow<'a, [f64]>, is_restricted: bool },
+    /// Gives the kinks along a direction, for step lengths up to `reach`.
+    Project { direction: Cow<'a, [f64]>, reach: f64 },
+    /// Moves along it. Gives the change in loss, the samples' gap, and what the quadratic model
+    /// misses of the change in sum(beta x). Rows further from a kink than `shrink_radius` times
+    /// the movement may be left out until the next `Evaluate`.
+    Step { length: f64, shrink_radius: Option<f64> },
+    /// Sets each multiplier to its beta, and a new width. Gives the gap and the change in sum(beta x).
+    UpdateMultipliers { width: f64 },
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Reply<'a> {
+    pub vector: Cow<'a, [f64]>,
+    pub loss: f64,
+    pub gap: f64,
+    /// See [`Schedule::is_due`](super::Schedule::is_due).
+    pub proximal_term: f64,
+    pub kinks: Vec<Kink>,
+    /// A longer step would be likely to carry shrunk rows past their kinks.
+    pub longest_step: f64,
+    /// Whether the steps so far may have done that.
+    pub is_stale: bool,
+}
+
+impl<'a> Reply<'a> {
+    pub fn of(vector: impl Into<Cow<'a, [f64]>>) -> Self {
+        let (vector, kinks) = (vector.into(), Vec::new());
+        Self {
+            vector,
+            loss: 0.0,
+            gap: 0.0,
+            proximal_term: 0.0,
+            kinks,
+            longest_step: f64::INFINITY,
+            is_stale: false,
+        }
+    }
+
+    /// The reply for the rows of both.
+    pub fn merge(mut self, other: Self) -> Self {
+        add_scaled(self.vector.to_mut(), 1.0, &other.vector);
+        self.kinks.extend(other.kinks);
+        Self {
+            loss: self.loss + other.loss,
+            gap: self.gap + other.gap,
+            proximal_term: self.proximal_term + other.proximal_term,
+            longest_step: self.longest_step.min(other.longest_step),
+            is_stale: self.is_stale || other.is_stale,
+            ..self
+        }
+    }
+
+    /// From a vector, and each task's sums.
+    fn with_sums((vector, sums): (Vec<f64>, Vec<Sums>)) -> Self {
+        let total = |part: fn(&Sums) -> f64| sums.iter().map(part).sum();
+        let (loss, gap, proximal_term) =
+            (total(|it| it.loss), total(|it| it.gap), total(|it| it.proximal_term));
+        Self { loss, gap, proximal_term, ..Self::of(vector) }
+    }
+}
+
+#[derive(Default)]
+struct Sums {
+    loss: f64,
+    gap: f64,
+    proximal_term: f64,
+}
+
+pub(in crate::linear) trait Rows {
+    fn ask(&mut self, request: Request<'_>) -> Result<Reply<'_>>;
+}
+
+/// A sample's state. Its loss has five pieces in u = z - width * multiplier: a straight one, a curved
+/// one, a flat one, a curved one and a straight one.
+#[derive(Clone, Copy, Default)]
+struct Point {
+    z: f64,
+    /// The product of its row and the direction.
+    rate: f64,
+    /// As a share of its cost.
+    multiplier: f64,
+    row: u32,
+    piece: u8,
+    /// Whether it was free when the Hessian was last asked for.
+    was_free: bool,
+    /// Whether a copy among the working rows stands for it.
+    is_copied: bool,
+}
+
+impl Point {
+    #[inline(always)]
+    fn is_free(&self) -> bool {
+        self.piece & 1 == 1
+    }
+}
+
+/// The losses, with their kinks rounded over `width`.
+#[derive(Clone, Copy)]
+struct Smoothed<'a> {
+    problem: Problem<'a>,
+    width: f64,
+    /// One over that.
+    steepness: f64,
+    /// The largest |beta| over the cost.
+    bound: f64,
+}
+
+impl Smoothed<'_> {
+    #[inline(always)]
+    fn term(&self, point: &Point) -> Term {
+        self.problem.term(point.row as usize)
+    }
+
+    /// The values of z at which the pieces meet.
+    #[inline(always)]
+    fn joints(&self, term: Term, point: &Point) -> [f64; 4] {
+        let (shift, curved) = (self.width * point.multiplier, self.width * self.bound);
+        let (low, high) = (term.low + shift, term.high + shift);
+        [low - curved, low, high, high + curved]
+    }
+
+    #[inline(always)]
+    fn piece(joints: &[f64; 4], z: f64) -> u8 {
+        joints.iter().map(|&joint| u8::from(z >= joint)).sum()
+    }
+
+    /// Beta over the cost.
+    #[inline(always)]
+    fn share(&self, term: Term, point: &Point) -> f64 {
+        let shortfall = term.shortfall(point.z - self.width * point.multiplier);
+        clamp(self.steepness * shortfall, -self.bound, self.bound)
+    }
+
+    /// Puts the point in its piece, adds its parts of the gap and the proximal term, and returns beta.
+    #[inline(always)]
+    fn place(&self, term: Term, point: &mut Point, sums: &mut Sums) -> f64 {
+        point.piece = Self::piece(&self.joints(term, point), point.z);
+        let share = self.share(term, point);
+        if !term.is_squared {
+            sums.gap += term.gap(point.z, term.cost * share);
+            sums.proximal_term += 0.5 * self.width * term.cost * (share - point.multiplier).powi(2);
+        }
+        term.cost * share
+    }
+
+    /// Whether it could change piece soon, or has just done so.
+    #[inline(always)]
+    fn is_near_kink(&self, point: &Point, (factor, radius): (f64, f64)) -> bool {
+        let (term, radius) = (self.term(point), radius.max(factor * point.rate.abs()));
+        let is_unsettled = !term.is_squared
+            && point.is_free()
+                | (self.share(term, point).abs() != f64::from(term.shortfall(point.z) != 0.0));
+        is_unsettled
+            | (point.is_free() != point.was_free)
+            | (term.distance_to_kink(point.z) < radius)
+    }
+}
+
+/// The rows near a kink, while the others are shrunk.
+struct Working {
+    points: Vec<Point>,
+    /// The shrunk rows that are free.
+    free_outside: usize,
+    /// How much further the decision values may move, in root mean square.
+    room: f64,
+    radius: f64,
+}
+
+pub(in crate::linear) struct LocalRows<'a> {
+    design: &'a Design<'a>,
+    problem: Problem<'a>,
+    /// The dual variables to take the first multipliers from, if there are any.
+    duals: &'a [f64],
+    losses: Smoothed<'a>,
+    points: Vec<Point>,
+    working: Option<Working>,
+    /// The root mean square of the points' rates.
+    typical_rate: f64,
+    gram: Vec<f64>,
+    /// The free rows with their costs, and a copy of some of their columns.
+    free: Vec<(u32, f64)>,
+    restricted: Option<(Design<'static>, Vec<(u32, f64)>)>,
+    context: Context<'a>,
+}
+
+impl Rows for LocalRows<'_> {
+    fn ask(&mut self, request: Request<'_>) -> Result<Reply<'_>> {
+        let nothing = |()| Reply::of(Vec::new());
+        match request {
+            Request::Sample { stride } => self.sample(stride).map(Reply::of),
+            Request::Evaluate { weights, width } => self.evaluate(&weights, width),
+            Request::Gram => self.update_gram().map(|()| Reply::of(&self.gram)),
+            Request::Diagonal => self.diagonal().map(Reply::of),
+            Request::Restrict { columns } => self.restrict(&columns).map(nothing),
+            Request::Multiply { vector, is_restricted } => {
+                self.multiply(&vector, is_restricted).map(Reply::of)
+            }
+            Request::Project { direction, reach } => self.project(&direction, reach),
+            Request::Step { length, shrink_radius } => self.step(length, shrink_radius),
+            Request::UpdateMultipliers { width } => self.update_multipliers(width),
+        }
+    }
+}
+
+impl<'a> LocalRows<'a> {
+    pub fn new(
+        design: &'a Design<'a>,
+        problem: Problem<'a>,
+        duals: &'a [f64],
+        context: Context<'a>,
+    ) -> Self {
+        let bound = if problem.is_squared { f64::MAX } else { 1.0 };
+        Self {
+            design,
+            problem,
+            duals,
+            losses: Smoothed { problem, width: 1.0, steepness: 1.0, bound },
+            points: Vec::new(),
+            working: None,
+            typical_rate: 0.0,
+            gram: Vec::new(),
+            free: Vec::new(),
+            restricted: None,
+            context,
+        }
+    }
+
+    /// Each row's beta at the last `Evaluate`.
+    pub fn duals(&self) -> Result<Vec<f64>> {
+        let mut duals = memory::zeros(self.design.rows)?;
+        for point in &self.points {
+            let term = self.losses.term(point);
+            duals[point.row as usize] = term.cost * self.losses.share(term, point);
+        }
+        Ok(duals)
+    }
+
+    fn sample(&mut self, stride: usize) -> Result<Vec<f64>> {
+        let Self { problem, duals, .. } = *self;
+        let (rows, mut random) = (self.design.rows, fastrand::Rng::with_seed(0));
+        self.losses.problem.c = problem.c * stride as f64;
+        (self.working, self.gram) = (None, Vec::new());
+        self.points = memory::with_capacity(rows.div_ceil(stride))?;
+        for start in (0..rows).step_by(stride) {
+            let row =
+                if stride == 1 { start } else { random.usize(start..rows.min(start + stride)) };
+            let cost = problem.term(row).cost;
+            let beta = duals.get(row).filter(|_| !problem.is_squared);
+            let multiplier = beta.map_or(0.0, |beta| clamp(beta / cost, -1.0, 1.0));
+            if cost > 0.0 {
+                self.points.push(Point { row: row as u32, multiplier, ..Point::default() });
+            }
+        }
+        let mut sums = vec![0.0; 4];
+        for point in self.points.iter().step_by(1 + self.points.len() / 32) {
+            sums[0] +=
+                self.losses.term(point).cost * self.design.row(point.row as usize).squared_norm();
+            sums[1] += 1.0;
+        }
+        for point in self.points.iter().filter(|_| !duals.is_empty()) {
+            sums[2] += point.multiplier.abs();
+            sums[3] += f64::from(point.multiplier != 0.0);
+        }
+        Ok(sums)
+    }
+
+    fn set_width(&mut self, width: f64) {
+        (self.losses.width, self.losses.steepness) = (width, width.recip());
+    }
+
+    fn working_points(&mut self) -> &mut [Point] {
+        self.working.as_mut().map_or(&mut self.points, |working| &mut working.points)
+    }
+
+    fn evaluate(&mut self, weights: &[f64], width: f64) -> Result<Reply<'static>> {
+        if let Some(working) = self.working.take() {
+            let originals = self.points.iter_mut().filter(|point| point.is_copied);
+            originals.zip(working.points).for_each(|(point, copy)| *point = copy);
+        }
+        self.set_width(width);
+        let Self { design, losses, context, .. } = *self;
+        let cost = (2.0 * design.row_cycles(), weights.len());
+        let sums = Design::sum_over(&mut self.points, cost, context, |points, pull| {
+            let mut sums = Sums::default();
+            dispatch!(context.simd.level, simd => for point in points {
+                let (row, term) = (design.row(point.row as usize), losses.term(point));
+                point.z = row.dot(simd, weights);
+                let beta = losses.place(term, point, &mut sums);
+                sums.loss += term.loss(point.z);
+                if beta != 0.0 {
+                    row.add_to(pull, beta);
+                }
+            });
+            sums
+        });
+        sums.map(Reply::with_sums)
+    }
+
+    /// The rows with their costs that are free; or, with `are_changes`, those that have become so
+    /// and, with negative costs, those that have ceased to be.
+    fn collect_free(&mut self, are_changes: bool) -> Result<Vec<(u32, f64)>> {
+        let Self { losses, context, .. } = *self;
+        let collect = |points: &mut [Point]| {
+            let scan = |points: &mut [Point], _: &mut [f64]| {
+                let (mut terms, mut kept) = (vec![(0, 0.0); points.len() + 1], 0);
+                for point in points {
+                    let sign = f64::from(point.is_free()) - f64::from(are_changes & point.was_free);
+                    terms[kept] = (point.row, sign);
+                    kept += usize::from((sign != 0.0) & !point.is_copied);
+                    point.was_free = point.is_free();
+                }
+                terms.truncate(kept);
+                terms
+                    .iter_mut()
+                    .for_each(|term| term.1 *= losses.problem.term(term.0 as usize).cost);
+                terms.shrink_to_fit();
+                terms
+            };
+            Design::sum_over(points, (5.0, 0), context, scan).map(|(_, parts)| parts)
+        };
+        let mut parts = collect(self.working_points())?;
+        if !are_changes && self.working.as_ref().is_some_and(|working| working.free_outside > 0) {
+            parts.extend(collect(&mut self.points)?);
+        }
+        Ok(parts.concat())
+    }
+
+    fn update_gram(&mut self) -> Result<()> {
+        let mut terms = self.collect_free(!self.gram.is_empty())?;
+        // A fresh sum is the cheaper if most rows have left, and is free of their rounding errors.
+        let leaving = terms.iter().filter(|term| term.1 < 0.0).count();
+        if leaving > 0 {
+            let outside = self.working.as_ref().map_or(0, |working| working.free_outside);
+            let points = self.working_points().iter().filter(|point| point.is_free());
+            if outside + points.take(2 * terms.len()).count() < 2 * terms.len() {
+                terms = self.collect_free(false)?;
+                self.gram.fill(0.0);
+            }
+        }
+        if self.gram.is_empty() {
+            self.gram = memory::zeros(self.design.width().pow(2))?;
+        }
+        add_outer_products(&mut self.gram, self.design, &mut terms, self.context)
+    }
+
+    fn diagonal(&mut self) -> Result<Vec<f64>> {
+        self.free = self.collect_free(false)?;
+        gram_diagonal(self.design, &mut self.free, self.context)
+    }
+
+    fn restrict(&mut self, columns: &[u32]) -> Result<()> {
+        let rows: Vec<u32> = self.free.iter().map(|term| term.0).collect();
+        let terms = (0..).zip(&self.free).map(|(row, term)| (row, term.1)).collect();
+        self.restricted = None;
+        self.restricted = Some((self.design.select(&rows, columns, self.context)?, terms));
+        Ok(())
+    }
+
+    fn multiply(&mut self, vector: &[f64], is_restricted: bool) -> Result<Vec<f64>> {
+        // A restricted design has an idle constant column before those that were asked for.
+        let (design, terms, vector) = match self.restricted.as_mut().filter(|_| is_restricted) {
+            Some((design, terms)) => (&*design, terms, &[&[0.0], vector].concat()[..]),
+            None => (self.design, &mut self.free, vector),
+        };
+        let (cost, context) = ((2.0 * design.row_cycles(), vector.len()), self.context);
+        let (mut product, _) = Design::sum_over(terms, cost, context, |terms, sums| {
+            dispatch!(context.simd.level, simd => for &mut (row, cost) in terms {
+                let row = design.row(row as usize);
+                row.add_to(sums, cost * row.dot(simd, vector));
+            });
+        })?;
+        product.drain(..usize::from(is_restricted));
+        Ok(product)
+    }
+
+    fn project(&mut self, direction: &[f64], reach: f64) -> Result<Reply<'static>> {
+        let Self { design, losses, context, .. } = *self;
+        let (points, cost) = (self.working_points(), (design.row_cycles(), 1));
+        let (squares, kinks) = Design::sum_over(points, cost, context, |points, sum| {
+            let (mut kinks, mut squares) = (Vec::new(), 0.0);
+            dispatch!(context.simd.level, simd => for point in points {
+                let rate = design.row(point.row as usize).dot(simd, direction);
+                (point.rate, squares) = (rate, squares + rate * rate);
+                let term = losses.term(point);
+                let joints = losses.joints(term, point);
+                let (from, to) = (point.piece, Smoothed::piece(&joints, point.z + reach * rate));
+                if from != to {
+                    // Rising through an even joint enters a curved piece.
+                    let bend = term.cost * losses.steepness * rate * rate.abs();
+                    kinks.extend((from.min(to)..from.max(to)).map(|joint| Kink {
+                        at: (joints[usize::from(joint)] - point.z) / rate,
+                        curvature: if joint % 2 == 0 { bend } else { -bend },
+                    }));
+                }
+            });
+            sum[0] = squares;
+            kinks
+        })?;
+        self.typical_rate = (squares[0] / points.len().max(1) as f64).sqrt();
+        let longest = self.working.as_ref().map(|working| working.radius / self.typical_rate);
+        let longest_step = longest.unwrap_or(f64::INFINITY);
+        Ok(Reply { kinks: kinks.concat(), longest_step, ..Reply::of(Vec::new()) })
+    }
+
+    fn step(&mut self, length: f64, shrink_radius: Option<f64>) -> Result<Reply<'static>> {
+        let Self { design, losses, context, .. } = *self;
+        let cost = (POINT_CYCLES + 0.1 * design.row_cycles(), design.width());
+        let sums = Design::sum_over(self.working_points(), cost, context, |points, missed| {
+            let mut sums = Sums::default();
+            dispatch!(context.simd.level, _ => for point in points {
+                let (term, before) = (losses.term(point), *point);
+                point.z += length * point.rate;
+                let beta = losses.place(term, point, &mut sums);
+                sums.loss += term.loss(point.z) - term.loss(before.z);
+                if point.piece != before.piece {
+                    let bend = if before.is_free() { losses.steepness } else { 0.0 };
+                    let modelled = losses.share(term, &before) - bend * length * point.rate;
+                    design.row(point.row as usize).add_to(missed, beta - term.cost * modelled);
+                }
+            });
+            sums
+        })?;
+        let (mut reply, movement) = (Reply::with_sums(sums), length * self.typical_rate);
+        if let Some(working) = &mut self.working {
+            working.room -= movement;
+            reply.is_stale = working.room <= 0.0;
+        } else if let Some(factor) = shrink_radius.filter(|factor| factor.is_finite()) {
+            let rounded = if self.problem.is_squared { 0.0 } else { 0.5 * losses.width };
+            self.shrink((factor * length, factor * movement.max(rounded)))?;
+        }
+        Ok(reply)
+    }
+
+    fn shrink(&mut self, reach: (f64, f64)) -> Result<()> {
+        let Self { losses, context, .. } = *self;
+        let probes = self.points.iter().step_by(1 + self.points.len() / 256);
+        let staying = probes.clone().filter(|point| losses.is_near_kink(point, reach)).count();
+        if staying as f64 >= SHRUNK_SHARE * probes.count() as f64 {
+            return Ok(());
+        }
+        let divide = |points: &mut [Point], free_outside: &mut [f64]| {
+            let (mut near, mut free) = (Vec::new(), 0);
+            dispatch!(context.simd.level, _ => for point in points {
+                if losses.is_near_kink(point, reach) {
+                    near.push(*point);
+                    point.is_copied = true;
+                } else if losses.problem.is_squared {
+                    free += u32::from(point.is_free());
+                } else {
+                    // It will miss the updates, which would all give it this.
+                    point.multiplier = losses.share(losses.term(point), point);
+                }
+            });
+            free_outside[0] = free.into();
+            near
+        };
+        let (free, near) = Design::sum_over(&mut self.points, (POINT_CYCLES, 1), context, divide)?;
+        let (points, radius) = (near.concat(), reach.1);
+        self.working =
+            Some(Working { points, free_outside: free[0] as usize, room: radius, radius });
+        context.record("newton_shrunk");
+        Ok(())
+    }
+
+    fn update_multipliers(&mut self, width: f64) -> Result<Reply<'static>> {
+        let old = self.losses;
+        self.set_width(width);
+        let Self { design, losses, context, .. } = *self;
+        let cost = (POINT_CYCLES + 0.1 * design.row_cycles(), design.width());
+        let sums = Design::sum_over(self.working_points(), cost, context, |points, change| {
+            let mut sums = Sums::default();
+            dispatch!(context.simd.level, _ => for point in points {
+                let term = losses.term(point);
+                point.multiplier = old.share(term, point);
+                let beta = losses.place(term, point, &mut sums);
+                if beta != term.cost * point.multiplier {
+                    design.row(point.row as usize).add_to(change, beta - term.cost * point.multiplier);
+                }
+            });
+            sums
+        });
+        sums.map(Reply::with_sums)
+    }
+}

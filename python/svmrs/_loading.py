@@ -20,7 +20,7 @@ from svmrs.linear._regressor import LinearSVR
 
 
 def load(path: Path, *, kernel: KernelFunction | None = None, zero_based: bool = False) -> Any:
-    """Read a model file of svmrs, LIBSVM or LIBLINEAR, whatever its name. No code in it is ever run.
+    """Read a model file of svmrs, LIBSVM or LIBLINEAR, whatever its name. No code in it is run.
 
     Parameters
     ----------

@@ -56,7 +56,7 @@ def run(options: Namespace) -> None:
         return
     if stored.is_linear:
         raise ValueError(
-            f"{options.model} is a linear SVM, which has no support vectors to inspect; omit the data"
+            f"{options.model} is a linear SVM, with no support vectors to inspect; omit the data"
         )
     stored.check_suits_libsvm_data()
     report = _diagnose(stored, rows, options)

@@ -179,7 +179,7 @@ class BaseLinear(CommonSVM):
         return values.reshape(-1, len(intercepts))
 
     def _apply(self, X: Features, output: _Output) -> Floats:
-        """Every prediction comes through here, so that a search can give held-out values instead."""
+        """Every prediction comes through here, so that a search can give held-out values."""
         return self._decide(X)
 
     def save(

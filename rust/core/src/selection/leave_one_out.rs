@@ -2,7 +2,7 @@
 
 use super::folds::FoldWeights;
 use super::predict::Reader;
-use super::refit::{Refitter, constant_value, for_refits, tolerance, with_gram};
+use super::refit::{Refitter, for_refits, tolerance, with_gram};
 use super::search::Search;
 use super::seed::seed;
 use super::{Fold, HeldOut};
@@ -110,7 +110,7 @@ impl Job<'_, '_> {
             (&self.refitter, self.params.formulation);
         let whole = self.weights.applied(scope, &self.set.subproblem(scope));
         let all = Vec::from_iter(Row::all(self.set.ids.len()));
-        if let Some(value) = constant_value(formulation, &whole, self.set) {
+        if let Some(value) = self.set.constant_value(formulation, &whole) {
             return Ok(HeldOut { values: vec![value; all.len()], unconverged: 0 });
         }
         let (mut solver, settings) = (backend.solver(&whole.rows.raw), self.params.settings());
@@ -160,7 +160,7 @@ impl Job<'_, '_> {
     ) -> Result<(f64, Stop)> {
         let (formulation, settings, rest) =
             (self.params.formulation, self.params.settings(), whole.without(&[member]));
-        if let Some(value) = constant_value(formulation, &rest, self.set) {
+        if let Some(value) = self.set.constant_value(formulation, &rest) {
             return Ok((value, Stop::Converged));
         }
         let known = seed((formulation, &rest), full, self.refitter.context);

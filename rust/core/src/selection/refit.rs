@@ -5,7 +5,7 @@ use crate::data::{Member, Row, Samples};
 use crate::error::{Error, Result};
 use crate::kernel::{Gram, Kernel};
 use crate::matrix::KernelStore;
-use crate::model::{Decoder, Scope};
+use crate::model::Scope;
 use crate::plan::Plan;
 use crate::runtime::{Context, Precision, Strategy};
 use crate::solver::{DualState, Settings, Solver, Stop, ToleranceScale};
@@ -193,16 +193,4 @@ pub(super) fn tolerance(
 /// Whether the solver's own Kb is good to within the tolerance.
 fn is_accurate(function: &DecisionFunction, tolerance: f64) -> bool {
     function.report.stop != Stop::MaxTime && function.state.error_estimate() < tolerance
-}
-
-/// The decision value of a subproblem that has been left with one class.
-pub(super) fn constant_value(
-    formulation: Formulation,
-    subproblem: &Subproblem,
-    set: &TrainingSet,
-) -> Option<f64> {
-    let sign = formulation.constant_solution(subproblem)?;
-    // A separate fit would not know the class, so it must lose to every other.
-    let is_absent = sign < 0.0 && matches!(set.decoder, Decoder::OneVsRest { .. });
-    Some(if is_absent { f64::MIN } else { sign })
 }

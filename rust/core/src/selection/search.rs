@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::folds::FoldWeights;
 use super::predict::{Reader, Solved, append};
-use super::refit::{Refitter, constant_value, for_refits, holds_full, tolerance, with_gram};
+use super::refit::{Refitter, for_refits, holds_full, tolerance, with_gram};
 use super::seed::CPath;
 use super::{Fold, HeldOut};
 use crate::data::{Index, Member, Row};
@@ -235,7 +235,7 @@ impl Search<'_> {
         known: Option<DualState>,
     ) -> Result<(Solved, Option<DecisionFunction>)> {
         let (formulation, settings) = (params.formulation, params.settings());
-        if let Some(intercept) = constant_value(formulation, subproblem, self.set) {
+        if let Some(intercept) = self.set.constant_value(formulation, subproblem) {
             return Ok((
                 Solved::Function { terms: Vec::new(), intercept, needs_float64: false },
                 None,

@@ -18,7 +18,8 @@ use crate::model::{DecisionFunctions, Model, ModelParts, Output, Purpose, Rules,
 use crate::runtime::{Execution, memory};
 
 /// The new coefficients are fitted on so many support vectors and so many samples for each vector.
-const ROWS_PER_VECTOR: [usize; 2] = [5, 8];
+/// The support vectors lie near the boundary, where errors change labels.
+const ROWS_PER_VECTOR: [usize; 2] = [7, 2];
 /// But on at least so many of each, if there are as many.
 const FEWEST_ROWS: usize = 2000;
 

@@ -38,6 +38,7 @@ def declare(parser: Parser) -> None:
         "--no-radius",
         dest="radius",
         action="store_false",
+        default=None,
         help="skip the enclosing ball, which can take as long as training",
     )
 

@@ -42,7 +42,7 @@ def test_a_classifiers_columns_and_report():
     assert_array_equal(out["prediction"], model.predict(NEW))
     assert_allclose(out.iloc[:, 2:], np.c_[model.predict_proba(NEW), model.decision_function(NEW)])
     precision, recall, _, rows = metrics.precision_recall_fscore_support(
-        NEW_LABELS, out["prediction"]
+        NEW_LABELS, out["prediction"], average=None
     )
     printed = [[float(word) for word in line.split()[1:]] for line in report.splitlines()[2:]]
     assert_allclose(printed, np.c_[precision, recall, rows], atol=5e-4)

@@ -46,7 +46,7 @@ def test_every_method(name):
         {"dual_descent": False, "hessian_cholesky": False, "newton_shrinking": False},
         {"dual_descent": False, "hessian_cholesky": False, "dense_columns": False},
         {"dual_descent": True, "class_lanes": True},
-        {"dual_descent": True, "class_lanes": False, "dense_columns": False},
+        {"dual_descent": True, "class_lanes": False, "dense_columns": False, "centred_descent": False},
     ]
     for forced in methods[: 3 if name == "l1" else None]:
         on = [strategy for strategy, is_on in forced.items() if is_on]
@@ -70,8 +70,19 @@ def test_descent_finishes_sparse_rows_and_hands_over_when_it_crawls(name):
     X = sp.csr_array(X / 3)
     with asserting("dual_descent", without=["linear_newton"]):
         assert_optimal(estimator(name, C=0.1, fit_intercept=False).fit(X, y), X, y)
+    X, y = samples(name, 100, 150, 4) if name == "crammer_singer" else samples(name, 200, 300, 4)
+    X *= np.geomspace(0.01, 100, X.shape[1])
     with asserting("dual_descent", "linear_newton"):
-        assert_optimal(estimator(name, intercept_scaling=1000).fit(X, y), X, y)
+        assert_optimal(estimator(name).fit(X, y), X, y)
+
+
+@pytest.mark.parametrize("name", ["squared_hinge", "hinge", "tube"])
+@pytest.mark.parametrize("scaling", [1, 30, 1e4])
+def test_descent_holds_back_its_steps_along_the_mean(name, scaling):
+    X, y = samples(name, 400, 600, 2, filled=0.015)
+    X = sp.csr_array(abs(X) / 3)
+    with asserting("centred_descent"):
+        assert_optimal(estimator(name, intercept_scaling=scaling).fit(X, y), X, y)
 
 
 @every_objective

@@ -116,6 +116,8 @@ strategies! {
     DenseColumns = "dense_columns" for "covtype-linearsvc",
     /// Begin with dual coordinate descent, and not with Newton's method.
     DualDescent = "dual_descent" for "imdb-linearsvc",
+    /// In that descent, hold back most of each step along the rows' mean.
+    CentredDescent = "centred_descent" for "imdb-linearsvc",
     /// Descend on several decision functions in each pass over the rows.
     ClassLanes = "class_lanes" for "reuters-linearsvc",
     /// Factorise the Hessian, and do not use conjugate gradients.

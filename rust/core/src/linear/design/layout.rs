@@ -10,6 +10,8 @@ const SAMPLED_ROWS: usize = 128;
 /// The share of non-zeros from which a column, or a whole matrix, is stored densely. A copy is then
 /// at most 1.5 times as large as a sparse original.
 const DENSE: f64 = 0.45;
+/// The same for a column, as long as the whole copy stays within that size.
+const FAIRLY_DENSE: f64 = 0.2;
 /// Below this share of non-zeros, a dense block would hold too few of them to repay a copy.
 const SPARSE: f64 = 0.03;
 /// Columns for each non-zero from which the empty ones are left out.
@@ -45,7 +47,14 @@ impl ColumnLayout {
         if context.choose(Strategy::DenseColumns, share >= SPARSE) {
             let mut counts = memory::zeros::<u32>(features)?;
             seen.iter().for_each(|&column| counts[column as usize] += 1);
-            let is_dense = |&column: &u32| counts[column as usize] as f64 >= DENSE * sampled as f64;
+            let bytes = |least: f64| {
+                let each = counts.iter().map(|&count| f64::from(count) / sampled as f64);
+                each.map(|share| if share >= least { 8.0 } else { 12.0 * share }).sum::<f64>()
+            };
+            let least =
+                if bytes(FAIRLY_DENSE) <= 1.4 * 12.0 * length { FAIRLY_DENSE } else { DENSE };
+            let is_dense =
+                |&column: &u32| f64::from(counts[column as usize]) >= least * sampled as f64;
             let (dense, sparse): (Vec<u32>, Vec<u32>) = (0..features as u32).partition(is_dense);
             return Ok(match share >= DENSE {
                 false if !dense.is_empty() => Self::of(features, dense, sparse),

@@ -8,7 +8,7 @@ mod row;
 use std::borrow::Cow;
 
 pub(super) use layout::ColumnLayout;
-pub(super) use row::{Row, RowOf, with_row};
+pub(super) use row::{Row, RowOf, prefetch, with_row};
 
 use crate::error::Result;
 use crate::runtime::{Context, add_scaled, memory};
@@ -50,6 +50,13 @@ pub(super) struct Design<'a> {
 
 impl<T: Clone> Blocks<'_, T> {
     #[inline(always)]
+    fn prefetch_span(&self, row: usize) {
+        if let Some(part) = self.sparse.get(row >> self.shift) {
+            prefetch(&part.starts[row & ((1 << self.shift) - 1)..][..2]);
+        }
+    }
+
+    #[inline(always)]
     fn row(&self, row: usize, bias: f64, width: usize) -> RowOf<'_, T> {
         let dense = &self.dense[row * width..][..width];
         let Some(part) = self.sparse.get(row >> self.shift) else {
@@ -72,6 +79,15 @@ impl Design<'_> {
         match &self.storage {
             Storage::F32(blocks) => Row::F32(blocks.row(row, self.bias, self.layout.dense)),
             Storage::F64(blocks) => Row::F64(blocks.row(row, self.bias, self.layout.dense)),
+        }
+    }
+
+    /// Starts to load the place of a row's sparse entries.
+    #[inline(always)]
+    pub fn prefetch_span(&self, row: usize) {
+        match &self.storage {
+            Storage::F32(blocks) => blocks.prefetch_span(row),
+            Storage::F64(blocks) => blocks.prefetch_span(row),
         }
     }
 

@@ -145,9 +145,9 @@ impl Row<'_> {
 
 #[inline(always)]
 #[cfg_attr(target_arch = "x86_64", expect(unsafe_code, reason = "std's safe prefetch is unstable"))]
-fn prefetch<T>(_values: &[T]) {
+pub(in crate::linear) fn prefetch<T>(_values: &[T]) {
     #[cfg(target_arch = "x86_64")]
-    for line in _values.chunks(64 / size_of::<T>()).take(32) {
+    for line in _values.chunks((64 / size_of::<T>()).max(1)).take(32) {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
         // SAFETY: every x86-64 processor has SSE, and a prefetch changes no memory.
         unsafe { _mm_prefetch::<_MM_HINT_T0>(line.as_ptr().cast()) };

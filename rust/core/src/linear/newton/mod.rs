@@ -109,7 +109,7 @@ impl<'a> Newton<'a> {
             schedule: Schedule::default(),
             shrink_radius: if shrinks { SHRINK_RADIUS } else { f64::INFINITY },
 
-            orthant: Orthant::default(),
+            orthant: Orthant::new(setting.rows),
             context,
         };
         for level in (1..=levels).rev().filter(|_| subsamples) {

@@ -9,8 +9,6 @@ use super::line_search::Line;
 use super::system::System;
 use crate::error::Result;
 
-/// The fewest violators that may enter in a step. Otherwise the non-zeros can double.
-const LEAST_ENTERING: usize = 64;
 const MAX_CORRECTIONS: usize = 12;
 /// The least, first and greatest share of the Hessian's diagonal that is added to it.
 const DAMPINGS: [f64; 3] = [1e-12, 1e-4, 1e6];
@@ -24,22 +22,24 @@ pub(super) fn duality_gap(weights: &[f64], pull: &[f64], loss: f64) -> f64 {
 
 pub(super) struct Orthant {
     damping: f64,
-}
-
-impl Default for Orthant {
-    fn default() -> Self {
-        Self { damping: DAMPINGS[1] }
-    }
+    /// The least and the most violators that a step takes in. Between them, three for each non-zero.
+    entering: [usize; 2],
 }
 
 impl Orthant {
+    /// More weights than rows would make the Hessian singular.
+    pub fn new(rows: usize) -> Self {
+        let least = (rows / 16).clamp(16, 1000);
+        Self { damping: DAMPINGS[1], entering: [least, least.max(rows / 4)] }
+    }
+
     pub fn direction(
         &mut self,
         system: &mut System<'_>,
         weights: &[f64],
         pull: &[f64],
     ) -> Result<Direction> {
-        let columns = working_set(weights, pull, &system.diagonal);
+        let columns = working_set(weights, pull, &system.diagonal, self.entering);
         system.restrict(&columns)?;
         let pick = |all: &[f64]| columns.iter().map(|&at| all[at as usize]).collect::<Vec<_>>();
         let (own, pulls, diagonal) = (pick(weights), pick(pull), pick(&system.diagonal));
@@ -67,7 +67,7 @@ impl Orthant {
                         .map(|&j| residual[j].powi(2) / (diagonal[j] + shifts[j]))
                         .sum::<f64>();
                 let gained = sums(&|j| step[j] * (2.0 * descent[j] - curved[j]));
-                if fixed.len() == before || left < 0.02 * gained {
+                if fixed.len() == before || left < 0.1 * gained {
                     break;
                 }
             }
@@ -94,7 +94,7 @@ impl Orthant {
 }
 
 /// The non-zero weights, and the zero ones that promise most, in increasing order.
-fn working_set(weights: &[f64], pull: &[f64], diagonal: &[f64]) -> Vec<u32> {
+fn working_set(weights: &[f64], pull: &[f64], diagonal: &[f64], entering: [usize; 2]) -> Vec<u32> {
     let (mut held, mut violators) = (Vec::new(), Vec::new());
     for (j, (&weight, pull)) in weights.iter().zip(pull).enumerate() {
         if weight != 0.0 {
@@ -103,7 +103,7 @@ fn working_set(weights: &[f64], pull: &[f64], diagonal: &[f64]) -> Vec<u32> {
             violators.push(((pull.abs() - 1.0).powi(2) / diagonal[j], j as u32));
         }
     }
-    let room = held.len().max(LEAST_ENTERING);
+    let room = (3 * held.len()).clamp(entering[0], entering[1]);
     if violators.len() > room {
         violators.select_nth_unstable_by(room, |a, b| b.0.total_cmp(&a.0));
     }

@@ -315,6 +315,8 @@ impl<'a> LocalRows<'a> {
         self.set_width(width);
         let Self { design, losses, context, .. } = *self;
         let cost = (2.0 * design.row_cycles(), weights.len());
+        // Adding a short row is quicker than a mispredicted branch.
+        let is_short = design.row_cycles() < 2.0 * POINT_CYCLES;
         let sums = Design::sum_over(&mut self.points, cost, context, |points, pull| {
             let mut sums = Sums::default();
             dispatch!(context.simd.level, simd => for point in points {
@@ -322,7 +324,7 @@ impl<'a> LocalRows<'a> {
                 point.z = row.dot(simd, weights);
                 let beta = losses.place(term, point, &mut sums);
                 sums.loss += term.loss(point.z);
-                if beta != 0.0 {
+                if is_short | (beta != 0.0) {
                     row.add_to(pull, beta);
                 }
             });

@@ -11,10 +11,11 @@ use crate::linear::stopping::Stopping;
 use crate::runtime::{Context, add_scaled, simd_dot};
 use crate::solver::Cholesky;
 
-/// The share of the Hessian's diagonal in the preconditioner, as in Galli and Lin (2022).
-const DIAGONAL_SHARE: f64 = 0.01;
-/// See [`conjugate_gradient`].
-const FORCING: f64 = 0.05;
+/// The share of the Hessian's diagonal in the preconditioner, as in Galli and Lin (2022), and the
+/// forcing term of [`conjugate_gradient`].
+const L2_SETTINGS: (f64, f64) = (0.01, 0.05);
+/// The same on a restricted system, which has no identity in it and is solved several times.
+const L1_SETTINGS: (f64, f64) = (1.0, 0.15);
 
 enum Hessian<'a> {
     /// The upper triangle of sum(cost x x'), by columns.
@@ -105,8 +106,9 @@ impl<'a> System<'a> {
     ) -> Result<()> {
         let column = |at: usize| self.columns.as_ref().map_or(at, |columns| columns[at] as usize);
         let (size, simd) = (self.diagonal.len(), self.context.simd);
+        let (share, forcing) = if self.columns.is_some() { L1_SETTINGS } else { L2_SETTINGS };
         let mut inverses: Vec<f64> = (0..x.len())
-            .map(|at| (shifts[at] + DIAGONAL_SHARE * self.diagonal[column(at)]).recip())
+            .map(|at| (shifts[at] + share * self.diagonal[column(at)]).recip())
             .collect();
         fixed.iter().for_each(|&at| inverses[at] = 0.0);
         let Hessian::Stored(gram) = &self.hessian else {
@@ -120,7 +122,7 @@ impl<'a> System<'a> {
                 Ok(Some(product))
             };
             let precondition = |r: &[f64]| r.iter().zip(&inverses).map(|(a, b)| a * b).collect();
-            return conjugate_gradient((x, residual), FORCING, multiply, precondition, simd);
+            return conjugate_gradient((x, residual), forcing, multiply, precondition, simd);
         };
         // A column that no free row has is a system by itself.
         let (coupled, alone): (Vec<usize>, Vec<usize>) = (0..x.len())

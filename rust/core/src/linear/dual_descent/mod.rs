@@ -1,113 +1,53 @@
 //! Dual coordinate descent with shrinking (Hsieh, Chang, Lin, Keerthi and Sundararajan, 2008), for
 //! several decision functions in one pass over the rows.
 
+mod mean;
+mod progress;
+mod weights;
+
 use std::array::from_fn;
 
 use fearless_simd::{Simd, dispatch};
+use mean::Mean;
+use progress::{Lane, Tally};
+use weights::{Weights, lanes_in};
 
-use super::design::{Design, Row, with_row};
+use super::design::{Design, prefetch};
 use super::plan::Plan;
 use super::problem::{Iterate, Problem, Term, clamp};
 use super::stopping::Stopping;
 use crate::error::Result;
-use crate::runtime::{Context, add_scaled, memory, simd_dot};
+use crate::runtime::{Context, memory};
 
-/// A variable at a bound is left out once it is this many typical violations from its kink.
-const SHRINK_DISTANCE: f64 = 3.0;
 /// All rows are checked again once the estimated gap has fallen by this factor.
-const CHECK_FACTOR: f64 = 100.0;
-/// The passes over which the rate of convergence is measured.
-const RATE_PASSES: usize = 4;
+const CHECK_FACTOR: f64 = 300.0;
+/// The gap over its estimate until a check has measured it. The estimate lags by half a pass.
+const GAP_OVER_ESTIMATE: f64 = 0.4;
+/// A step assumes this share of its true curvature, which over-relaxes it a little.
+const CURVATURE_SHARE: f64 = 0.85;
 const ROWS_BETWEEN_CHECKS: usize = 2048;
-
-/// The weights of `LANES` functions. Those of a sparse column lie side by side, in one cache line.
-struct Weights<const LANES: usize> {
-    /// For the constant column and the dense block.
-    heads: [Vec<f64>; LANES],
-    tail: Vec<[f64; LANES]>,
-}
-
-/// The lanes whose bits are set.
-#[inline(always)]
-fn lanes_in(mut mask: u8) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let lane = (mask != 0).then_some(mask.trailing_zeros() as usize);
-        mask &= mask.wrapping_sub(1);
-        lane
-    })
-}
-
-impl<const LANES: usize> Weights<LANES> {
-    /// The row's decision values in the lanes of `mask`.
-    #[inline(always)]
-    fn dots<S: Simd>(&self, simd: S, row: Row<'_>, mask: u8) -> [f64; LANES] {
-        with_row!(row, row => {
-            let mut values = row.sparse_dots(&self.tail);
-            for lane in lanes_in(mask) {
-                let head = &self.heads[lane];
-                values[lane] += row.bias * head[0];
-                if !row.dense.is_empty() {
-                    values[lane] += simd_dot(simd, row.dense, &head[1..]);
-                }
-            }
-            values
-        })
-    }
-
-    #[inline(always)]
-    fn add(&mut self, row: Row<'_>, factors: &[f64; LANES], mask: u8) {
-        with_row!(row, row => {
-            row.add_sparse(&mut self.tail, factors);
-            for lane in lanes_in(mask) {
-                let head = &mut self.heads[lane];
-                head[0] += factors[lane] * row.bias;
-                add_scaled(&mut head[1..], factors[lane], row.dense);
-            }
-        });
-    }
-
-    fn lane(&self, lane: usize) -> impl Iterator<Item = f64> {
-        self.heads[lane].iter().copied().chain(self.tail.iter().map(move |lanes| lanes[lane]))
-    }
-}
+/// How many visits ahead a row's variables start to load. The row itself starts one ahead.
+const LOOK_AHEAD: usize = 4;
 
 #[derive(Clone, Copy)]
 struct Variables<const LANES: usize> {
     betas: [f64; LANES],
     /// The row's squared norm, or NaN before its first visit.
     norm: f64,
+    /// Its product with the direction of the [`Mean`], or 0 before that visit.
+    along: f64,
     row: u32,
     /// The lanes in which it is not shrunk.
     mask: u8,
 }
 
-/// How one function is getting on.
-#[derive(Clone, Default)]
-struct Lane {
-    dual_objective: f64,
-    /// Each pass's estimate of the duality gap, from values that are up to a pass old.
-    estimates: Vec<f64>,
-    /// That estimate when all rows were last seen.
-    checked_at: f64,
-    /// How the true gap compared with that estimate.
-    gap_over_estimate: f64,
-    shrink_distance: f64,
-    visits: usize,
-}
-
-/// What a pass has seen in one lane.
-#[derive(Clone, Copy, Default)]
-struct Tally {
-    gap: f64,
-    visits: usize,
-    moves: usize,
-    squared_moves: f64,
-}
-
 pub(super) struct DualDescent<'a, const LANES: usize> {
     design: &'a Design<'a>,
     problems: &'a [Problem<'a>],
+    /// Each function's sum(beta x), and its offset along the mean.
     weights: Weights<LANES>,
+    offsets: [f64; LANES],
+    mean: Mean,
     variables: Vec<Variables<LANES>>,
     lanes: [Lane; LANES],
     context: Context<'a>,
@@ -134,14 +74,17 @@ impl<'a, const LANES: usize> DualDescent<'a, LANES> {
         let (mut live, mut stopped) =
             (u8::MAX >> (8 - problems.len()), vec![false; problems.len()]);
         let (mut random, mut order) = (fastrand::Rng::with_seed(0), Vec::new());
+        // The lanes that wait for a check, which reads the rows once for them all.
+        let mut due = 0;
         while live != 0 {
-            let running = lanes_in(live).filter(|&lane| rules[lane].limit().is_none());
+            let running = lanes_in(live & !due).filter(|&lane| rules[lane].limit().is_none());
             let running = running.fold(0, |mask, lane| mask | 1 << lane);
             order.clear();
             order
                 .extend(this.variables.iter().filter(|it| it.mask & running != 0).map(|it| it.row));
             random.shuffle(&mut order);
             let mut tallies = [Tally::default(); LANES];
+            lanes_in(running).for_each(|lane| this.offsets[lane] *= this.mean.held_back);
             for start in (0..order.len()).step_by(ROWS_BETWEEN_CHECKS) {
                 context.check()?;
                 let end = order.len().min(start + ROWS_BETWEEN_CHECKS);
@@ -149,12 +92,15 @@ impl<'a, const LANES: usize> DualDescent<'a, LANES> {
                     this.visit(simd, &order[start..end], running, &mut tallies);
                 });
             }
-            let mut due = live & !running;
+            due = live & !running;
             for lane in lanes_in(running) {
-                let (state, tally, rule) = (&mut this.lanes[lane], tallies[lane], &mut rules[lane]);
+                let (state, mut tally, rule) =
+                    (&mut this.lanes[lane], tallies[lane], &mut rules[lane]);
+                let offset_gap = 0.5 * this.offsets[lane].powi(2);
+                tally.gap += offset_gap;
                 state.record(&tally);
                 rule.report.iterations = state.visits.div_ceil(design.rows) as u64;
-                let allowed = rule.aim * state.dual_objective;
+                let allowed = rule.aim * (state.dual_objective + offset_gap);
                 let newton = plan.newton_cycles(design, tally.visits, problems[lane].is_squared);
                 let is_shrunk = 4 * tally.visits < 3 * design.rows;
                 if tally.gap * state.gap_over_estimate <= allowed
@@ -166,12 +112,13 @@ impl<'a, const LANES: usize> DualDescent<'a, LANES> {
                     live &= !(1 << lane);
                 }
             }
-            if due != 0 {
-                // The other lanes cost little more, now that the rows are being read.
+            if due != 0 && due == live {
+                due = 0;
                 let sums = this.check(live)?;
                 for lane in lanes_in(live) {
+                    let norm: f64 = this.solution(lane).map(|weight| weight * weight).sum();
                     let ([loss, gap], state) = (sums[lane], &mut this.lanes[lane]);
-                    let norm: f64 = this.weights.lane(lane).map(|weight| weight * weight).sum();
+                    let gap = gap + 0.5 * this.offsets[lane].powi(2);
                     state.dual_objective = 0.5 * norm + loss - gap;
                     state.checked_at = gap;
                     state.gap_over_estimate =
@@ -184,10 +131,15 @@ impl<'a, const LANES: usize> DualDescent<'a, LANES> {
             }
         }
         for (lane, iterate) in iterates.iter_mut().enumerate() {
-            iterate.weights = this.weights.lane(lane).collect();
+            iterate.weights = this.solution(lane).collect();
             iterate.duals = memory::collect(this.variables.iter().map(|it| it.betas[lane]))?;
         }
         Ok(stopped)
+    }
+
+    fn solution(&self, lane: usize) -> impl Iterator<Item = f64> {
+        let pairs = self.weights.lane(lane).zip(&self.mean.direction);
+        pairs.map(move |(weight, mean)| weight + self.offsets[lane] * mean)
     }
 
     fn new(
@@ -196,14 +148,10 @@ impl<'a, const LANES: usize> DualDescent<'a, LANES> {
         starts: &[Iterate],
         context: Context<'a>,
     ) -> Result<Self> {
-        let mut weights = Weights {
-            heads: from_fn(|_| vec![0.0; 1 + design.layout.dense]),
-            tail: memory::with_capacity(design.layout.sparse)?,
-        };
-        weights.tail.resize(design.layout.sparse, [0.0; LANES]);
+        let (mut weights, mean) = (Weights::zeros(design)?, Mean::new(design, context)?);
         let mut lanes: [Lane; LANES] = from_fn(|_| Lane {
             shrink_distance: f64::INFINITY,
-            gap_over_estimate: 1.0,
+            gap_over_estimate: GAP_OVER_ESTIMATE,
             ..Lane::default()
         });
         let mut variables = memory::with_capacity(design.rows)?;
@@ -221,30 +169,49 @@ impl<'a, const LANES: usize> DualDescent<'a, LANES> {
             if betas != [0.0; LANES] {
                 dispatch!(context.simd.level, _ => weights.add(design.row(row), &betas, mask));
             }
-            variables.push(Variables { betas, norm: f64::NAN, row: row as u32, mask });
+            variables.push(Variables { betas, norm: f64::NAN, along: 0.0, row: row as u32, mask });
         }
         for (index, lane) in lanes.iter_mut().enumerate().take(problems.len()) {
             lane.dual_objective -= weights.lane(index).map(|it| 0.5 * it * it).sum::<f64>();
         }
-        Ok(Self { design, problems, weights, variables, lanes, context })
+        Ok(Self {
+            design,
+            problems,
+            weights,
+            offsets: [0.0; LANES],
+            mean,
+            variables,
+            lanes,
+            context,
+        })
     }
 
     /// Maximises the dual objective over each of these rows' variables in turn.
     #[inline(always)]
     fn visit<S: Simd>(&mut self, simd: S, rows: &[u32], live: u8, tallies: &mut [Tally; LANES]) {
+        let held_back = self.mean.held_back;
         for (index, &id) in rows.iter().enumerate() {
+            if let Some(later) = rows.get(index + LOOK_AHEAD).map(|&row| row as usize) {
+                prefetch(&self.variables[later..=later]);
+                prefetch(&self.problems[0].targets[later..=later]);
+                self.design.prefetch_span(later);
+            }
             if let Some(&next) = rows.get(index + 1) {
                 self.design.row(next as usize).prefetch();
             }
             let (row, variables) = (self.design.row(id as usize), &mut self.variables[id as usize]);
             if variables.norm.is_nan() {
                 variables.norm = row.squared_norm();
+                variables.along = row.dot(simd, &self.mean.direction);
             }
-            let (norm, mask) = (variables.norm, variables.mask & live);
+            let (along, mask) = (variables.along, variables.mask & live);
+            let norm = CURVATURE_SHARE
+                * clamp(variables.norm - held_back * along * along, 0.0, f64::INFINITY);
             let values = self.weights.dots(simd, row, mask);
             let (mut changes, mut moved) = ([0.0; LANES], 0);
             for lane in lanes_in(mask) {
-                let (term, z) = (self.problems[lane].term(id as usize), values[lane]);
+                let term = self.problems[lane].term(id as usize);
+                let z = values[lane] + self.offsets[lane] * along;
                 let (old, state, tally) =
                     (variables.betas[lane], &mut self.lanes[lane], &mut tallies[lane]);
                 let (curvature, bound) = match term.is_squared {
@@ -262,8 +229,10 @@ impl<'a, const LANES: usize> DualDescent<'a, LANES> {
                 tally.gap += term.gap(z, old);
                 tally.moves += 1;
                 tally.squared_moves += (change * curvature).powi(2);
-                state.dual_objective +=
-                    term.dual(new) - term.dual(old) - change * (z + 0.5 * change * norm);
+                state.dual_objective += term.dual(new)
+                    - term.dual(old)
+                    - change * (values[lane] + 0.5 * change * variables.norm);
+                self.offsets[lane] -= held_back * change * along;
                 (variables.betas[lane], changes[lane]) = (new, change);
                 moved |= 1 << lane;
             }
@@ -275,7 +244,7 @@ impl<'a, const LANES: usize> DualDescent<'a, LANES> {
 
     /// Each live lane's loss and duality gap over all rows, which are shrunk afresh.
     fn check(&mut self, live: u8) -> Result<[[f64; 2]; LANES]> {
-        let Self { design, problems, ref weights, ref lanes, context, .. } = *self;
+        let Self { design, problems, ref weights, offsets, ref lanes, context, .. } = *self;
         let cost = (design.row_cycles() * LANES as f64, 2 * LANES);
         let (sums, _) = Design::sum_over(&mut self.variables, cost, context, |part, sums| {
             dispatch!(context.simd.level, simd => for variables in part {
@@ -283,37 +252,16 @@ impl<'a, const LANES: usize> DualDescent<'a, LANES> {
                 let values = weights.dots(simd, design.row(row), live);
                 variables.mask = 0;
                 for lane in lanes_in(live) {
-                    let (term, z, beta) = (problems[lane].term(row), values[lane], variables.betas[lane]);
+                    let (term, beta) = (problems[lane].term(row), variables.betas[lane]);
+                    let z = values[lane] + offsets[lane] * variables.along;
                     sums[2 * lane] += term.loss(z);
                     sums[2 * lane + 1] += term.gap(z, beta);
-                    let is_idle = can_shrink(term, z, beta, lanes[lane].shrink_distance);
+                    // These values are exact, and the moves to come are shorter than the last.
+                    let is_idle = can_shrink(term, z, beta, 0.5 * lanes[lane].shrink_distance);
                     variables.mask |= u8::from(!is_idle & (term.cost > 0.0)) << lane;
                 }
             });
         })?;
         Ok(from_fn(|lane| [sums[2 * lane], sums[2 * lane + 1]]))
-    }
-}
-
-impl Lane {
-    fn record(&mut self, pass: &Tally) {
-        if self.estimates.is_empty() {
-            self.checked_at = pass.gap;
-        }
-        self.estimates.push(pass.gap);
-        self.visits += pass.visits;
-        self.shrink_distance =
-            SHRINK_DISTANCE * (pass.squared_moves / pass.moves.max(1) as f64).sqrt();
-    }
-
-    /// Whether Newton's method, which costs as much as `budget` visits, is likely to finish sooner.
-    fn crawls(&self, allowed: f64, pass_visits: usize, budget: f64) -> bool {
-        let Some(recent) = self.estimates.last_chunk::<{ RATE_PASSES + 1 }>() else { return false };
-        let rate = (recent[0] / recent[RATE_PASSES]).ln() / RATE_PASSES as f64;
-        let passes = (recent[RATE_PASSES] / allowed).ln() / rate.max(0.0);
-        let spent = self.visits as f64 / budget;
-        // Early rates are the least reliable, so the less it has spent, the worse they have to be.
-        let left = passes * pass_visits as f64 / budget;
-        left.is_nan() || spent > 2.0 || spent > 0.02 && left * (spent / 0.2).min(1.0) > 1.0
     }
 }

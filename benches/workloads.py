@@ -13,6 +13,7 @@ import numpy as np
 import scipy.sparse as sp
 import sklearn.datasets
 from generated import GENERATORS
+from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.metrics.pairwise import laplacian_kernel, rbf_kernel
 
 MOST_TEST_ROWS = 10_000
@@ -53,6 +54,9 @@ class Workload:
         X, X_test = X[train].astype(float), X[test].astype(float)
         if self.data == "mnist":
             X, X_test = X / 255, X_test / 255
+        elif self.data == "yelp_sentences":
+            weighting = TfidfTransformer().fit(X)
+            X, X_test = weighting.transform(X), weighting.transform(X_test)
         elif self.is_scaled and not (sp.issparse(X) or self.data.endswith("_minilm")):
             is_flag = ((X == 0) | (X == 1)).all(axis=0)
             centre, spread = X.mean(axis=0) * ~is_flag, X.std(axis=0)
@@ -155,10 +159,28 @@ SEVERAL_OUTPUTS = {
     **{name: Workload("outputs", name, "SVR") for name in ("rf1", "sarcos")},
     "banking77-ovr": Workload("outputs", "banking77_minilm", "SVC", {"multi_class": "ovr"}),
 }
+HINGE, L1 = {"loss": "hinge"}, {"penalty": "l1"}
+SQUARED_TUBE = {"loss": "squared_epsilon_insensitive", "epsilon": 0.1}
 LINEAR_SVMS = {
     "covtype-linearsvc": Workload("linear", "covtype", "LinearSVC", positive=(2,)),
+    "covtype-hinge": Workload("linear", "covtype", "LinearSVC", HINGE, positive=(2,)),
+    "cod-rna-hinge-c100": Workload("linear", "cod_rna", "LinearSVC", {**HINGE, "C": 100}),
+    "adult-unscaled": Workload("linear", "adult", "LinearSVC", is_scaled=False),
+    "mnist-linearsvc": Workload("linear", "mnist", "LinearSVC", rows=20_000),
+    "mnist-l1": Workload("linear", "mnist", "LinearSVC", {**L1, "C": 0.1}, 20_000, (0, 2, 4, 6, 8)),
     "imdb-linearsvc": Workload("linear", "imdb", "LinearSVC"),
+    "imdb-hinge": Workload("linear", "imdb", "LinearSVC", HINGE),
+    "imdb-c100": Workload("linear", "imdb", "LinearSVC", {"C": 100}),
+    "imdb-l1": Workload("linear", "imdb", "LinearSVC", L1),
     "reuters-linearsvc": Workload("linear", "reuters_r52", "LinearSVC"),
+    "diamonds-linearsvr": Workload("linear", "diamonds", "LinearSVR"),
+    "kin40k-linearsvr": Workload("linear", "kin40k", "LinearSVR", SQUARED_TUBE),
+    # For checking a change, and not for tuning one.
+    "yelp-linearsvc": Workload("varied", "yelp_sentences", "LinearSVC"),
+    "sst2-linearsvc": Workload("varied", "sst2_minilm", "LinearSVC"),
+    "clinc150-linearsvc": Workload("varied", "clinc150_minilm", "LinearSVC"),
+    "arcene-linearsvc": Workload("varied", "arcene", "LinearSVC"),
+    "w8a-linearsvc": Workload("varied", "w8a", "LinearSVC"),
 }
 LINEAR: dict[str, Any] = {"kernel": "linear"}
 # Badly conditioned problems, on which the peers take minutes or do not end.

@@ -46,7 +46,12 @@ def test_every_method(name):
         {"dual_descent": False, "hessian_cholesky": False, "newton_shrinking": False},
         {"dual_descent": False, "hessian_cholesky": False, "dense_columns": False},
         {"dual_descent": True, "class_lanes": True},
-        {"dual_descent": True, "class_lanes": False, "dense_columns": False, "centred_descent": False},
+        {
+            "dual_descent": True,
+            "class_lanes": False,
+            "dense_columns": False,
+            "centred_descent": False,
+        },
     ]
     for forced in methods[: 3 if name == "l1" else None]:
         on = [strategy for strategy, is_on in forced.items() if is_on]

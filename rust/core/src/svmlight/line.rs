@@ -93,7 +93,10 @@ fn sort(columns: &mut [u32], values: &mut [f64], indexing: Indexing) -> Parsed<(
 fn explain_label(label: &str, line: &str, cause: String) -> String {
     let shown = quoted(label);
     if !line.contains(':') && line.contains([',', ';']) {
-        format!("{} looks like CSV; convert it to lines of \"label index:value ...\"", quoted(line))
+        format!(
+            "{} looks like CSV; pass --format csv to a command that reads tables, or convert it to lines of \"label index:value ...\"",
+            quoted(line)
+        )
     } else if label.contains([',', ';']) && label.contains(':') {
         format!("{shown} has commas or semicolons; separate the label and the entries with spaces")
     } else if label.contains(':') {

@@ -19,7 +19,7 @@ FIXTURES = Path(__file__).parent / "fixtures"
 RECORDS = sorted(FIXTURES.glob("*/*.json"))
 
 
-@pytest.mark.parametrize(("version", "count"), [("version1", 8), ("version2", 6)])
+@pytest.mark.parametrize(("version", "count"), [("version1", 8), ("version2", 8)])
 def test_each_version_is_all_there(version, count):
     assert sum(record.parent.name == version for record in RECORDS) == count
 
@@ -59,6 +59,8 @@ def specimens():
     rows = {"size": [30.0, 80.0], "kind": ["q", "unseen"]}
     yield "preprocessed_svc", svmrs.SVC(preprocess=True).fit(table, y > 0), rows
     yield "preprocessed_svr", svmrs.SVR(preprocess=True).fit(table, 50 * X[:, :2]), rows
+    yield "linear_svc", svmrs.LinearSVC(**calibrated).fit(X, np.array(["y", "x"])[y % 2]), new
+    yield "linear_svr", svmrs.LinearSVR(preprocess=True).fit(table, 50 * X[:, :2]), rows
 
 
 def write_fixtures(folder):

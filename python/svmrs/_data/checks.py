@@ -4,9 +4,10 @@ import re
 import warnings
 from numbers import Real
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, cast
 
 import numpy as np
+import scipy.sparse as sp
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
@@ -17,6 +18,9 @@ from svmrs._data.labels import are_python_integers, classes_and_places, exact_ar
 from svmrs._data.matrices import ARRAY_OPTIONS, FLOAT_TYPES, Samples, to_matrix
 from svmrs._data.sources import EvaluatedSamples, KernelBlocks, SpreadSamples
 from svmrs._data.types import Features, Floats, FloatTable, KernelFunction, Labels
+
+
+_CSR_TYPES = sp.csr_array, sp.csr_matrix
 
 
 class Estimator(Protocol):
@@ -85,17 +89,18 @@ def prediction_samples(
 def _validate_features(estimator: Estimator, X: Features, *, reset: bool) -> FloatTable:
     """X as a float array or CSR. With `reset`, the estimator records its width and names."""
     # The general path costs more than a small fit or a single prediction.
+    kind, given = type(X), cast("FloatTable", X)
     if (
-        type(X) is np.ndarray
-        and X.ndim == 2
-        and X.size
-        and X.dtype in FLOAT_TYPES
+        (kind is np.ndarray or (kind in _CSR_TYPES and estimator.kernel != "precomputed"))
+        and len(shape := given.shape) == 2
+        and all(shape)
+        and (given if isinstance(given, np.ndarray) else given.data).dtype in FLOAT_TYPES
         and not hasattr(estimator, "feature_names_in_")
     ):
         if reset:
-            estimator.n_features_in_ = X.shape[1]
-        if X.shape[1] == estimator.n_features_in_:
-            return X
+            estimator.n_features_in_ = shape[1]
+        if shape[1] == estimator.n_features_in_:
+            return given
     _refuse_sparse_kernel(estimator, X)
     table: FloatTable = validate_data(estimator, X, reset=reset, **ARRAY_OPTIONS)
     return table

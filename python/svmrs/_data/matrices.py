@@ -6,7 +6,8 @@ from typing import Protocol, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from svmrs._data.types import Features, Floats, FloatTable, Reals
+from svmrs import _core
+from svmrs._data.types import Features, Floats, FloatTable, Reals, Sparse
 
 # Values, columns, row starts and width.
 type Csr = tuple[Reals, NDArray[np.uint32], NDArray[np.uintp], int]
@@ -35,16 +36,21 @@ def to_matrix(X: FloatTable) -> Matrix:
         return X if flags.forc and flags.aligned else np.array(X, order="C")
     if X.shape[1] > _MAX_WIDTH:
         raise ValueError(f"X has {X.shape[1]} features, past the limit of 2^31")
+    # SciPy's own check is slower, and the caller's matrix may hold a stale answer to it.
+    if _core.is_well_formed(parts := _csr_parts(X)):
+        return parts
     import scipy.sparse as sp
 
-    # A new wrapper, since the caller's may hold a stale answer to whether it is canonical.
-    csr = sp.csr_array((X.data, X.indices, X.indptr), shape=X.shape)
-    if not csr.has_canonical_format:
-        csr = csr.copy()
-        csr.sum_duplicates()
-    values = np.require(csr.data, None, ("C", "A"))
-    columns = np.require(csr.indices, np.int32, ("C", "A")).view(np.uint32)
-    return values, columns, csr.indptr.astype(np.uintp), X.shape[1]
+    csr = sp.csr_array((X.data, X.indices, X.indptr), shape=X.shape, copy=True)
+    csr.sum_duplicates()
+    return _csr_parts(csr)
+
+
+def _csr_parts(X: Sparse) -> Csr:
+    values, columns = np.ascontiguousarray(X.data), np.ascontiguousarray(X.indices, np.int32)
+    if not (values.flags.aligned and columns.flags.aligned):
+        values, columns = values.copy(), columns.copy()
+    return values, columns.view(np.uint32), X.indptr.astype(np.uintp), X.shape[1]
 
 
 def count_samples(X: Features) -> int:

@@ -55,6 +55,12 @@ impl PyMatrix<'_> {
     }
 }
 
+/// Whether the core accepts it: in CSR, whether each row's columns increase.
+#[pyfunction]
+pub fn is_well_formed(matrix: PyMatrix<'_>) -> bool {
+    matrix.borrow().is_ok()
+}
+
 /// A copy as a NumPy array. The numpy crate's own copy panics when there is no memory for it.
 pub fn to_array<'py, V: Element + Copy>(
     py: Python<'py>,

@@ -181,11 +181,19 @@ impl<'a> Matrix<'a> {
         if !(spans && starts.is_sorted() && columns.len() == stored) {
             return Some("the row starts do not match the stored entries");
         }
-        let ordered = starts.windows(2).all(|span| {
-            let row = &columns[span[0]..span[1]];
-            row.is_sorted_by(|a, b| a < b)
-                && row.last().is_none_or(|&c| (c as usize) < self.columns)
-        });
+        // Columns may fail to rise only where a row starts. Counting all such places vectorises.
+        let falls =
+            |part: &[u32]| part.array_windows().map(|[a, b]| u32::from(a >= b)).sum::<u32>();
+        let parts =
+            (0..stored).step_by(1 << 20).map(|at| &columns[at..stored.min(at + 1 + (1 << 20))]);
+        let mut unexplained: usize = parts.map(|part| falls(part) as usize).sum();
+        let mut is_inside = true;
+        for &[_, end] in starts.array_windows().filter(|[start, end]| start < end) {
+            is_inside &= (columns[end - 1] as usize) < self.columns;
+            unexplained -=
+                usize::from(columns.get(end).is_some_and(|&next| columns[end - 1] >= next));
+        }
+        let ordered = is_inside && unexplained == 0;
         (!ordered).then_some("column indices must increase within a row and lie inside the shape")
     }
 
@@ -419,5 +427,27 @@ impl<'a> Matrix<'a> {
         };
         context.for_each(tasks, || (), copy)?;
         Matrix::dense(rows.len(), self.columns, values)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sparse_rows_are_accepted_exactly_when_each_increases_within_the_shape() {
+        let (mut random, mut accepted) = (fastrand::Rng::with_seed(0), 0);
+        for _ in 0..5000 {
+            let mut row = || (0..random.usize(..3)).map(|_| random.u32(..7)).collect::<Vec<_>>();
+            let rows = [row(), row(), row()];
+            let is_right =
+                rows.iter().all(|row| row.is_sorted_by(|a, b| a < b) && !row.contains(&6));
+            let starts: Vec<usize> = (0..4).map(|end| rows[..end].concat().len()).collect();
+            let (values, columns) = (vec![1.0; starts[3]], rows.concat().into());
+            let matrix = Matrix::new(3, 6, Layout::Csr { starts: starts.into(), columns }, values);
+            assert_eq!(matrix.is_ok(), is_right, "{rows:?}");
+            accepted += usize::from(is_right);
+        }
+        assert!((1000..4000).contains(&accepted));
     }
 }

@@ -33,8 +33,8 @@ use crate::runtime::{Context, Phase, Strategy, add_scaled};
 const SUBSAMPLE_GROWTH: usize = 12;
 /// The least rows of a subsample: so many for each weight, and so many more.
 const SUBSAMPLE_ROWS: [usize; 2] = [4, 500];
-/// Rows within this many times the last step's movement of a kink are not shrunk.
-const SHRINK_RADIUS: f64 = 2.0;
+/// Rows within this many times a step's movement of a kink are not shrunk.
+const SHRINK_FACTOR: f64 = 2.0;
 const STEPS_BETWEEN_CHECKS: usize = 40;
 
 /// What Newton's method has to know of a problem, beside its rows.
@@ -79,7 +79,7 @@ pub(super) struct Newton<'a> {
     sample_gap: f64,
     proximal_term: f64,
     schedule: Schedule,
-    shrink_radius: f64,
+    shrink_factor: f64,
     orthant: Orthant,
     context: Context<'a>,
 }
@@ -107,7 +107,7 @@ impl<'a> Newton<'a> {
             sample_gap: 0.0,
             proximal_term: 0.0,
             schedule: Schedule::default(),
-            shrink_radius: if shrinks { SHRINK_RADIUS } else { f64::INFINITY },
+            shrink_factor: if shrinks { SHRINK_FACTOR } else { f64::INFINITY },
 
             orthant: Orthant::new(setting.rows),
             context,
@@ -132,7 +132,7 @@ impl<'a> Newton<'a> {
                 return Ok(());
             }
             if objective > last_objective {
-                this.shrink_radius *= 4.0;
+                this.shrink_factor *= 4.0;
             }
             last_objective = objective;
             this.iterate(rule, false)?;
@@ -231,7 +231,10 @@ impl<'a> Newton<'a> {
         let is_l2 = self.setting.penalty == Penalty::L2;
         let reach = if is_l2 { 2.0 } else { 1.0 };
         let own_curvature = if is_l2 { dot(step, step, simd) } else { 0.0 };
-        let reply = self.rows.ask(Request::Project { direction: step.into(), reach })?;
+        let shrink_factor =
+            (self.shrink_factor.is_finite() && !is_rough).then_some(self.shrink_factor);
+        let reply =
+            self.rows.ask(Request::Project { direction: step.into(), reach, shrink_factor })?;
         let line = Line {
             slope: *slope,
             curvature: own_curvature + dot(step, curved, simd).max(0.0),
@@ -241,8 +244,7 @@ impl<'a> Newton<'a> {
         let length = if is_l2 { line.minimum(longest) } else { self.orthant.length(line, longest) };
         add_scaled(self.weights, length, step);
         add_scaled(&mut self.pull, -length, curved);
-        let shrink_radius = (length > 0.5 && !is_rough).then_some(self.shrink_radius);
-        let reply = self.rows.ask(Request::Step { length, shrink_radius })?;
+        let reply = self.rows.ask(Request::Step { length })?;
         add_scaled(&mut self.pull, 1.0, &reply.vector);
         (self.loss, self.sample_gap) = ((self.loss + reply.loss).max(0.0), reply.gap);
         self.proximal_term = reply.proximal_term;

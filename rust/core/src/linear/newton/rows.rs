@@ -15,6 +15,8 @@ use crate::runtime::{Context, add_scaled, memory};
 
 /// Rows are shrunk only if at most this share of them would stay.
 const SHRUNK_SHARE: f64 = 0.4;
+/// About so many rows are looked at to tell.
+const PROBES: usize = 256;
 /// Rough cycles for a row's work, beside its products.
 const POINT_CYCLES: f64 = 20.0;
 
@@ -33,12 +35,12 @@ pub(crate) enum Request<'a> {
     Restrict { columns: Cow<'a, [u32]> },
     /// Gives such a product.
     Multiply { vector: Cow<'a, [f64]>, is_restricted: bool },
-    /// Gives the kinks along a direction, for step lengths up to `reach`.
-    Project { direction: Cow<'a, [f64]>, reach: f64 },
+    /// Gives the kinks along a direction, for step lengths up to `reach`. Rows further from a
+    /// kink than `shrink_factor` times the step may be left out until the next `Evaluate`.
+    Project { direction: Cow<'a, [f64]>, reach: f64, shrink_factor: Option<f64> },
     /// Moves along it. Gives the change in loss, the samples' gap, and what the quadratic model
-    /// misses of the change in sum(beta x). Rows further from a kink than `shrink_radius` times
-    /// the movement may be left out until the next `Evaluate`.
-    Step { length: f64, shrink_radius: Option<f64> },
+    /// misses of the change in sum(beta x).
+    Step { length: f64 },
     /// Sets each multiplier to its beta, and a new width. Gives the gap and the change in sum(beta x).
     UpdateMultipliers { width: f64 },
 }
@@ -178,16 +180,14 @@ impl Smoothed<'_> {
         term.cost * share
     }
 
-    /// Whether it could change piece soon, or has just done so.
+    /// Whether it could change piece in this step or the next few, which move z by about `radius`.
     #[inline(always)]
     fn is_near_kink(&self, point: &Point, (factor, radius): (f64, f64)) -> bool {
-        let (term, radius) = (self.term(point), radius.max(factor * point.rate.abs()));
+        let (term, radius) = (self.term(point), clamp(factor * point.rate.abs(), radius, f64::MAX));
         let is_unsettled = !term.is_squared
             && point.is_free()
                 | (self.share(term, point).abs() != f64::from(term.shortfall(point.z) != 0.0));
-        is_unsettled
-            | (point.is_free() != point.was_free)
-            | (term.distance_to_kink(point.z) < radius)
+        is_unsettled | (term.distance_to_kink(point.z + point.rate) < radius)
     }
 }
 
@@ -230,8 +230,10 @@ impl Rows for LocalRows<'_> {
             Request::Multiply { vector, is_restricted } => {
                 self.multiply(&vector, is_restricted).map(Reply::of)
             }
-            Request::Project { direction, reach } => self.project(&direction, reach),
-            Request::Step { length, shrink_radius } => self.step(length, shrink_radius),
+            Request::Project { direction, reach, shrink_factor } => {
+                self.project(&direction, reach, shrink_factor)
+            }
+            Request::Step { length } => self.step(length),
             Request::UpdateMultipliers { width } => self.update_multipliers(width),
         }
     }
@@ -410,14 +412,26 @@ impl<'a> LocalRows<'a> {
         Ok(product)
     }
 
-    fn project(&mut self, direction: &[f64], reach: f64) -> Result<Reply<'static>> {
+    fn project(
+        &mut self,
+        direction: &[f64],
+        reach: f64,
+        shrink_factor: Option<f64>,
+    ) -> Result<Reply<'static>> {
+        let has_rates = match shrink_factor {
+            Some(factor) if self.working.is_none() => self.shrink(direction, factor)?,
+            _ => false,
+        };
         let Self { design, losses, context, .. } = *self;
         let (points, cost) = (self.working_points(), (design.row_cycles(), 1));
         let (squares, kinks) = Design::sum_over(points, cost, context, |points, sum| {
             let (mut kinks, mut squares) = (Vec::new(), 0.0);
             dispatch!(context.simd.level, simd => for point in points {
-                let rate = design.row(point.row as usize).dot(simd, direction);
-                (point.rate, squares) = (rate, squares + rate * rate);
+                if !has_rates {
+                    point.rate = design.row(point.row as usize).dot(simd, direction);
+                }
+                let rate = point.rate;
+                squares += rate * rate;
                 let term = losses.term(point);
                 let joints = losses.joints(term, point);
                 let (from, to) = (point.piece, Smoothed::piece(&joints, point.z + reach * rate));
@@ -434,12 +448,19 @@ impl<'a> LocalRows<'a> {
             kinks
         })?;
         self.typical_rate = (squares[0] / points.len().max(1) as f64).sqrt();
-        let longest = self.working.as_ref().map(|working| working.radius / self.typical_rate);
-        let longest_step = longest.unwrap_or(f64::INFINITY);
+        let longest_step = match &mut self.working {
+            // The rows were chosen with this step in view.
+            Some(working) if has_rates => {
+                working.room += reach * self.typical_rate;
+                f64::INFINITY
+            }
+            Some(working) => working.radius / self.typical_rate,
+            None => f64::INFINITY,
+        };
         Ok(Reply { kinks: kinks.concat(), longest_step, ..Reply::of(Vec::new()) })
     }
 
-    fn step(&mut self, length: f64, shrink_radius: Option<f64>) -> Result<Reply<'static>> {
+    fn step(&mut self, length: f64) -> Result<Reply<'static>> {
         let Self { design, losses, context, .. } = *self;
         let cost = (POINT_CYCLES + 0.1 * design.row_cycles(), design.width());
         let sums = Design::sum_over(self.working_points(), cost, context, |points, missed| {
@@ -459,25 +480,32 @@ impl<'a> LocalRows<'a> {
         })?;
         let (mut reply, movement) = (Reply::with_sums(sums), length * self.typical_rate);
         if let Some(working) = &mut self.working {
-            working.room -= movement;
+            working.room = (working.room - movement).min(working.radius);
             reply.is_stale = working.room <= 0.0;
-        } else if let Some(factor) = shrink_radius.filter(|factor| factor.is_finite()) {
-            let rounded = if self.problem.is_squared { 0.0 } else { 0.5 * losses.width };
-            self.shrink((factor * length, factor * movement.max(rounded)))?;
         }
         Ok(reply)
     }
 
-    fn shrink(&mut self, reach: (f64, f64)) -> Result<()> {
-        let Self { losses, context, .. } = *self;
-        let probes = self.points.iter().step_by(1 + self.points.len() / 256);
-        let staying = probes.clone().filter(|point| losses.is_near_kink(point, reach)).count();
-        if staying as f64 >= SHRUNK_SHARE * probes.count() as f64 {
-            return Ok(());
+    /// Finds every row's rate, and sets aside those that are far from a kink. If a few rows show
+    /// that too many would stay, it does neither, and returns false.
+    fn shrink(&mut self, direction: &[f64], factor: f64) -> Result<bool> {
+        let Self { design, losses, context, .. } = *self;
+        let stride = (self.points.len() / PROBES).max(4);
+        let mut probes: Vec<Point> = self.points.iter().copied().step_by(stride).collect();
+        dispatch!(context.simd.level, simd => for probe in &mut probes {
+            probe.rate = design.row(probe.row as usize).dot(simd, direction);
+        });
+        let squares: f64 = probes.iter().map(|probe| probe.rate * probe.rate).sum();
+        let rounded = if self.problem.is_squared { 0.0 } else { 0.5 * losses.width };
+        let reach = (factor, factor * (squares / probes.len() as f64).sqrt().max(rounded));
+        let staying = probes.iter().filter(|probe| losses.is_near_kink(probe, reach)).count();
+        if staying as f64 >= SHRUNK_SHARE * probes.len() as f64 {
+            return Ok(false);
         }
         let divide = |points: &mut [Point], free_outside: &mut [f64]| {
             let (mut near, mut free) = (Vec::new(), 0);
-            dispatch!(context.simd.level, _ => for point in points {
+            dispatch!(context.simd.level, simd => for point in points {
+                point.rate = design.row(point.row as usize).dot(simd, direction);
                 if losses.is_near_kink(point, reach) {
                     near.push(*point);
                     point.is_copied = true;
@@ -491,12 +519,13 @@ impl<'a> LocalRows<'a> {
             free_outside[0] = free.into();
             near
         };
-        let (free, near) = Design::sum_over(&mut self.points, (POINT_CYCLES, 1), context, divide)?;
+        let (free, near) =
+            Design::sum_over(&mut self.points, (design.row_cycles(), 1), context, divide)?;
         let (points, radius) = (near.concat(), reach.1);
         self.working =
             Some(Working { points, free_outside: free[0] as usize, room: radius, radius });
         context.record("newton_shrunk");
-        Ok(())
+        Ok(true)
     }
 
     fn update_multipliers(&mut self, width: f64) -> Result<Reply<'static>> {

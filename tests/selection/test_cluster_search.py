@@ -22,6 +22,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV, GroupKFold, ParameterGrid, cross_val_score
 from svmrs import SVC, SVCCV, SVRCV, OneClassSVMCV, _core
 from svmrs.selection._cluster import _divide, _score_part
+from svmrs.selection._prepared import Prepared
 from svmrs.selection._scoring import Scoring
 
 GRID = {"Cs": [10, 0.3, 1], "gammas": [0.4, "scale"], "cv": 3, "tol": 1e-8}
@@ -126,7 +127,14 @@ def test_a_task_takes_one_thread_where_nothing_caps_them(monkeypatch):
     X, y = classes()
     splits = [(np.arange(40), np.arange(40, 60))]
     scores, _ = _score_part(
-        SVC(n_jobs=-1), X, y, None, Scoring(lambda model, *_: model.n_jobs, {}), [{"C": 1}], splits
+        Prepared,
+        SVC(n_jobs=-1),
+        X,
+        y,
+        None,
+        Scoring(lambda model, *_: model.n_jobs, {}),
+        [{"C": 1}],
+        splits,
     )
     assert scores.tolist() == [[1]]
 

@@ -140,7 +140,9 @@ class BaseSVM(CommonSVM):
             if on_progress:
                 on_progress(int(not self.fit_status_), 1, self.kkt_gap_, 0, len(self.support_))
         weighted = count if weights is None else int(np.count_nonzero(weights))
-        warn_if_degenerate(model, len(self.support_), weighted, is_scaled=self.preprocess)
+        # That gamma gives a typical pair of rows a kernel value far from 0, whatever their scale.
+        if self.gamma != "scale":
+            warn_if_degenerate(model, X, self.support_, weighted, is_scaled=self.preprocess)
         if callable(self.kernel):
             self._callable = self.kernel, take(X, self.support_)
         return self.support_vectors_ if self.fit_status_ and isinstance(X, SpreadSamples) else X

@@ -28,6 +28,12 @@ if TYPE_CHECKING:
     from svmrs._core.linear import _LinearParts, _Report
 
 
+def _flat(values: Floats) -> Floats:
+    """By columns. An array that has come from another process may not be aligned."""
+    flat = np.asarray(values, float).ravel("F")
+    return flat if flat.flags.aligned else flat.copy()
+
+
 @dataclass(kw_only=True, repr=False, eq=False)
 class BaseLinear(CommonSVM):
     """Predictions come from `coef_` and `intercept_`, as they are at the time."""
@@ -144,7 +150,7 @@ class BaseLinear(CommonSVM):
         count = len(coef) if coef.ndim == 2 else 1
         if type(intercepts) is not np.ndarray or intercepts.shape != (count,):
             intercepts = np.full(count, intercepts)
-        return np.asarray(coef, float).ravel("F"), np.ascontiguousarray(intercepts, float)
+        return _flat(coef), _flat(intercepts)
 
     def _parts(self) -> _LinearParts:
         """The model, with each class's place as its label."""

@@ -222,7 +222,8 @@ fn factorise(
     let mut blocks = vec![Vec::new(); classes * classes];
     for ((a, b), mut terms) in edges {
         let mut gram = memory::zeros(width * width)?;
-        add_outer_products(&mut gram, design, &mut terms, context)?;
+        let count = terms.len();
+        add_outer_products(&mut gram, design, (&mut terms, count), |term| Some(*term), context)?;
         for (block, sign) in
             [(a * classes + a, 1.0), (b * classes + b, 1.0), (a * classes + b, -1.0)]
         {

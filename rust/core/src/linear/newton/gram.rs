@@ -11,27 +11,32 @@ use crate::runtime::{Context, Real, add_scaled};
 /// Rows whose dense parts go through one matrix product.
 const BATCH: usize = 128;
 
-/// Adds the outer product of each row, times its factor, to the upper triangle of a matrix that is
-/// stored by columns.
-pub(in crate::linear) fn add_outer_products(
+/// Adds outer products to the upper triangle of a matrix that is stored by columns. `term` gives a
+/// row and its factor for about `count` of the items.
+pub(in crate::linear) fn add_outer_products<Item: Send>(
     gram: &mut [f64],
     design: &Design<'_>,
-    terms: &mut [(u32, f64)],
+    (items, count): (&mut [Item], usize),
+    term: impl Fn(&mut Item) -> Option<(u32, f64)> + Sync,
     context: Context<'_>,
 ) -> Result<()> {
-    let cycles = design.outer_product_cycles();
+    let add = |items: &mut [Item], sum: &mut [f64]| {
+        let (mut terms, mut waiting) = (items.iter_mut().filter_map(&term).peekable(), Vec::new());
+        while terms.peek().is_some() {
+            context.check()?;
+            waiting.clear();
+            waiting.extend(terms.by_ref().take(8 * BATCH));
+            add_serially(sum, design, &waiting, context);
+        }
+        Ok(())
+    };
     // A partial sum for each task pays only while those are small beside the rows.
-    let pass = terms.len() as f64 * design.row_cycles();
-    let cycles = cycles.min(48.0 * design.row_cycles()).max(1.0);
-    if terms.len() as f64 * cycles < 48.0 * gram.len() as f64 || pass < 1e5 {
-        return terms.chunks(8 * BATCH).try_for_each(|part| {
-            context.check().map(|()| add_serially(gram, design, part, context))
-        });
+    let cycles = count as f64 * design.outer_product_cycles().min(48.0 * design.row_cycles());
+    if cycles < (48.0 * gram.len() as f64).max(2e5) {
+        return add(items, gram);
     }
-    let (sum, checks) = Design::sum_over(terms, (cycles, gram.len()), context, |part, sum| {
-        (part.chunks(8 * BATCH))
-            .try_for_each(|part| context.check().map(|()| add_serially(sum, design, part, context)))
-    })?;
+    let cost = (cycles / items.len() as f64, gram.len());
+    let (sum, checks) = Design::sum_over(items, cost, context, add)?;
     add_scaled(gram, 1.0, &sum);
     checks.into_iter().collect()
 }

@@ -2,7 +2,9 @@
 //! the samples may be in one process or spread over a cluster.
 
 use std::borrow::Cow;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use bytemuck::Zeroable;
 use fearless_simd::dispatch;
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +19,7 @@ use crate::runtime::{Context, add_scaled, memory};
 const SHRUNK_SHARE: f64 = 0.4;
 /// About so many rows are looked at to tell.
 const PROBES: usize = 256;
+const POINTS_AT_ONCE: usize = 4096;
 /// Rough cycles for a row's work, beside its products.
 const POINT_CYCLES: f64 = 20.0;
 
@@ -109,7 +112,7 @@ pub(in crate::linear) trait Rows {
 
 /// A sample's state. Its loss has five pieces in u = z - width * multiplier: a straight one, a curved
 /// one, a flat one, a curved one and a straight one.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Zeroable)]
 struct Point {
     z: f64,
     /// The product of its row and the direction.
@@ -273,20 +276,29 @@ impl<'a> LocalRows<'a> {
     }
 
     fn sample(&mut self, stride: usize) -> Result<Vec<f64>> {
-        let Self { problem, duals, .. } = *self;
-        let (rows, mut random) = (self.design.rows, fastrand::Rng::with_seed(0));
+        let Self { problem, duals, context, design: &Design { rows, .. }, .. } = *self;
         self.losses.problem.c = problem.c * stride as f64;
         (self.working, self.gram) = (None, Vec::new());
-        self.points = memory::with_capacity(rows.div_ceil(stride))?;
-        for start in (0..rows).step_by(stride) {
-            let row =
-                if stride == 1 { start } else { random.usize(start..rows.min(start + stride)) };
-            let cost = problem.term(row).cost;
-            let beta = duals.get(row).filter(|_| !problem.is_squared);
-            let multiplier = beta.map_or(0.0, |beta| clamp(beta / cost, -1.0, 1.0));
-            if cost > 0.0 {
-                self.points.push(Point { row: row as u32, multiplier, ..Point::default() });
+        self.points = memory::zeros(rows.div_ceil(stride))?;
+        let has_idle_rows = AtomicBool::new(false);
+        let fill = |(): &mut (), (part, points): (usize, &mut [Point])| {
+            let mut random = fastrand::Rng::with_seed(part as u64);
+            for (start, point) in (part * POINTS_AT_ONCE * stride..).step_by(stride).zip(points) {
+                let row =
+                    if stride == 1 { start } else { random.usize(start..rows.min(start + stride)) };
+                let cost = problem.term(row).cost;
+                point.row = row as u32;
+                if cost == 0.0 {
+                    has_idle_rows.store(true, Relaxed);
+                } else if let Some(beta) = duals.get(row).filter(|_| !problem.is_squared) {
+                    point.multiplier = clamp(beta / cost, -1.0, 1.0);
+                }
             }
+            Ok(())
+        };
+        context.for_each(self.points.chunks_mut(POINTS_AT_ONCE).enumerate(), || (), fill)?;
+        if has_idle_rows.into_inner() {
+            self.points.retain(|point| problem.term(point.row as usize).cost > 0.0);
         }
         let mut sums = vec![0.0; 4];
         for point in self.points.iter().step_by(1 + self.points.len() / 32) {
@@ -365,7 +377,26 @@ impl<'a> LocalRows<'a> {
     }
 
     fn update_gram(&mut self) -> Result<()> {
-        let mut terms = self.collect_free(!self.gram.is_empty())?;
+        let Self { design, losses, context, .. } = *self;
+        if self.gram.is_empty() {
+            // Nothing is shrunk yet, and a list of the free rows could be as long as the points.
+            self.gram = memory::zeros(design.width().pow(2))?;
+            let stride = 1 + self.points.len() / PROBES;
+            let count =
+                stride * self.points.iter().step_by(stride).filter(|it| it.is_free()).count();
+            let term = |point: &mut Point| {
+                point.was_free = point.is_free();
+                point.was_free.then(|| (point.row, losses.term(point).cost))
+            };
+            return add_outer_products(
+                &mut self.gram,
+                design,
+                (&mut self.points, count),
+                term,
+                context,
+            );
+        }
+        let mut terms = self.collect_free(true)?;
         // A fresh sum is the cheaper if most rows have left, and is free of their rounding errors.
         let leaving = terms.iter().filter(|term| term.1 < 0.0).count();
         if leaving > 0 {
@@ -376,10 +407,8 @@ impl<'a> LocalRows<'a> {
                 self.gram.fill(0.0);
             }
         }
-        if self.gram.is_empty() {
-            self.gram = memory::zeros(self.design.width().pow(2))?;
-        }
-        add_outer_products(&mut self.gram, self.design, &mut terms, self.context)
+        let count = terms.len();
+        add_outer_products(&mut self.gram, design, (&mut terms, count), |term| Some(*term), context)
     }
 
     fn diagonal(&mut self) -> Result<Vec<f64>> {

@@ -19,7 +19,6 @@ from svmrs._data.matrices import ARRAY_OPTIONS, FLOAT_TYPES, Samples, to_matrix
 from svmrs._data.sources import EvaluatedSamples, KernelBlocks, SpreadSamples
 from svmrs._data.types import Features, Floats, FloatTable, KernelFunction, Labels
 
-
 _CSR_TYPES = sp.csr_array, sp.csr_matrix
 
 

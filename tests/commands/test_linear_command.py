@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import sklearn.svm
 import svmrs
 from command_line import attempt, generate, run
 from liblinear import liblinearutil as liblinear
@@ -14,6 +15,22 @@ from numpy.testing import assert_allclose
 def train_with_liblinear(flags):
     model = liblinear.train(*liblinear.svm_read_problem("train"), f"-q -e 1e-9 {flags}")
     liblinear.save_model("theirs", model)
+
+
+def converged_weights(solver, flags):
+    """LIBLINEAR ends these two solvers after 300 passes. scikit-learn's copy of them goes on."""
+    given = {flag: float(value) for flag, value in re.findall(r"-(\w) ([\d.]+)", flags)}
+    options = {
+        "C": given["c"],
+        "fit_intercept": "B" in given,
+        "intercept_scaling": given.get("B", 1),
+    }
+    options |= {"tol": 1e-10, "max_iter": 10**7, "random_state": 0}
+    if solver == 3:
+        model = sklearn.svm.LinearSVC(loss="hinge", class_weight={7: 2}, **options)
+    else:
+        model = sklearn.svm.LinearSVR(epsilon=given.get("p", 0.1), **options)
+    return model.fit(*svmrs.read_svmlight("train")).coef_
 
 
 def liblinear_predictions(name):
@@ -35,7 +52,10 @@ def test_the_model_is_liblinears_and_each_program_reads_the_others(solver, flags
         Path(name).read_text().split("w\n")[0].split("\n", 1)[1] for name in ("ours", "theirs")
     ]
     assert headers[0] == headers[1]
-    assert_allclose(weights("ours"), weights("theirs"), atol=1e-3)
+    if solver in (3, 13):
+        assert_allclose(svmrs.load("ours").coef_, converged_weights(solver, flags), atol=1e-6)
+    else:
+        assert_allclose(weights("ours"), weights("theirs"), atol=1e-6)
     for name in ("ours", "theirs"):
         printed = run(f"predict test {name} out")
         expected, (accuracy, error, _), _ = liblinear_predictions(name)

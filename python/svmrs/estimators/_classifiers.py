@@ -6,13 +6,10 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
-from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
 from svmrs._data.checks import validate_classes, validate_columns, without_negatives
-from svmrs._data.containers import pair_rows
-from svmrs._data.labels import exact_array, for_scikit_learn
 from svmrs._data.types import Features, Floats, Labels
 from svmrs._decoding import predict_labels
 from svmrs._params import Params
@@ -25,6 +22,7 @@ from svmrs.estimators._class_weights import (
     factors_by_label,
     is_balanced,
 )
+from svmrs.estimators._common import accuracy
 from svmrs.estimators._docs import with_shared_docs
 
 if TYPE_CHECKING:
@@ -152,9 +150,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         -------
         float
         """
-        X, y, sample_weight = pair_rows(X, y, sample_weight)
-        labels = for_scikit_learn(exact_array(y), self.predict(X))
-        return float(accuracy_score(*labels, sample_weight=sample_weight))
+        return accuracy(self, X, y, sample_weight)
 
     @available_if(BaseSVM._offers_probability)
     def predict_proba(self, X: Features) -> Floats:

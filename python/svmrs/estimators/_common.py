@@ -6,13 +6,16 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, is_regressor
+from sklearn.metrics import accuracy_score
 from sklearn.utils import check_random_state
 from sklearn.utils.metadata_routing import AutoRequestMixin
 
 from svmrs._data.checks import training_samples, training_targets, validate_spread, validate_weights
+from svmrs._data.containers import pair_rows
+from svmrs._data.labels import exact_array, for_scikit_learn
 from svmrs._data.matrices import Samples, count_samples
 from svmrs._data.sources import SpreadSamples
-from svmrs._data.types import Features, Floats, KernelFunction
+from svmrs._data.types import Features, Floats, KernelFunction, Predictor
 from svmrs._preprocessing import Preprocessor, read_training_columns
 
 
@@ -102,3 +105,10 @@ class CommonSVM(AutoRequestMixin, BaseEstimator):
                 "and fit again"
             )
         return True
+
+
+def accuracy(classifier: Predictor, X: Features, y: ArrayLike, weights: ArrayLike | None) -> float:
+    """Of its predictions, with labels compared exactly."""
+    X, y, weights = pair_rows(X, y, weights)
+    labels = for_scikit_learn(exact_array(y), classifier.predict(X))
+    return float(accuracy_score(*labels, sample_weight=weights))

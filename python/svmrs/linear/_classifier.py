@@ -7,17 +7,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
-from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags, assert_all_finite
 from sklearn.utils.metaestimators import available_if
 
 from svmrs import _core
 from svmrs._config import thread_count
 from svmrs._data.checks import validate_classes, validate_columns, without_negatives
-from svmrs._data.containers import is_sparse, pair_rows, to_csr
-from svmrs._data.labels import exact_array, for_scikit_learn
+from svmrs._data.containers import is_sparse, to_csr
 from svmrs._data.types import Features, Floats, Labels
 from svmrs.estimators._class_weights import ClassWeight, factors_by_class, factors_by_label
+from svmrs.estimators._common import accuracy
 from svmrs.linear._base import BaseLinear
 from svmrs.linear._docs import with_linear_docs
 from svmrs.linear._path import best_classes
@@ -158,9 +157,7 @@ class LinearSVC(ClassifierMixin, BaseLinear):
         -------
         float
         """
-        X, y, sample_weight = pair_rows(X, y, sample_weight)
-        labels = for_scikit_learn(exact_array(y), self.predict(X))
-        return float(accuracy_score(*labels, sample_weight=sample_weight))
+        return accuracy(self, X, y, sample_weight)
 
     @available_if(BaseLinear._offers_probability)
     def predict_proba(self, X: Features) -> Floats:

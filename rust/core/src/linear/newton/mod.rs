@@ -10,15 +10,18 @@
 mod gram;
 mod line_search;
 mod orthant;
+mod requests;
 mod rows;
 mod schedule;
+mod smoothed;
 mod system;
 
 pub(super) use gram::{add_outer_products, gram_diagonal};
 use line_search::Line;
 use orthant::Orthant;
-pub(super) use rows::{LocalRows, Rows};
-pub(crate) use rows::{Reply, Request};
+pub(super) use requests::Rows;
+pub(crate) use requests::{Reply, Request};
+pub(super) use rows::LocalRows;
 pub(super) use schedule::Schedule;
 use system::System;
 

@@ -1,19 +1,17 @@
-//! The part of Newton's method that reads the samples. It answers requests whose replies add up, so
-//! the samples may be in one process or spread over a cluster.
+//! The samples in this process, which answer the requests of Newton's method.
 
-use std::borrow::Cow;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use bytemuck::Zeroable;
 use fearless_simd::dispatch;
-use serde::{Deserialize, Serialize};
 
 use super::gram::{add_outer_products, gram_diagonal};
 use super::line_search::Kink;
+use super::requests::{Reply, Request, Rows};
+use super::smoothed::{Point, Smoothed, Sums};
 use crate::error::Result;
 use crate::linear::design::Design;
-use crate::linear::problem::{Problem, Term, clamp};
-use crate::runtime::{Context, add_scaled, memory};
+use crate::linear::problem::{Problem, clamp};
+use crate::runtime::{Context, memory};
 
 /// Rows are shrunk only if at most this share of them would stay.
 const SHRUNK_SHARE: f64 = 0.4;
@@ -22,177 +20,6 @@ const PROBES: usize = 256;
 const POINTS_AT_ONCE: usize = 4096;
 /// Rough cycles for a row's work, beside its products.
 const POINT_CYCLES: f64 = 20.0;
-
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) enum Request<'a> {
-    /// Works from now on with one row in every `stride`, at so many times its cost. Gives the sum of
-    /// cost |x|^2 over a few rows, their number, the sum of |multiplier|, and the number of non-zeros.
-    Sample { stride: usize },
-    /// Gives the loss, the samples' gap and sum(beta x) over all rows.
-    Evaluate { weights: Cow<'a, [f64]>, width: f64 },
-    /// Gives the upper triangle of sum(cost x x') over the free rows.
-    Gram,
-    /// Gives that matrix's diagonal, and prepares for products with it.
-    Diagonal,
-    /// Prepares for products with these columns and rows of it.
-    Restrict { columns: Cow<'a, [u32]> },
-    /// Gives such a product.
-    Multiply { vector: Cow<'a, [f64]>, is_restricted: bool },
-    /// Gives the kinks along a direction, for step lengths up to `reach`. Rows further from a
-    /// kink than `shrink_factor` times the step may be left out until the next `Evaluate`.
-    Project { direction: Cow<'a, [f64]>, reach: f64, shrink_factor: Option<f64> },
-    /// Moves along it. Gives the change in loss, the samples' gap, and what the quadratic model
-    /// misses of the change in sum(beta x).
-    Step { length: f64 },
-    /// Sets each multiplier to its beta, and a new width. Gives the gap and the change in sum(beta x).
-    UpdateMultipliers { width: f64 },
-}
-
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Reply<'a> {
-    pub vector: Cow<'a, [f64]>,
-    pub loss: f64,
-    pub gap: f64,
-    /// See [`Schedule::is_due`](super::Schedule::is_due).
-    pub proximal_term: f64,
-    pub kinks: Vec<Kink>,
-    /// A longer step would be likely to carry shrunk rows past their kinks.
-    pub longest_step: f64,
-    /// Whether the steps so far may have done that.
-    pub is_stale: bool,
-}
-
-impl<'a> Reply<'a> {
-    pub fn of(vector: impl Into<Cow<'a, [f64]>>) -> Self {
-        let (vector, kinks) = (vector.into(), Vec::new());
-        Self {
-            vector,
-            loss: 0.0,
-            gap: 0.0,
-            proximal_term: 0.0,
-            kinks,
-            longest_step: f64::INFINITY,
-            is_stale: false,
-        }
-    }
-
-    /// The reply for the rows of both.
-    pub fn merge(mut self, other: Self) -> Self {
-        add_scaled(self.vector.to_mut(), 1.0, &other.vector);
-        self.kinks.extend(other.kinks);
-        Self {
-            loss: self.loss + other.loss,
-            gap: self.gap + other.gap,
-            proximal_term: self.proximal_term + other.proximal_term,
-            longest_step: self.longest_step.min(other.longest_step),
-            is_stale: self.is_stale || other.is_stale,
-            ..self
-        }
-    }
-
-    /// From a vector, and each task's sums.
-    fn with_sums((vector, sums): (Vec<f64>, Vec<Sums>)) -> Self {
-        let total = |part: fn(&Sums) -> f64| sums.iter().map(part).sum();
-        let (loss, gap, proximal_term) =
-            (total(|it| it.loss), total(|it| it.gap), total(|it| it.proximal_term));
-        Self { loss, gap, proximal_term, ..Self::of(vector) }
-    }
-}
-
-#[derive(Default)]
-struct Sums {
-    loss: f64,
-    gap: f64,
-    proximal_term: f64,
-}
-
-pub(in crate::linear) trait Rows {
-    fn ask(&mut self, request: Request<'_>) -> Result<Reply<'_>>;
-}
-
-/// A sample's state. Its loss has five pieces in u = z - width * multiplier: a straight one, a curved
-/// one, a flat one, a curved one and a straight one.
-#[derive(Clone, Copy, Zeroable)]
-struct Point {
-    z: f64,
-    /// The product of its row and the direction.
-    rate: f64,
-    /// As a share of its cost.
-    multiplier: f64,
-    row: u32,
-    piece: u8,
-    /// Whether it was free when the Hessian was last asked for.
-    was_free: bool,
-    /// Whether a copy among the working rows stands for it.
-    is_copied: bool,
-}
-
-impl Point {
-    #[inline(always)]
-    fn is_free(&self) -> bool {
-        self.piece & 1 == 1
-    }
-}
-
-/// The losses, with their kinks rounded over `width`.
-#[derive(Clone, Copy)]
-struct Smoothed<'a> {
-    problem: Problem<'a>,
-    width: f64,
-    /// One over that.
-    steepness: f64,
-    /// The largest |beta| over the cost.
-    bound: f64,
-}
-
-impl Smoothed<'_> {
-    #[inline(always)]
-    fn term(&self, point: &Point) -> Term {
-        self.problem.term(point.row as usize)
-    }
-
-    /// The values of z at which the pieces meet.
-    #[inline(always)]
-    fn joints(&self, term: Term, point: &Point) -> [f64; 4] {
-        let (shift, curved) = (self.width * point.multiplier, self.width * self.bound);
-        let (low, high) = (term.low + shift, term.high + shift);
-        [low - curved, low, high, high + curved]
-    }
-
-    #[inline(always)]
-    fn piece(joints: &[f64; 4], z: f64) -> u8 {
-        joints.iter().map(|&joint| u8::from(z >= joint)).sum()
-    }
-
-    /// Beta over the cost.
-    #[inline(always)]
-    fn share(&self, term: Term, point: &Point) -> f64 {
-        let shortfall = term.shortfall(point.z - self.width * point.multiplier);
-        clamp(self.steepness * shortfall, -self.bound, self.bound)
-    }
-
-    /// Puts the point in its piece, adds its parts of the gap and the proximal term, and returns beta.
-    #[inline(always)]
-    fn place(&self, term: Term, point: &mut Point, sums: &mut Sums) -> f64 {
-        point.piece = Self::piece(&self.joints(term, point), point.z);
-        let share = self.share(term, point);
-        if !term.is_squared {
-            sums.gap += term.gap(point.z, term.cost * share);
-            sums.proximal_term += 0.5 * self.width * term.cost * (share - point.multiplier).powi(2);
-        }
-        term.cost * share
-    }
-
-    /// Whether it could change piece in this step or the next few, which move z by about `radius`.
-    #[inline(always)]
-    fn is_near_kink(&self, point: &Point, (factor, radius): (f64, f64)) -> bool {
-        let (term, radius) = (self.term(point), clamp(factor * point.rate.abs(), radius, f64::MAX));
-        let is_unsettled = !term.is_squared
-            && point.is_free()
-                | (self.share(term, point).abs() != f64::from(term.shortfall(point.z) != 0.0));
-        is_unsettled | (term.distance_to_kink(point.z + point.rate) < radius)
-    }
-}
 
 /// The rows near a kink, while the others are shrunk.
 struct Working {

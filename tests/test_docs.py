@@ -1,9 +1,11 @@
 """The manual's examples run, and its links lead somewhere."""
 
 import re
+import shlex
 from pathlib import Path
 
 import pytest
+from svmrs.commands import main
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -18,9 +20,13 @@ EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "agg")
-    namespace = {}
-    for example in EXAMPLE.findall(page.read_text("utf-8")):
+    text, namespace = page.read_text("utf-8"), {}
+    for example in EXAMPLE.findall(text):
         exec(compile(example, page.name, "exec"), namespace)
+    # Other pages' commands are about files that the reader brings.
+    if page.name == "tutorial.md":
+        commands = re.findall(r"^svmrs ((?:tune|predict|export) .*)", text, re.MULTILINE)
+        assert [main(shlex.split(command)) for command in commands] == [0, 0, 0]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -42,7 +42,7 @@ def load(path: Path, *, kernel: KernelFunction | None = None, zero_based: bool =
     Raises
     ------
     ValueError
-        If the file is truncated, altered, inconsistent, newer than this release, or no model.
+        If the file is truncated, altered, inconsistent, newer than this release, or not a model.
     """
     model, text = load_model(path, zero_based=zero_based)
     if is_linear_file(text, read_metadata(model, text, os.fspath(path))):

@@ -13,6 +13,7 @@ from svmrs import _core
 from svmrs._config import thread_count
 from svmrs._data.checks import prediction_samples
 from svmrs._data.containers import from_matrix
+from svmrs._data.frames import naming_columns
 from svmrs._data.matrices import Matrix, to_matrix
 from svmrs._data.types import Features, Floats
 from svmrs._decoding import predict_labels
@@ -32,14 +33,14 @@ _COMPARED_VALUES = 1 << 24
 class Compression:
     """How far a compressed model is from the exact one, on the samples that `compress` was given.
 
-    Of many samples it takes up to 10,000, evenly spaced.
+    The comparison uses at most 10,000 of those samples, evenly spaced.
 
     Attributes
     ----------
     n_vectors : int
-        The vectors that the compressed model has.
+        The number of support vectors in the compressed model.
     n_exact_vectors : int
-        Those of the exact model.
+        The number of support vectors in the exact model.
     agreement : float or None
         The share of the labels that are the same. It is None for a regressor.
     rms_error : float
@@ -98,18 +99,20 @@ def compress(model: Any, X: Features, n_vectors: int | None = None) -> Any:
     exact = getattr(model, "best_estimator_", model)
     if not isinstance(exact, BaseSVM):
         raise TypeError(
-            f"expected a kernel estimator of svmrs, or a search that has refitted one; got "
-            f"{type(exact).__name__}. Of a pipeline, compress the last step on transformed X. "
-            "LinearSVC and LinearSVR hold only their weights already"
+            "expected a kernel estimator of svmrs, or a search that has refitted one; got "
+            f"{type(exact).__name__}. For a pipeline, compress the last step on transformed X. "
+            "LinearSVC and LinearSVR hold only their weights, so they need no compression"
         )
     state = exact._fitted_state()
     if state["callable"]:
         raise ValueError("a callable kernel cannot be compressed; use a built-in one")
     samples = cast("Matrix", prediction_samples(exact, X, None, state["model"].any_width)[1])
     most = min(int(n_vectors or _usual_size(exact)), len(exact.support_))
-    reduced = _core.compress(state["model"], samples, most, thread_count(exact.n_jobs))
+    with naming_columns(exact, X):
+        reduced = _core.compress(state["model"], samples, most, thread_count(exact.n_jobs))
+        comparison = _compare(exact, reduced, samples)
     attributes = {k: copy(v) for k, v in state["attributes"].items() if k not in _OF_TRAINING}
-    attributes["compression_"] = _compare(exact, reduced, samples)
+    attributes["compression_"] = comparison
     small = clone(exact)
     small._restore({"model": reduced, "attributes": attributes, "callable": None})
     return small

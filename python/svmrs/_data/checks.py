@@ -1,6 +1,5 @@
 """Checking X, y and the weights, for estimators, model selection and diagnostics alike."""
 
-import re
 import warnings
 from numbers import Real
 from pathlib import Path
@@ -14,8 +13,9 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from svmrs._data.containers import is_sparse
+from svmrs._data.frames import first_non_numeric, refuse_non_finite_targets, refuse_non_numeric
 from svmrs._data.labels import are_python_integers, classes_and_places, exact_array
-from svmrs._data.matrices import ARRAY_OPTIONS, FLOAT_TYPES, Samples, to_matrix
+from svmrs._data.matrices import ARRAY_OPTIONS, FLOAT_TYPES, Samples, float_table, to_matrix
 from svmrs._data.sources import EvaluatedSamples, KernelBlocks, SpreadSamples
 from svmrs._data.types import Features, Floats, FloatTable, KernelFunction, Labels
 
@@ -101,7 +101,11 @@ def _validate_features(estimator: Estimator, X: Features, *, reset: bool) -> Flo
         if shape[1] == estimator.n_features_in_:
             return given
     _refuse_sparse_kernel(estimator, X)
-    table: FloatTable = validate_data(estimator, X, reset=reset, **ARRAY_OPTIONS)
+    try:
+        table: FloatTable = validate_data(estimator, X, reset=reset, **ARRAY_OPTIONS)
+    except ValueError, TypeError:
+        refuse_non_numeric(X, can_preprocess=reset and estimator.kernel != "precomputed")
+        raise
     return table
 
 
@@ -111,7 +115,7 @@ def _validate_any_width(estimator: Estimator, X: Features) -> FloatTable:
     A sparse X may even be narrower than the model, since a data file's last columns can be empty.
     """
     _refuse_sparse_kernel(estimator, X)
-    table: FloatTable = check_array(X, estimator=estimator, input_name="X", **ARRAY_OPTIONS)
+    table = float_table(X)
     if not is_sparse(table) and table.shape[1] < estimator.n_features_in_:
         raise ValueError(
             f"X has {table.shape[1]} features, but {type(estimator).__name__} is expecting at "
@@ -142,7 +146,9 @@ def validate_targets(estimator: Estimator, y: ArrayLike | None, count: int) -> L
     else:
         targets = column_or_1d(exact_array(y), warn=True)
     _check_length(targets, count)
-    if targets.dtype.kind == "O" or (targets.dtype.kind == "f" and not np.isfinite(targets).all()):
+    if targets.dtype.kind == "f":
+        refuse_non_finite_targets(targets, y)
+    elif targets.dtype.kind == "O":
         assert_all_finite(targets, input_name="y")
     return targets
 
@@ -161,12 +167,21 @@ def validate_quantities(estimator: Estimator, y: ArrayLike | None, count: int) -
     """A regression target for each sample, or a row of them."""
     if (columns := validate_columns(y, count)) is not None:
         return columns
-    return np.require(validate_targets(estimator, y, count), np.float64, ("C", "A"))
+    targets = validate_targets(estimator, y, count)
+    try:
+        return np.require(targets, np.float64, ("C", "A"))
+    except ValueError as error:
+        raise ValueError(
+            f"{type(estimator).__name__} is a regressor, so y must hold numbers ({error}); "
+            "correct y, or use a classifier if it holds class labels"
+        ) from None
 
 
 def validate_columns(y: ArrayLike | None, count: int) -> Floats | None:
     """A row of numbers for each sample, if y has several columns."""
-    shape: tuple[int, ...] = getattr(y, "shape", None) or np.asarray(y, dtype=object).shape
+    if y is None:
+        return None
+    shape: tuple[int, ...] = getattr(y, "shape", None) or exact_array(y).shape
     if len(shape) != 2 or shape[1] < 2:
         return None
     given = y.toarray() if is_sparse(y) else exact_array(y)
@@ -175,12 +190,14 @@ def validate_columns(y: ArrayLike | None, count: int) -> Floats | None:
     except ValueError, TypeError:
         targets = None
     if targets is None:
+        found = first_non_numeric(y)
+        culprit = f", but column {found[0]!r} holds {found[1]!r}" if found else ""
         raise ValueError(
-            f"y has {shape[1]} columns, so it must hold real numbers: 0 and 1 for a classifier; "
-            "encode sets of labels with MultiLabelBinarizer"
+            f"y has {shape[1]} columns, so it must hold real numbers{culprit}. For a classifier "
+            "these are 0 and 1; encode sets of labels with MultiLabelBinarizer"
         )
     _check_length(targets, count)
-    assert_all_finite(targets, input_name="y")
+    refuse_non_finite_targets(targets, y)
     return targets
 
 
@@ -189,16 +206,6 @@ def _check_length(targets: Labels, count: int) -> None:
         raise ValueError(
             f"inconsistent numbers of samples: X has {count}, but y has {len(targets)}"
         )
-
-
-def name_the_column(estimator: Estimator, error: ValueError) -> None:
-    """Adds its name to an error of the core's about a column of X."""
-    names = getattr(estimator, "feature_names_in_", None)
-    if preprocessor := vars(estimator).get("preprocessor_"):
-        names = preprocessor.get_feature_names_out()
-    found = re.match(r"Negative values in data: .*? column (\d+)", str(error))
-    if found and names is not None:
-        error.args = (f"{found[0]} ({names[int(found[1])]!r}){str(error)[found.end() :]}",)
 
 
 def validate_weights(sample_weight: ArrayLike | None, count: int) -> Floats | None:

@@ -8,11 +8,13 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
+from svmrs._data.frames import column_labels
 from svmrs._data.types import Floats, Labels
 
 _EXACT_IN_FLOAT = 2**53
 # By name, so that pandas need not be imported.
 _MISSING_TYPES = {"NoneType", "NAType", "NaTType"}
+_COLLECTIONS = list, tuple, set, frozenset, np.ndarray
 
 
 def exact_array(values: Any, name: str = "y") -> Any:
@@ -25,16 +27,37 @@ def exact_array(values: Any, name: str = "y") -> Any:
     if str(getattr(values, "dtype", None)) in ("Int128", "UInt128"):
         # Polars cannot give these to NumPy.
         values = values.to_list()
-    array = np.asarray(values)
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise _ragged(name) from None
     # NumPy itself takes float64 for a list such as [1, 2**63].
     is_inferred = isinstance(values, Sequence) and array.dtype.kind == "f"
     if is_inferred and (np.abs(array) >= _EXACT_IN_FLOAT).any():
         return _as_integers(np.array(values, dtype=object), otherwise=array)
     if array.dtype.kind != "O":
         return array
-    if _MISSING_TYPES & {kind.__name__ for kind in set(map(type, array.flat))}:
-        raise ValueError(f"Input {name} contains missing values; drop those samples, or fill them")
+    kinds = set(map(type, array.flat))
+    if _MISSING_TYPES & {kind.__name__ for kind in kinds}:
+        at = next(at for at, item in enumerate(array.flat) if type(item).__name__ in _MISSING_TYPES)
+        labels = column_labels(values)
+        where = f" in column {labels[at % len(labels)]!r}" if labels else ""
+        raise ValueError(
+            f"Input {name} contains missing values{where}; drop those samples, or fill them"
+        )
+    if name == "y" and any(issubclass(kind, _COLLECTIONS) for kind in kinds):
+        raise _ragged(name)
     return _as_integers(array, otherwise=array)
+
+
+def _ragged(name: str) -> ValueError:
+    if name != "y":
+        return ValueError(f"{name} holds lists of different lengths; give each sample one value")
+    return ValueError(
+        "y holds lists or sets, and is not a table with the same columns for every sample. If "
+        "they are each sample's labels, turn them into columns of 0 and 1 with scikit-learn's "
+        "MultiLabelBinarizer"
+    )
 
 
 def _as_integers(objects: Labels, *, otherwise: Labels) -> Labels:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from svmrs import _core
+from svmrs._data.frames import refuse_non_numeric
 from svmrs._data.types import Features, Floats, FloatTable, Reals, Sparse
 
 # Values, columns, row starts and width.
@@ -27,6 +28,18 @@ class Kernel(Protocol):
     samples: int
 
     def block(self, references: NDArray[np.uint32], samples: NDArray[np.uint32]) -> Floats: ...
+
+
+def float_table(X: Features, **options: object) -> FloatTable:
+    """X as a float array or CSR, for callers that have no estimator to check it against."""
+    from sklearn.utils import check_array
+
+    try:
+        table: FloatTable = check_array(X, input_name="X", **ARRAY_OPTIONS | options)
+    except ValueError, TypeError:
+        refuse_non_numeric(X)
+        raise
+    return table
 
 
 def to_matrix(X: FloatTable) -> Matrix:

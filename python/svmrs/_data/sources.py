@@ -38,7 +38,10 @@ class KernelBlocks:
         for (rows, first), (columns, second) in combinations_with_replacement(parts, 2):
             matrix[rows, columns] = values = self._evaluate(first, second)
             if not np.isfinite(values).all():
-                raise ValueError("the kernel values contain NaN or infinity")
+                raise ValueError(
+                    "the kernel values contain NaN or infinity; check the samples, and what the "
+                    "kernel function returns"
+                )
             if rows != columns:
                 matrix[columns, rows] = values.T
         return matrix

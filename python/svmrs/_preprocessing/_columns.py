@@ -35,6 +35,8 @@ class Schema:
     text: Collection[int]
     #: What messages call the model.
     owner: str = "the model"
+    #: What messages call the columns of a data frame whose labels are not all strings.
+    labels: Sequence[object] | None = None
 
     @property
     def numeric(self) -> list[int]:
@@ -42,7 +44,8 @@ class Schema:
 
     def title(self, position: int) -> str:
         """What messages call a column."""
-        return f"column {position}" if self.names is None else f"column {self.names[position]!r}"
+        labels = self.labels or self.names
+        return f"column {position if labels is None else labels[position]!r}"
 
 
 @dataclass(frozen=True)
@@ -87,6 +90,8 @@ def _from_frame(frame: nw.DataFrame[Any], expected: Schema | None) -> Columns:
     if expected is None:
         text = {position for position, each in enumerate(series) if not _is_numeric(each)}
         expected = Schema(len(labels), names, text)
+    if expected.names is None:
+        expected = replace(expected, labels=labels)
     declared = {at for at in expected.text if series[at].dtype in _CATEGORICAL}
     return replace(_gather([_contents(each) for each in series], expected), declared=declared)
 
@@ -155,7 +160,8 @@ def refuse_missing_columns(needed: Sequence[str], present: Collection[str], sour
             listed += f" and {len(missing) - _MOST_LISTED} more"
         raise ValueError(
             f"{source} lacks the column{'s' * (len(missing) > 1)} {listed}, which the model was "
-            "fitted with; columns are matched by name, and may be empty but not absent"
+            "fitted with. Columns are matched by name: rename or add them, with missing values "
+            "if they are unknown"
         )
 
 

@@ -41,8 +41,8 @@ def _refuse_marked_numbers(text: Text, title: str) -> None:
     marks = [level for level in text.levels if level != MISSING and not spells_number(level)]
     if 0 < len(marks) <= _FEW_MARKS and len(text.levels) - len(marks) > 2 * _FEW_VALUES:
         raise UnusableColumnError(
-            f"{title} holds numbers, but also the text {marks[0]!r}; correct that, or make it a "
-            "missing value, and convert the column to numbers"
+            f"{title} holds numbers, but also the text {marks[0]!r}; replace that text with a "
+            "number or a missing value, and convert the column to numbers"
         )
 
 

@@ -39,10 +39,14 @@ def console_beside(model: str | None) -> TextIO:
 def check_output(name: str, *inputs: str) -> None:
     """Fails at once if the file cannot be written, or if writing it would destroy an input."""
     if name == "-":
-        raise ValueError("- stands for standard output only for predictions; name a file instead")
+        raise ValueError(
+            "only predictions can be written to standard output (-); name a file instead"
+        )
     for given in inputs:
         if os.path.isfile(name) and os.path.isfile(given) and os.path.samefile(name, given):
-            raise ValueError(f"{name} is also an input, which would be lost; name another output")
+            raise ValueError(
+                f"{name} is also an input, and would be overwritten; name another output"
+            )
     check_writable(name)
 
 

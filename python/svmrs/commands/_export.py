@@ -15,7 +15,7 @@ def declare(parser: Parser) -> None:
         "--features",
         type=whole_number(1),
         metavar="N",
-        help="the samples' width, if a LIBSVM model is narrower than they are",
+        help="the data's number of features, if a LIBSVM model has fewer",
     )
 
 

@@ -39,7 +39,8 @@ def declare(parser: Parser) -> None:
         dest="radius",
         action="store_false",
         default=None,
-        help="skip the enclosing ball, which can take as long as training",
+        help="skip the data's radius and the bounds that need it, which can take as long as "
+        "training",
     )
 
 

@@ -62,7 +62,8 @@ class StoredModel:
             )
         if self.parts["purpose"] in ("multilabel", "multi_regress"):
             raise ValueError(
-                f"{self._path} has several targets, and a LIBSVM data file only one; use a table"
+                f"{self._path} has several targets, but a LIBSVM data file holds only one; use a "
+                "table"
             )
         names, labels = self.listed("classes_"), self.parts["labels"]
         if names and names not in (labels, [f"{label:.0f}" for label in labels]):
@@ -123,7 +124,10 @@ class StoredModel:
 
         values, columns, starts, _ = features(rows, zero_based=self.zero_based)
         if (is_beyond := columns >= preprocessor.schema.width).any():
-            cause = f"it has an index past the model's {preprocessor.schema.width} features"
+            cause = (
+                f"it has an index past the model's {preprocessor.schema.width} features; check "
+                "that the model is for this data"
+            )
             raise rows.error(rows.first_row_with(is_beyond), cause)
         X = from_matrix((values, columns, starts, preprocessor.schema.width))
         return to_matrix(preprocessor.transform(X))

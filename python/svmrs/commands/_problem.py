@@ -25,10 +25,10 @@ TUNABLE = {
     "C": (("-c", "--cost"), 1.0, "the cost of an error, for c_svc, epsilon_svr and nu_svr"),
     "gamma": (("-g", "--gamma"), 0.0, "the kernel's gamma"),
     "nu": (("-n", "--nu"), 0.5, "nu, for nu_svc, one_class and nu_svr"),
-    "epsilon": (("-p", "--epsilon"), 0.1, "the tube's half-width, for epsilon_svr"),
+    "epsilon": (("-p", "--epsilon"), 0.1, "the largest error that costs nothing, for epsilon_svr"),
 }
 _USUAL_GAMMA = "1 / the largest index; for a table, 1 / (features * their variance)"
-_USUAL_TYPE = "c_svc, or epsilon_svr for a table whose targets are amounts"
+_USUAL_TYPE = "c_svc, or epsilon_svr for a table whose target is continuous"
 _LIBSVM_CACHE_SIZE = 100.0
 
 
@@ -54,12 +54,21 @@ def declare_training(parser: Parser, declare_tunable: Callable[[str], None] | No
     option("-d --degree N", whole_number(0), 3, "the poly kernel's degree")
     option("-r --coef0 X", number, 0.0, "the constant in the poly and sigmoid kernels")
     declare_weights(parser)
-    option("-e --tol X", number, 1e-3, "the KKT gap at which to stop")
-    option("-m --cache-size MIB", number, None, "the ceiling on cached kernel values")
-    parser.add_switch("-h", "shrinking", 1, "set aside settled samples (default: 1)")
+    option("-e --tol X", number, 1e-3, "the stopping tolerance, on the KKT gap")
+    option("-m --cache-size MIB", number, None, "the most memory to use for cached kernel values")
+    parser.add_switch(
+        "-h",
+        "shrinking",
+        1,
+        "use the shrinking heuristic, which changes only the time (default: 1)",
+    )
     parser.add_switch("-b", "probability", 0, "fit probabilities too (default: 0)")
     parser.add_argument(
-        "--seed", type=whole_number(0), default=0, metavar="N", help="seeds the folds (default: 0)"
+        "--seed",
+        type=whole_number(0),
+        default=0,
+        metavar="N",
+        help="the random seed for the folds (default: 0)",
     )
     parser.add_argument(
         "-q", "--quiet", action="store_true", help="print only results and warnings"

@@ -28,7 +28,7 @@ def declare_tables(parser: Parser, use: Literal["training", "prediction", "inspe
         group.add_argument(
             "--preprocess",
             action=BooleanOptionalAction,
-            help="standardise numbers, encode categories and fill gaps (default: yes)",
+            help="standardise numbers, encode categories and fill missing values (default: yes)",
         )
     elif use == "prediction":
         columns("--keep", "a column to copy to the output, such as an identifier")

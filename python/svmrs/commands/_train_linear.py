@@ -56,11 +56,19 @@ def declare(parser: Parser) -> None:
     )
     option("-s", "--solver", type=_solver, default=1, metavar="N", help=solvers)
     option("-c", "--cost", type=number, metavar="X", help="the cost of an error (default: 1)")
-    option("-p", "--epsilon", type=number, metavar="X", help="the tube's half-width (default: 0.1)")
+    option(
+        "-p",
+        "--epsilon",
+        type=number,
+        metavar="X",
+        help="in regression, the largest error that costs nothing (default: 0.1)",
+    )
     bias = "if positive, add a constant feature of this value, for an intercept (default: none)"
     option("-B", "--bias", type=number, default=-1.0, metavar="X", help=bias)
     option(
-        "-R", action="store_true", help="not offered: a large -B leaves the intercept almost free"
+        "-R",
+        action="store_true",
+        help="not supported; a large -B leaves the intercept almost unregularised",
     )
     declare_weights(parser)
     tol = "the relative duality gap at which to stop, if below the default of 0.0001"
@@ -72,7 +80,11 @@ def declare(parser: Parser) -> None:
     option("-m", dest="threads", type=whole_number(1), metavar="N", help="the same as --threads")
     option("--zero-based", action="store_true", help="the data's first feature is index 0")
     option(
-        "--seed", type=whole_number(0), default=0, metavar="N", help="seeds the folds (default: 0)"
+        "--seed",
+        type=whole_number(0),
+        default=0,
+        metavar="N",
+        help="the random seed for the folds (default: 0)",
     )
     option("-q", "--quiet", action="store_true", help="print only results and warnings")
 
@@ -174,7 +186,7 @@ def _warn_if_short(problems: int) -> None:
 def run(options: Namespace) -> None:
     if options.R:
         raise ValueError(
-            "-R is not offered; a large -B, such as 1000, leaves the intercept almost free"
+            "-R is not offered; a large -B, such as 1000, leaves the intercept almost unregularised"
         )
     path = options.model or f"{os.path.basename(options.data)}.model"
     if not (options.folds or options.search):

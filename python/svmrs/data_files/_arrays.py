@@ -83,15 +83,15 @@ def write_svmlight(
     n_jobs : int, default=None
         The most threads to use; by default every core.
     """
-    from sklearn.utils import check_array, column_or_1d
+    from sklearn.utils import column_or_1d
 
-    from svmrs._data.matrices import to_matrix
+    from svmrs._data.frames import naming_columns
+    from svmrs._data.matrices import float_table, to_matrix
 
     if hasattr(path, "shape"):
         raise TypeError("the file comes first: write_svmlight(path, X, y)")
     _check_zero_based(zero_based)
-    sizes = {"ensure_min_samples": 0, "ensure_min_features": 0}
-    table = check_array(X, "csr", dtype=[np.float64, np.float32], ensure_all_finite=False, **sizes)
+    table = float_table(X, ensure_min_samples=0, ensure_min_features=0)
     given = column_or_1d(y)
     try:
         labels = np.array(given, dtype=np.float64)
@@ -99,7 +99,7 @@ def write_svmlight(
         raise ValueError(f"y must be numeric, so encode the labels first: {error}") from None
     if given.dtype.kind in "iu" and (np.abs(labels) >= 2**53).any():
         raise ValueError("y has integers of 2^53 or more, which float64 rounds; encode them first")
-    with writing(path) as stream:
+    with writing(path) as stream, naming_columns(None, X):
         _core.svmlight.write(
             to_matrix(table), labels, stream.write, zero_based, thread_count(n_jobs)
         )

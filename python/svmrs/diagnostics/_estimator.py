@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from svmrs._config import thread_count
+from svmrs._data.frames import naming_columns
 from svmrs._data.matrices import count_samples
 from svmrs._data.types import Features, Predictor
 from svmrs.diagnostics._model import diagnose_model
@@ -24,7 +25,7 @@ def diagnose(
     delta: float = 0.05,
     radius: bool | None = None,
 ) -> Diagnosis:
-    """Report what margin theory says of a fitted model.
+    """Check a fitted model: its margin, optimality, error bounds and most suspicious samples.
 
     Parameters
     ----------
@@ -58,12 +59,13 @@ def diagnose(
     from svmrs._data.sources import KernelBlocks
 
     X, y, sample_weight = pair_rows(X, y, sample_weight)
-    svm, X = _unwrap(estimator, X)
+    inner, X = unwrap(estimator, X)
+    svm = _kernel_estimator(inner)
     state = svm._fitted_state()
     model, function, attributes = state["model"], state["callable"], state["attributes"]
     parts = model.parts()
-    X, samples = checks.prediction_samples(svm, X, function, model.any_width)
-    count = count_samples(X)
+    checked, samples = checks.prediction_samples(svm, X, function, model.any_width)
+    count = count_samples(checked)
     targets, classes, target_scale = np.empty(0), None, None
     preprocessor = attributes.get("preprocessor_")
     if model.purpose in ("regress", "multi_regress"):
@@ -82,36 +84,42 @@ def diagnose(
     factors = attributes.get("class_weight_")
     names = attributes.get("feature_names_in_")
     params = svm.get_params(deep=False) if svm._knows_training_parameters() else {}
-    return diagnose_model(
-        model,
-        {**params, "formulation": svm._formulation, "probability": False},
-        samples,
-        targets,
-        weights=checks.validate_weights(sample_weight, count),
-        class_weights=None if factors is None else factors.ravel().tolist(),
-        among=KernelBlocks(function[0], X) if function else None,
-        class_names=classes,
-        feature_names=preprocessor.get_feature_names_out() if preprocessor else names,
-        target_scale=target_scale,
-        delta=delta,
-        radius=radius,
-        threads=thread_count(svm.n_jobs),
-    )
+    with naming_columns(svm, X, y):
+        return diagnose_model(
+            model,
+            {**params, "formulation": svm._formulation, "probability": False},
+            samples,
+            targets,
+            weights=checks.validate_weights(sample_weight, count),
+            class_weights=None if factors is None else factors.ravel().tolist(),
+            among=KernelBlocks(function[0], checked) if function else None,
+            class_names=classes,
+            feature_names=preprocessor.get_feature_names_out() if preprocessor else names,
+            target_scale=target_scale,
+            delta=delta,
+            radius=radius,
+            threads=thread_count(svm.n_jobs),
+        )
 
 
-def _unwrap(estimator: Predictor, X: Features) -> tuple[BaseSVM, Features]:
-    """The support vector machine inside searches and pipelines, and X as it sees it."""
+def unwrap(estimator: Predictor, X: Features) -> tuple[Predictor, Features]:
+    """The estimator inside searches and pipelines, and X as it sees it."""
     from sklearn.pipeline import Pipeline
+
+    if hasattr(estimator, "best_estimator_"):
+        return unwrap(estimator.best_estimator_, X)
+    if isinstance(estimator, Pipeline):
+        return unwrap(estimator[-1], estimator[:-1].transform(X) if len(estimator) > 1 else X)
+    return estimator, X
+
+
+def _kernel_estimator(estimator: Predictor) -> BaseSVM:
     from sklearn.utils.validation import check_is_fitted
 
     from svmrs.estimators._base import BaseSVM
 
-    if hasattr(estimator, "best_estimator_"):
-        return _unwrap(estimator.best_estimator_, X)
-    if isinstance(estimator, Pipeline):
-        return _unwrap(estimator[-1], estimator[:-1].transform(X) if len(estimator) > 1 else X)
     if isinstance(estimator, BaseSVM):
-        return estimator, X
+        return estimator
     check_is_fitted(estimator)
     if hasattr(estimator, "duality_gap_"):
         raise TypeError(

@@ -50,16 +50,16 @@ class Certificate:
 
 @dataclass(frozen=True)
 class NuProperty:
-    """The shares of the weight that margin errors and support vectors have, either side of nu.
+    """The fractions of margin errors and of support vectors, between which nu should lie.
 
     Attributes
     ----------
     margin_errors : float
-        The share that has slack.
+        The weighted fraction of samples that are margin errors.
     nu : float
         The model's parameter.
     support_vectors : float
-        The share that has a coefficient.
+        The weighted fraction of samples that are support vectors.
     """
 
     margin_errors: float
@@ -100,7 +100,7 @@ class RiskBound:
 
     @property
     def is_guarantee(self) -> bool:
-        """Whether it says something, and its assumptions hold."""
+        """Whether the bound is below 100%, and its assumptions hold."""
         return not (self.is_vacuous or self.failed_assumptions)
 
 

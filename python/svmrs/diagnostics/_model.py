@@ -168,7 +168,9 @@ def _of_outputs(
         names, labels = _named(parts, names, targets)
         columns = (targets[:, None] == parts["labels"]).astype(np.float64)
         if not columns.any(axis=1).all():
-            raise ValueError("y has a label that is not among the model's classes")
+            raise ValueError(
+                "y has a label that is not among the model's classes; correct or drop it"
+            )
         if class_weights is not None and len(class_weights) == count:
             weights = columns @ class_weights * (1 if inquiry.weights is None else inquiry.weights)
             inquiry, class_weights, is_counted = (

@@ -44,7 +44,9 @@ class Case:
         if self.found["is_indefinite"]:
             return "an indefinite kernel has no single optimum"
         if not training["is_offset_pinned"]:
-            return "no support vector is free of its bounds, so none pins the intercept"
+            return (
+                "every support vector's coefficient is at its bound, so the intercept is not unique"
+            )
         return None
 
     def false_alarm_rate(self, training: _Training) -> float | None:
@@ -66,7 +68,10 @@ class Case:
         elif findings["weight_norm"] is None and training:
             yield "The margin is zero, so the decisions are arbitrary and have no certificate."
         elif findings["weight_norm"] is None:
-            yield "The margin is zero, or needs the training set's kernel values."
+            yield (
+                "The margin is zero, or cannot be computed without the training set's kernel "
+                "values."
+            )
         if not self.is_defined:
             tube = ", the tube, the slack and the roles" if findings["slack"] is None else ""
             yield (
@@ -120,8 +125,9 @@ class Case:
         if isolated > _MOSTLY_ISOLATED and (kernel.is_gaussian or kernel.is_given):
             remedy = "Lower gamma." if kernel.is_gaussian else "Widen the kernel."
             yield (
-                f"The model memorises: {isolated:.0%} of the samples are fitted by their own "
-                f"kernel term, with little from any other, so new ones will be guessed. {remedy}"
+                f"The model memorises its training set: {isolated:.0%} of the samples are fitted "
+                "almost only by their own kernel value, so it will predict new samples poorly. "
+                f"{remedy}"
             )
         elif (bounded := mean([each["bounded"] or 0 for each in large])) > _NEARLY_ALL:
             remedy = {

@@ -11,7 +11,7 @@ __all__ = ["Certificate", "Diagnosis", "NuProperty", "RiskBound", "Role"]
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Diagnosis(Figures):
-    """What theory says of a model on a data set. Print it, or show it in a notebook.
+    """The report of `diagnose` on a model and a data set. Print it, or show it in a notebook.
 
     A field is None where it does not apply or cannot be known, and `notes` says why. With more
     than two classes each pair has its own report in `pairs`, and this one has each sample's worst
@@ -57,7 +57,7 @@ class Diagnosis(Figures):
     false_alarm_rate : float
         For one class, the share of new normal samples that the model is expected to call outliers.
     radius : float
-        That of the smallest ball around the training set in feature space.
+        The radius of the smallest ball around the training set in feature space.
     radius_margin_ratio : float
         (radius / margin)^2.
     margin_risk_bound, dimension_risk_bound : RiskBound

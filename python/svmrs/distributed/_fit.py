@@ -68,7 +68,8 @@ def fit[Estimator: BaseSVM | BaseLinear](
         raise ValueError(f"kernel must be {', '.join(others)} or {last} on a cluster")
     if checkpoint is not None and isinstance(estimator, BaseLinear):
         raise ValueError(
-            "a linear SVM has no checkpoints; to resume one, use max_time and warm_start"
+            "a linear SVM has no checkpoints; to train in stages, set max_time and "
+            "warm_start=True, and fit repeatedly"
         )
     if not checkpoint_interval >= 0:
         raise ValueError(f"checkpoint_interval must be at least 0; got {checkpoint_interval!r}")

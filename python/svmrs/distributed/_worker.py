@@ -6,7 +6,7 @@ import numpy as np
 from dask.tokenize import tokenize
 
 from svmrs import _core
-from svmrs._data.matrices import ARRAY_OPTIONS, FLOAT_TYPES, to_matrix
+from svmrs._data.matrices import FLOAT_TYPES, float_table, to_matrix
 from svmrs._data.types import Features, FloatTable
 
 
@@ -14,11 +14,9 @@ def to_rows(part: Features) -> FloatTable:
     """A partition as a float array in C order, or as CSR."""
     if type(part) is np.ndarray and part.ndim == 2 and part.dtype in FLOAT_TYPES:
         return np.ascontiguousarray(part)
-    from sklearn.utils import check_array
-
     # The arrays of the package `sparse` are not SciPy's, but have this method too.
     part = part.tocsr() if hasattr(part, "tocsr") else part
-    rows: FloatTable = check_array(part, input_name="X", ensure_min_samples=0, **ARRAY_OPTIONS)
+    rows = float_table(part, ensure_min_samples=0)
     return np.ascontiguousarray(rows) if isinstance(rows, np.ndarray) else rows
 
 

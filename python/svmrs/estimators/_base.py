@@ -1,6 +1,6 @@
 """What the five estimators share: parameters, fitting, and the fitted attributes."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypedDict
@@ -13,11 +13,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from svmrs import _core
 from svmrs._config import thread_count
-from svmrs._data.checks import (
-    name_the_column,
-    prediction_samples,
-)
-from svmrs._data.containers import from_matrix, from_vectors, pair_rows, take, to_csr
+from svmrs._data.checks import prediction_samples
+from svmrs._data.containers import from_matrix, from_vectors, take, to_csr
+from svmrs._data.frames import column_labels, name_the_column
 from svmrs._data.matrices import count_samples
 from svmrs._data.sources import SpreadSamples
 from svmrs._data.types import Features, Floats, KernelFunction
@@ -72,54 +70,15 @@ class BaseSVM(CommonSVM):
     n_jobs: int | None = None
     verbose: bool | int = False
 
-    _formulation: ClassVar[str]
     _learned_later: ClassVar[tuple[str, ...]] = ("estimators_", "support_vectors_")
 
     if TYPE_CHECKING:
         # The checks of X set it.
         n_features_in_: int = field(init=False)
 
-    def fit(self, X: Features, y: ArrayLike | None, sample_weight: ArrayLike | None = None) -> Self:
-        """Train on X. If this fails or is interrupted, the estimator stays as it was.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            The samples; with ``kernel="precomputed"``, their square kernel matrix.
-        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
-            Class labels or regression targets. For a classifier, several columns are labels that
-            a sample can have together, with 1 where it has one and 0 where it does not.
-        sample_weight : array-like of shape (n_samples,), default=None
-            Weight k counts a sample k times, and 0 leaves it out.
-
-        Returns
-        -------
-        self
-        """
-        X, y, sample_weight = pair_rows(X, y, sample_weight)
-        draft = object.__new__(type(self))
-        draft.__dict__ = self._unlearned()
-        given = set(vars(draft))
-        earlier = vars(self).get("_model") if self.warm_start else None
-        try:
-            X = draft._train(X, y, sample_weight, earlier)
-        except ValueError as error:
-            name_the_column(draft, error)
-            raise
-        draft._mark_learned(given)
-        if draft.fit_status_:
-            warn_if_unconverged(draft, draft._model.reports(), X)
-        self.__dict__ = draft.__dict__
-        return self
-
     def _train(
-        self,
-        X: Features,
-        y: ArrayLike | None,
-        sample_weight: ArrayLike | None,
-        earlier: _core.Model | None,
-    ) -> Features:
-        """Sets every fitted attribute, and returns samples to look for the causes of trouble in."""
+        self, X: Features, y: ArrayLike | None, sample_weight: ArrayLike | None, last: Self | None
+    ) -> None:
         params = self._core_params()
         X, samples, targets, weights, class_weights = self._training_data(X, y, sample_weight)
         count = count_samples(X)
@@ -130,7 +89,7 @@ class BaseSVM(CommonSVM):
                 params,
                 weights=weights,
                 class_weights=class_weights,
-                earlier=earlier,
+                earlier=None if last is None else vars(last).get("_model"),
                 threads=thread_count(self.n_jobs),
                 on_progress=on_progress,
                 timers=active_timers.get(),
@@ -145,7 +104,9 @@ class BaseSVM(CommonSVM):
             warn_if_degenerate(model, X, self.support_, weighted, is_scaled=self.preprocess)
         if callable(self.kernel):
             self._callable = self.kernel, take(X, self.support_)
-        return self.support_vectors_ if self.fit_status_ and isinstance(X, SpreadSamples) else X
+        if self.fit_status_:
+            at_hand = self.support_vectors_ if isinstance(X, SpreadSamples) else X
+            warn_if_unconverged(self, model.reports(), at_hand)
 
     def _core_params(self) -> Params:
         """The parameters for the core, which checks those that it reads."""
@@ -197,15 +158,15 @@ class BaseSVM(CommonSVM):
         try:
             return model.apply(samples, output, thread_count(self.n_jobs))
         except ValueError as error:
-            name_the_column(self, error)
+            name_the_column(error, self, column_labels(X))
             raise
 
     def _probabilities(self, X: Features) -> Floats:
         self._fitted_model()
         if not self._is_calibrated:
             raise NotFittedError(
-                "predict_proba is not available when fitted with probability=False, "
-                "or when the fit warned that it could not calibrate; fit again"
+                "predict_proba is not available when fitted with probability=False, or when the "
+                "fit warned that it could not calibrate; pass probability=True, and fit again"
             )
         return self._apply(X, "probabilities")
 
@@ -218,7 +179,10 @@ class BaseSVM(CommonSVM):
     def estimators_(self) -> list[Self]:
         """With several outputs or one-vs-rest, each function as a fitted estimator of its own."""
         if not self._fitted_model().has_outputs:
-            raise AttributeError("estimators_ needs several columns of y, or multi_class='ovr'")
+            raise AttributeError(
+                "estimators_ exists only after a fit on several columns of y, or on more than "
+                "two classes with multi_class='ovr'"
+            )
         whole, order = self._fitted_state(), np.argsort(self.support_)
         estimators = []
         for index in range(len(self.intercept_)):
@@ -267,9 +231,7 @@ class BaseSVM(CommonSVM):
             what LIBSVM lacks: other kernels, labels other than integers, several outputs,
             one-vs-rest, preprocessing, `break_ties` and feature names.
         """
-        state = self._fitted_state()
-        parameters = {field.name: getattr(self, field.name) for field in fields(self._kind())}
-        save_state(state, self._formulation, parameters, path, format)
+        save_state(self._fitted_state(), self._formulation, self._parameters(), path, format)
 
     def to_sklearn(self, n_features: int | None = None) -> Any:
         """Convert to a fitted estimator of ``sklearn.svm``, for exporters such as skl2onnx.
@@ -277,7 +239,8 @@ class BaseSVM(CommonSVM):
         Parameters
         ----------
         n_features : int, default=None
-            The samples' width, if a model from a LIBSVM file is narrower than they are.
+            The data's number of features. It is needed only for a model from a LIBSVM file, which
+            may have fewer.
 
         Returns
         -------
@@ -292,7 +255,8 @@ class BaseSVM(CommonSVM):
         Parameters
         ----------
         n_features : int, default=None
-            The samples' width, if a model from a LIBSVM file is narrower than they are.
+            The data's number of features. It is needed only for a model from a LIBSVM file, which
+            may have fewer.
 
         Returns
         -------
@@ -304,11 +268,6 @@ class BaseSVM(CommonSVM):
         from svmrs._onnx import to_onnx
 
         return to_onnx(self, n_features)
-
-    @classmethod
-    def _kind(cls) -> type[BaseSVM]:
-        """The one of the five estimators that this class is, or extends."""
-        return next(base for base in reversed(cls.__mro__) if "_formulation" in vars(base))
 
     def _knows_training_parameters(self) -> bool:
         """False if it came from a LIBSVM file, and so has defaults in their place."""
@@ -345,7 +304,5 @@ class BaseSVM(CommonSVM):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self.kernel == "precomputed"
-        tags.input_tags.allow_nan = tags.input_tags.string = bool(self.preprocess)
         tags.input_tags.positive_only = kernel_traits(self.kernel).is_non_negative
-        tags.input_tags.sparse = self.kernel != "precomputed"
         return tags

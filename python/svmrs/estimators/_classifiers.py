@@ -5,9 +5,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
-from sklearn.utils.metaestimators import available_if
 
 from svmrs._data.checks import validate_classes, validate_columns, without_negatives
 from svmrs._data.types import Features, Floats, Labels
@@ -22,15 +20,16 @@ from svmrs.estimators._class_weights import (
     factors_by_label,
     is_balanced,
 )
-from svmrs.estimators._common import accuracy
-from svmrs.estimators._docs import with_shared_docs
+from svmrs.estimators._docs import with_method_docs, with_shared_docs
+from svmrs.estimators._mixins import Classifier
+from svmrs.estimators._probability import needs_probability
 
 if TYPE_CHECKING:
     from svmrs._core import _Parts, _Reports
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class BaseSVC(ClassifierMixin, BaseSVM):
+class BaseSVC(Classifier, BaseSVM):
     """One decision function for each pair of classes, for each class, or for each label."""
 
     class_weight: ClassWeight = None
@@ -43,8 +42,8 @@ class BaseSVC(ClassifierMixin, BaseSVM):
             raise ValueError(f"decision_function_shape must be 'ovr' or 'ovo'; got {shape!r}")
         if shape == "ovo" and self.multi_class == "ovr":
             raise ValueError(
-                "multi_class='ovr' has no value for a pair of classes; set "
-                "decision_function_shape='ovr'"
+                "multi_class='ovr' trains no pairs of classes, so decision_function_shape cannot "
+                "be 'ovo'; set decision_function_shape='ovr'"
             )
         return super()._core_params()
 
@@ -90,13 +89,11 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         tags.classifier_tags.multi_label = True
         return tags
 
+    @with_method_docs
     def decision_function(self, X: Features) -> Floats:
         """Evaluate the decision functions.
 
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            With ``kernel="precomputed"``, kernel values against the training set.
+        {samples}
 
         Returns
         -------
@@ -112,13 +109,11 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         by_class = self.decision_function_shape == "ovr"
         return self._apply(X, "class_scores" if by_class else "decisions")
 
+    @with_method_docs
     def predict(self, X: Features) -> Labels:
         """Classify by the pairs' votes, or with one-vs-rest by the highest decision value.
 
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            With ``kernel="precomputed"``, kernel values against the training set.
+        {samples}
 
         Returns
         -------
@@ -134,32 +129,12 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         labels: Labels = self.classes_[codes.astype(np.intp)]
         return labels
 
-    def score(self, X: Features, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """The accuracy of `predict`. With several labels, all of a sample's must be right.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            With ``kernel="precomputed"``, kernel values against the training set.
-        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
-            The true labels.
-        sample_weight : array-like of shape (n_samples,), default=None
-            The samples' weights in the score.
-
-        Returns
-        -------
-        float
-        """
-        return accuracy(self, X, y, sample_weight)
-
-    @available_if(BaseSVM._offers_probability)
+    @needs_probability
+    @with_method_docs
     def predict_proba(self, X: Features) -> Floats:
         """Estimate each class's probability. Needs ``probability=True``.
 
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            With ``kernel="precomputed"``, kernel values against the training set.
+        {samples}
 
         Returns
         -------
@@ -169,14 +144,12 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         """
         return self._probabilities(X)
 
-    @available_if(BaseSVM._offers_probability)
+    @needs_probability
+    @with_method_docs
     def predict_log_proba(self, X: Features) -> Floats:
         """The logarithm of `predict_proba`.
 
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            With ``kernel="precomputed"``, kernel values against the training set.
+        {samples}
 
         Returns
         -------
@@ -194,8 +167,9 @@ class SVC(BaseSVC):
     Parameters
     ----------
     C : float, default=1.0
-        The cost of a unit of slack. ``inf`` gives the hard margin, and `NotSeparableError` if
-        there is none.
+        The regularisation parameter: the penalty for a sample's slack, which is how far it is on
+        the wrong side of its margin. A lower C regularises more. ``inf`` gives a hard margin, and
+        raises `NotSeparableError` if the classes cannot be separated.
     loss : {{"hinge", "squared_hinge"}}, default="hinge"
         "squared_hinge" minimises 1/2 |w|^2 + C sum(slack^2). Its coefficients have no upper
         bound, so an outlier pulls in proportion to its slack, and an indefinite kernel such as
@@ -229,9 +203,9 @@ class NuSVC(BaseSVC):
     Parameters
     ----------
     nu : float, default=0.5
-        At least the fraction of margin errors, and at most that of support vectors. It cannot
-        exceed twice the smaller class's share of any pair of classes; with several labels or
-        one-vs-rest, twice the rarest one's share of the samples.
+        An upper bound on the fraction of margin errors, and a lower bound on the fraction of
+        support vectors. In every pair of classes, it cannot exceed twice the smaller class's share.
+        With multilabel y or one-vs-rest, the same holds for each binary problem.
     {classifier_parameters}
     {parameters}
 

@@ -1,21 +1,26 @@
 """What the kernel estimators and the linear ones share."""
 
+from dataclasses import fields
 from numbers import Integral
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, is_regressor
-from sklearn.metrics import accuracy_score
-from sklearn.utils import check_random_state
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.metadata_routing import AutoRequestMixin
 
-from svmrs._data.checks import training_samples, training_targets, validate_spread, validate_weights
+from svmrs._data.checks import (
+    training_samples,
+    training_targets,
+    validate_spread,
+    validate_weights,
+)
 from svmrs._data.containers import pair_rows
-from svmrs._data.labels import exact_array, for_scikit_learn
+from svmrs._data.frames import naming_columns
 from svmrs._data.matrices import Samples, count_samples
 from svmrs._data.sources import SpreadSamples
-from svmrs._data.types import Features, Floats, KernelFunction, Predictor
+from svmrs._data.types import Features, Floats, KernelFunction
 from svmrs._preprocessing import Preprocessor, read_training_columns
 
 
@@ -32,6 +37,7 @@ class TrainingData(NamedTuple):
 class CommonSVM(AutoRequestMixin, BaseEstimator):
     """A fit works on a copy, so that the estimator stays as it was if the fit fails."""
 
+    _formulation: ClassVar[str]
     # The variables that a fit gives only once they are asked for.
     _learned_later: ClassVar[tuple[str, ...]] = ()
 
@@ -40,8 +46,50 @@ class CommonSVM(AutoRequestMixin, BaseEstimator):
         preprocess: bool
         probability: bool
         random_state: int | np.random.RandomState | None
+        warm_start: bool
         verbose: bool | int
         n_features_in_: int
+
+    def fit(self, X: Features, y: ArrayLike | None, sample_weight: ArrayLike | None = None) -> Self:
+        """Train on X. If this fails or is interrupted, the estimator stays as it was.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The samples; with ``kernel="precomputed"``, their square kernel matrix.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+            Class labels or regression targets. For a classifier, several columns are labels that
+            a sample can have together, with 1 where it has one and 0 where it does not.
+        sample_weight : array-like of shape (n_samples,), default=None
+            A weight of k is the same as k copies of the sample, and a weight of 0 leaves it out.
+
+        Returns
+        -------
+        self
+        """
+        X, y, sample_weight = pair_rows(X, y, sample_weight)
+        draft = object.__new__(type(self))
+        draft.__dict__ = self._unlearned()
+        given = set(vars(draft))
+        with naming_columns(draft, X, y):
+            draft._train(X, y, sample_weight, self if self.warm_start else None)
+        draft._mark_learned(given)
+        self.__dict__ = draft.__dict__
+        return self
+
+    def _train(
+        self, X: Features, y: ArrayLike | None, sample_weight: ArrayLike | None, last: Self | None
+    ) -> None:
+        """Sets every fitted attribute, starting from the solution of `last` if it has one."""
+        raise NotImplementedError
+
+    @classmethod
+    def _kind(cls) -> type[Any]:
+        """The one of svmrs's estimators that this class is, or extends."""
+        return next(base for base in reversed(cls.__mro__) if "_formulation" in vars(base))
+
+    def _parameters(self) -> dict[str, object]:
+        return {field.name: getattr(self, field.name) for field in fields(self._kind())}
 
     def _unlearned(self) -> dict[str, object]:
         """The parameters, and whatever else was set on the estimator from outside."""
@@ -98,17 +146,8 @@ class CommonSVM(AutoRequestMixin, BaseEstimator):
         # The string is scikit-learn's default, which comes along when parameters are copied over.
         return bool(self.probability) and str(self.probability) != "deprecated"
 
-    def _offers_probability(self) -> bool:
-        if not self._wants_probability():
-            raise AttributeError(
-                "predict_proba is not available when probability=False; pass probability=True, "
-                "and fit again"
-            )
-        return True
-
-
-def accuracy(classifier: Predictor, X: Features, y: ArrayLike, weights: ArrayLike | None) -> float:
-    """Of its predictions, with labels compared exactly."""
-    X, y, weights = pair_rows(X, y, weights)
-    labels = for_scikit_learn(exact_array(y), classifier.predict(X))
-    return float(accuracy_score(*labels, sample_weight=weights))
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = bool(self.preprocess)
+        tags.input_tags.sparse = self.kernel != "precomputed"
+        return tags

@@ -43,7 +43,7 @@ def warn_if_unconverged(estimator: Unconverged, reports: _Reports, X: Features) 
             f"{problems}, so their decisions are arbitrary: the classes overlap by more than this "
             f"fraction of errors allows. Raise nu, or use a more flexible kernel.{suspects}",
             ConvergenceWarning,
-            stacklevel=3,
+            stacklevel=4,
         )
     if not len(short := np.flatnonzero((stops != "converged") & (stops != "zero_margin"))):
         return
@@ -52,19 +52,22 @@ def warn_if_unconverged(estimator: Unconverged, reports: _Reports, X: Features) 
     reason = {
         "max_iter": f"it reached max_iter={estimator.max_iter}",
         "max_time": f"it reached max_time={estimator.max_time}, so that gap is only an estimate",
-        "stalled": "more work had stopped making progress",
-        "rounding": "float64 cannot resolve a smaller one at this problem's scale",
+        "stalled": "further iterations had stopped making progress",
+        "rounding": "float64 cannot resolve a smaller gap at this problem's scale",
     }[stop]
     advice = list(_suspects(estimator, stop, reports["C"][worst], X))
     if unbegun := np.isinf(gaps[short]).sum():
-        advice.append(f"{unbegun} of {len(stops)} {problems} were never begun.")
+        advice.append(
+            f"Training of {unbegun} of {len(stops)} {problems} was never begun, so their "
+            "predictions ignore X."
+        )
     if stop in ("max_iter", "max_time"):
-        advice.append(f"Raise {stop}, or fit again with warm_start=True to go on.")
+        advice.append(f"Raise {stop}, or fit again with warm_start=True to continue.")
     warnings.warn(
         f"The solver stopped early with a KKT gap of {gaps[worst]:.3g} (tol={estimator.tol}): "
         f"{reason}. {' '.join(advice or ['Scale the features and the targets, or raise tol.'])}",
         ConvergenceWarning,
-        stacklevel=3,
+        stacklevel=4,
     )
 
 

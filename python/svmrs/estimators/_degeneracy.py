@@ -42,10 +42,10 @@ def warn_if_degenerate(
         return
     remedy = "Lower gamma" if is_scaled else "Pass preprocess=True to scale X, or lower gamma"
     warnings.warn(
-        f"The kernel has degenerated: at gamma={parts['gamma']:.3g}, {vectors} of {count} rows are "
-        "support vectors, and a typical one is unrelated to all the others. The model has "
-        f"memorised them, and will give new rows one constant answer. {remedy}; gamma='scale' "
-        "follows the data.",
+        f"The kernel has degenerated: at gamma={parts['gamma']:.3g}, {vectors} of {count} rows "
+        "are support vectors, and the kernel values between different rows are almost 0. The "
+        "model has memorised its training set, and will predict the same for all new rows. "
+        f"{remedy}; gamma='scale' adapts to the data.",
         stacklevel=4,
     )
 

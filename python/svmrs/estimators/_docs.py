@@ -5,9 +5,9 @@ from textwrap import dedent
 _SECTIONS = {
     "classifier_parameters": """
         class_weight : dict, list of dicts or "balanced", default=None
-            A factor on each class's sample weights. "balanced" gives the classes equal totals; with
-            several labels or one-vs-rest, it does so for the two sides of each problem. With
-            several labels, a dict's keys are 0 and 1, and a list has a dict for each label.
+            Multiplies the sample weights of each class. "balanced" gives every class the same total
+            weight; with multilabel y or one-vs-rest, it balances each binary problem. With
+            multilabel y, pass a dict with the keys 0 and 1, or a list of one such dict per label.
         multi_class : {"ovo", "ovr"}, default="ovo"
             With more than two classes: whether to train each pair of them (one-vs-one), or each
             class against all the others (one-vs-rest), as ``OneVsRestClassifier`` does.
@@ -34,25 +34,27 @@ _SECTIONS = {
             ones, and fills missing values. A regressor also standardises its targets, so C and
             epsilon are in their standard deviations, while predictions are in their own units.
         tol : float, default=1e-3
-            The KKT gap at which training stops.
+            The stopping tolerance, as in scikit-learn. Training ends when the KKT gap, which is the
+            largest violation of the optimality conditions, is below it.
         shrinking : bool, default=True
             Whether to set aside samples that are unlikely to move. It changes only the time.
         cache_size : float, default=500
             The most memory for cached kernel values, in MB. It is taken only as it is used.
         probability : bool, default=False
-            Whether to calibrate the model's uncertainty as well.
+            Whether to enable `predict_proba` or, for a regressor, to estimate `noise_scale_`.
+            Classifiers and regressors need a five-fold cross-validation for it, so `fit` is slower.
         random_state : int, RandomState or None, default=None
-            Seeds the folds of `probability`. The model itself is never random.
+            The seed for the cross-validation of ``probability=True``. Nothing else is random.
         max_iter : int, default=-1
-            The most SMO steps for each decision function, or -1 for no limit.
+            The limit on the solver's iterations for each decision function, or -1 for no limit.
         max_time : float, default=None
             Seconds after which `fit` returns its best model so far, with a ConvergenceWarning.
         warm_start : bool, default=False
             Whether `fit` starts from the last solution: to resume it, after a change of
             parameters, or with rows appended. It changes the time, not the optimum.
         n_jobs : int, default=None
-            Threads. None and -1 mean every core that the process may use, up to
-            ``OMP_NUM_THREADS``. The model is bit-identical for any number.
+            The number of threads. None and -1 mean every core that the process may use, up to
+            ``OMP_NUM_THREADS``. The model is exactly the same for any number.
         verbose : bool, default=False
             Whether to show a progress bar.
         """,
@@ -60,16 +62,16 @@ _SECTIONS = {
         classes_ : ndarray of shape (n_classes,)
             The labels, sorted; with several labels, the numbers of the columns of y.
         class_weight_ : ndarray of shape (n_classes,) or (n_classes, 2)
-            Each class's factor. With several labels, or "balanced" one-vs-rest, each has one for
-            the samples without it and one for those with it.
+            The multiplier of each class's sample weights. With multilabel y, or "balanced"
+            one-vs-rest, each row has two: for the negative samples and for the positive ones.
         estimators_ : list of estimators
-            With several labels or one-vs-rest, each one's own classifier between 0 and 1.
+            With multilabel y or one-vs-rest, the binary classifier for each label or class.
         probA_, probB_ : ndarray of shape (n_pairs,) or (n_classes,)
             The parameters of Platt's sigmoids; empty without `probability`.
         """,
     "regressor_attributes": """
         estimators_ : list of estimators
-            With several targets, each one's own regressor.
+            With several targets, the regressor for each of them.
         noise_scale_ : float, or ndarray of shape (n_outputs,)
             With `probability`: the scale s of the density exp(-|z| / s) / 2s that fits held-out
             residuals z, as in LIBSVM.
@@ -78,12 +80,12 @@ _SECTIONS = {
         support_ : ndarray of shape (n_SV,)
             The support vectors' indices in the training set, grouped by class.
         support_vectors_ : ndarray or CSR of shape (n_SV, n_features)
-            Their features; empty with a precomputed or callable kernel.
+            The support vectors; empty with a precomputed or callable kernel.
         n_support_ : ndarray of shape (n_classes,) or (1,)
-            Their number in each class.
+            The number of support vectors in each class.
         dual_coef_ : ndarray or CSR of shape (n_classes - 1, n_SV) or (1, n_SV)
-            Their signed coefficients, laid out as in scikit-learn. With several outputs or
-            one-vs-rest, this, `intercept_` and `coef_` have a row for each output or class.
+            The support vectors' coefficients, laid out as in scikit-learn. With several outputs or
+            one-vs-rest, `dual_coef_`, `intercept_` and `coef_` have a row for each output or class.
         intercept_ : ndarray of shape (n_pairs,) or (1,)
             The constant of each decision function.
         coef_ : ndarray or CSR of shape (n_pairs, n_features) or (1, n_features)
@@ -93,16 +95,41 @@ _SECTIONS = {
         objective_ : float
             The dual objective as LIBSVM prints it, summed over the problems.
         n_iter_ : int, or ndarray of shape (n_pairs,) for a classifier
-            SMO steps, with those that found the start.
+            The number of the solver's iterations, including those spent on finding a starting
+            point.
         fit_status_ : int
             0 if the fit converged, otherwise 1.
         preprocessor_ : Preprocessor
-            With `preprocess`, what turns a table into the features of `support_vectors_` and
-            `coef_`. It has ``transform`` and ``get_feature_names_out``.
+            With ``preprocess=True``, the transformer from a table to the features that
+            `support_vectors_` and `coef_` refer to. It has ``transform`` and
+            ``get_feature_names_out``.
         n_features_in_, feature_names_in_, shape_fit_
-            The width, the column names and the shape of the training set.
+            The number of columns, the column names and the shape of the training set.
         """,
 }
+
+_SAMPLES = """
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n_samples, n_features)
+        The samples."""
+_KERNEL_SAMPLES = f"""{_SAMPLES} With ``kernel="precomputed"``, the kernel values between them
+        and the training samples, of shape (n_samples, n_training_samples)."""
+_METHOD_SECTIONS = {
+    "linear_samples": _SAMPLES,
+    "samples": _KERNEL_SAMPLES,
+    "score_parameters": f"""{_KERNEL_SAMPLES}
+    y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+        The true labels or targets.
+    sample_weight : array-like of shape (n_samples,), default=None
+        The samples' weights in the score.
+    """,
+}
+
+
+def with_method_docs[F](method: F) -> F:
+    """Fills in the ``{section}`` that lists a method's parameters."""
+    return fill_sections(method, _METHOD_SECTIONS)
 
 
 def with_shared_docs[T](cls: type[T]) -> type[T]:
@@ -110,7 +137,7 @@ def with_shared_docs[T](cls: type[T]) -> type[T]:
     return fill_sections(cls, _SECTIONS)
 
 
-def fill_sections[T](cls: type[T], sections: dict[str, str]) -> type[T]:
+def fill_sections[T](subject: T, sections: dict[str, str]) -> T:
     texts = {name: dedent(text).strip() for name, text in sections.items()}
-    cls.__doc__ = (cls.__doc__ or "").format_map(texts)
-    return cls
+    subject.__doc__ = (subject.__doc__ or "").format_map(texts)
+    return subject

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import OutlierMixin
-from sklearn.utils.metaestimators import available_if
 
 from svmrs._data.types import Features, Floats
 from svmrs.estimators._base import BaseSVM
-from svmrs.estimators._docs import with_shared_docs
+from svmrs.estimators._docs import with_method_docs, with_shared_docs
+from svmrs.estimators._probability import needs_probability
 
 if TYPE_CHECKING:
     from svmrs._core import _Parts, _Reports
@@ -20,18 +20,19 @@ if TYPE_CHECKING:
 @with_shared_docs
 @dataclass(kw_only=True, repr=False, eq=False)
 class OneClassSVM(OutlierMixin, BaseSVM):
-    """A region of feature space that holds most of the training set.
+    """Outlier and novelty detection: learn a region that holds most of the training set.
 
     Parameters
     ----------
     nu : float, default=0.5
-        At least the fraction of training outliers, and at most that of support vectors.
+        An upper bound on the fraction of training samples that are called outliers, and a lower
+        bound on the fraction of support vectors.
     {parameters}
 
     Attributes
     ----------
     offset_ : ndarray of shape (1,)
-        `score_samples` less this is `decision_function`.
+        The threshold: ``decision_function = score_samples - offset_``.
     {attributes}
 
     Examples
@@ -63,7 +64,9 @@ class OneClassSVM(OutlierMixin, BaseSVM):
         """
         super().fit(X, None, sample_weight)
         if self._wants_probability() and not self._is_calibrated and not self.fit_status_:
-            message = "cannot calibrate with fewer than 5 samples on a side of the boundary"
+            message = (
+                "cannot calibrate probabilities with fewer than 5 samples on a side of the boundary"
+            )
             warnings.warn(f"{message}; add samples, or move nu towards 0.5", stacklevel=2)
         return self
 
@@ -73,13 +76,11 @@ class OneClassSVM(OutlierMixin, BaseSVM):
     def _adopt_particulars(self, parts: _Parts, reports: _Reports) -> None:
         self.offset_ = -self.intercept_
 
+    @with_method_docs
     def decision_function(self, X: Features) -> Floats:
         """Evaluate the decision function, which is negative for an outlier.
 
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            With ``kernel="precomputed"``, kernel values against the training set.
+        {samples}
 
         Returns
         -------
@@ -87,13 +88,11 @@ class OneClassSVM(OutlierMixin, BaseSVM):
         """
         return self._apply(X, "decisions")[:, 0]
 
+    @with_method_docs
     def score_samples(self, X: Features) -> Floats:
         """`decision_function` without its constant: the higher, the more normal.
 
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            With ``kernel="precomputed"``, kernel values against the training set.
+        {samples}
 
         Returns
         -------
@@ -101,13 +100,11 @@ class OneClassSVM(OutlierMixin, BaseSVM):
         """
         return self.decision_function(X) + self.offset_
 
+    @with_method_docs
     def predict(self, X: Features) -> NDArray[np.intp]:
         """-1 for each outlier, and +1 for each sample inside the boundary or on it.
 
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            With ``kernel="precomputed"``, kernel values against the training set.
+        {samples}
 
         Returns
         -------
@@ -115,14 +112,12 @@ class OneClassSVM(OutlierMixin, BaseSVM):
         """
         return self._apply(X, "prediction")[:, 0].astype(np.intp)
 
-    @available_if(BaseSVM._offers_probability)
+    @needs_probability
+    @with_method_docs
     def predict_proba(self, X: Features) -> Floats:
-        """LIBSVM's estimate from the training set's decision values. Needs ``probability=True``.
+        """Estimate the probability of being an outlier, as LIBSVM does. Needs ``probability=True``.
 
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            With ``kernel="precomputed"``, kernel values against the training set.
+        {samples}
 
         Returns
         -------

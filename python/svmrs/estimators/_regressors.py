@@ -4,31 +4,22 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
-from numpy.typing import ArrayLike
-from sklearn.base import RegressorMixin
-from sklearn.utils import Tags
 
-from svmrs._data.checks import validate_quantities
-from svmrs._data.containers import pair_rows
 from svmrs._data.types import Features, Floats
 from svmrs._preprocessing import Preprocessor
 from svmrs.estimators._base import BaseSVM
-from svmrs.estimators._docs import with_shared_docs
+from svmrs.estimators._docs import with_method_docs, with_shared_docs
+from svmrs.estimators._mixins import Regressor
 
 if TYPE_CHECKING:
     from svmrs._core import _Parts, _Reports
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class BaseSVR(RegressorMixin, BaseSVM):
+class BaseSVR(Regressor, BaseSVM):
     """The flattest function whose tube holds the targets, at a cost for those outside."""
 
     C: float = 1.0
-
-    def _encode_targets(
-        self, y: ArrayLike | None, count: int, weights: Floats | None
-    ) -> tuple[Floats, None]:
-        return validate_quantities(self, y, count), None
 
     def _adopt_particulars(self, parts: _Parts, reports: _Reports) -> None:
         if self._model.has_outputs:
@@ -47,18 +38,11 @@ class BaseSVR(RegressorMixin, BaseSVM):
         offset, scale = whole.target_offset[index, ...], whole.target_scale[index, ...]
         return {}, {"preprocessor_": replace(whole, target_offset=offset, target_scale=scale)}
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
-        return tags
-
+    @with_method_docs
     def predict(self, X: Features) -> Floats:
         """Evaluate the regression function.
 
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            With ``kernel="precomputed"``, kernel values against the training set.
+        {samples}
 
         Returns
         -------
@@ -69,24 +53,6 @@ class BaseSVR(RegressorMixin, BaseSVM):
         preprocessor: Preprocessor | None = vars(self).get("preprocessor_")
         return preprocessor.restore_targets(values) if preprocessor else values
 
-    def score(self, X: Features, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """The coefficient of determination R^2 of `predict`, averaged over the targets.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            With ``kernel="precomputed"``, kernel values against the training set.
-        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
-            The true targets.
-        sample_weight : array-like of shape (n_samples,), default=None
-            The samples' weights in the score.
-
-        Returns
-        -------
-        float
-        """
-        return float(super().score(*pair_rows(X, y, sample_weight)))
-
 
 @with_shared_docs
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -96,10 +62,10 @@ class SVR(BaseSVR):
     Parameters
     ----------
     C : float, default=1.0
-        The cost of a unit of error. ``inf`` gives the hard tube, and `NotSeparableError` if no
-        function fits inside it.
+        The penalty for errors larger than `epsilon`. A lower C regularises more. ``inf`` allows no
+        such error, and raises `NotSeparableError` if that is impossible.
     epsilon : float, default=0.1
-        The tube's half-width.
+        Errors up to this size cost nothing. That band around the function is called the tube.
     {parameters}
 
     Attributes
@@ -128,9 +94,10 @@ class NuSVR(BaseSVR):
     Parameters
     ----------
     nu : float, default=0.5
-        At least the fraction of samples outside the tube, and at most that of support vectors.
+        An upper bound on the fraction of samples outside the tube, and a lower bound on the
+        fraction of support vectors.
     C : float, default=1.0
-        The cost of a unit of error.
+        The penalty for errors outside the tube. A lower C regularises more.
     {parameters}
 
     Attributes

@@ -54,7 +54,9 @@ def state_to_sklearn(
             "or fit with a callable kernel"
         )
     if classes == 1:
-        raise ValueError("scikit-learn has no classifier of a single class")
+        raise ValueError(
+            "scikit-learn has no classifier of a single class; fit on two or more classes"
+        )
     if classes > 2 and not model.ties_follow_classes:
         message = "scikit-learn gives a tied vote to the smallest label, unlike this LIBSVM model"
         warnings.warn(f"{message}, so their predictions differ where votes tie", stacklevel=3)
@@ -144,8 +146,8 @@ def _read_parts(estimator: BaseEstimator) -> _Parts:
     classes = len(estimator.classes_) if is_classifier(estimator) else 0
     if classes and len(estimator.n_support_) != classes:
         raise ValueError(
-            "a class had no weight in training, which puts scikit-learn's classes_ out of step "
-            "with its model; fit again without that class"
+            "a class had no weight in training, so scikit-learn's classes_ does not match its "
+            "model; fit again without that class"
         )
     is_novelty = isinstance(estimator, sklearn.svm.OneClassSVM)
     dual = estimator._dual_coef_

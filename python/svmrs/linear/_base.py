@@ -1,20 +1,20 @@
 """What LinearSVC and LinearSVR share: fitting, the weights, and applying them."""
 
 import warnings
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from os import PathLike
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, cast
+from typing import TYPE_CHECKING, Any, Literal, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from svmrs import _core
 from svmrs._config import thread_count
 from svmrs._data.checks import prediction_samples
-from svmrs._data.containers import from_matrix, is_sparse, pair_rows
+from svmrs._data.containers import from_matrix, is_sparse
+from svmrs._data.frames import column_labels, name_the_column
 from svmrs._data.matrices import Matrix, to_matrix
 from svmrs._data.sources import SpreadSamples
 from svmrs._data.types import Features, Floats
@@ -53,32 +53,14 @@ class BaseLinear(CommonSVM):
 
     # Not a parameter: the checks of X and the preprocessing ask for it.
     kernel = "linear"
-    _formulation: ClassVar[str]
 
-    def fit(self, X: Features, y: ArrayLike | None, sample_weight: ArrayLike | None = None) -> Self:
-        """Train on X. If this fails or is interrupted, the estimator stays as it was.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            The samples.
-        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
-            Class labels or regression targets. For a classifier, several columns are labels that
-            a sample can have together, with 1 where it has one and 0 where it does not.
-        sample_weight : array-like of shape (n_samples,), default=None
-            Weight k counts a sample k times, and 0 leaves it out.
-
-        Returns
-        -------
-        self
-        """
-        X, y, sample_weight = pair_rows(X, y, sample_weight)
-        draft = object.__new__(type(self))
-        draft.__dict__ = self._unlearned()
-        given, params = set(vars(draft)), draft._core_params()
-        data = draft._training_data(X, y, sample_weight)
+    def _train(
+        self, X: Features, y: ArrayLike | None, sample_weight: ArrayLike | None, last: Self | None
+    ) -> None:
+        params = self._core_params()
+        data = self._training_data(X, y, sample_weight)
         targets = core_targets(data.targets, data.weights, data.class_weights)
-        earlier = self._parts() if self.warm_start and "coef_" in vars(self) else None
+        earlier = last._parts() if last is not None and "coef_" in vars(last) else None
         with progress_bar(type(self).__name__, show=bool(self.verbose), has_vectors=False) as draw:
             if isinstance(shards := data.samples, SpreadSamples):
                 parts, reports = _core.linear.fit_shards(
@@ -94,15 +76,12 @@ class BaseLinear(CommonSVM):
                     on_progress=draw,
                     timers=active_timers.get(),
                 )
-            draft._adopt(parts)
-            draft._adopt_reports(reports)
+            self._adopt(parts)
+            self._adopt_reports(reports)
             if draw:
-                draw(int(not draft.fit_status_), 1, draft.duality_gap_, 0, 0)
-        draft._mark_learned(given)
-        if draft.fit_status_:
-            warnings.warn(draft._shortfall(reports), ConvergenceWarning, stacklevel=2)
-        self.__dict__ = draft.__dict__
-        return self
+                draw(int(not self.fit_status_), 1, self.duality_gap_, 0, 0)
+        if self.fit_status_:
+            warnings.warn(self._shortfall(reports), ConvergenceWarning, stacklevel=3)
 
     def _core_params(self) -> dict[str, object]:
         """The parameters for the core, which checks those that it reads."""
@@ -127,13 +106,13 @@ class BaseLinear(CommonSVM):
     def _shortfall(self, reports: list[_Report]) -> str:
         stop, _, _, gap = max((it for it in reports if it[0] != "converged"), key=lambda it: it[3])
         reason = (
-            "float64 cannot resolve a smaller one at this problem's scale. Scale the features, as "
-            "preprocess=True does, lower C, or raise tol"
+            "float64 cannot resolve a smaller gap at this problem's scale. Scale the features, "
+            "as preprocess=True does, lower C, or raise tol"
         )
         if stop in ("max_iter", "max_time"):
             reason = (
                 f"it reached {stop}={getattr(self, stop)}. Raise {stop}, or fit again with "
-                "warm_start=True to go on"
+                "warm_start=True to continue"
             )
         return (
             f"The solver stopped early with a relative duality gap of {gap:.3g} (tol={self.tol}): "
@@ -186,7 +165,14 @@ class BaseLinear(CommonSVM):
 
     def _apply(self, X: Features, output: _Output) -> Floats:
         """Every prediction comes through here, so that a search can give held-out values."""
-        return self._decide(X)
+        try:
+            return self._probabilities(X) if output == "probabilities" else self._decide(X)
+        except ValueError as error:
+            name_the_column(error, self, column_labels(X))
+            raise
+
+    def _probabilities(self, X: Features) -> Floats:
+        raise NotImplementedError
 
     def save(
         self, path: str | PathLike[str], format: Literal["svmrs", "liblinear"] = "svmrs"
@@ -226,7 +212,8 @@ class BaseLinear(CommonSVM):
         Parameters
         ----------
         n_features : int, default=None
-            The samples' width, if a model from a LIBLINEAR file is narrower than they are.
+            The data's number of features. It is needed only for a model from a LIBLINEAR file,
+            which may have fewer.
 
         Returns
         -------
@@ -236,17 +223,3 @@ class BaseLinear(CommonSVM):
         from svmrs.linear._exchange import to_kernel_estimator
 
         return to_kernel_estimator(self).to_onnx(n_features)
-
-    @classmethod
-    def _kind(cls) -> type[BaseLinear]:
-        """The one of the two estimators that this class is, or extends."""
-        return next(base for base in reversed(cls.__mro__) if "_formulation" in vars(base))
-
-    def _parameters(self) -> dict[str, object]:
-        return {field.name: getattr(self, field.name) for field in fields(self._kind())}
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = bool(self.preprocess)
-        tags.input_tags.sparse = True
-        return tags

@@ -1,22 +1,24 @@
 """Linear support vector classification."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import Tags, assert_all_finite
-from sklearn.utils.metaestimators import available_if
+from sklearn.utils import Tags
 
 from svmrs import _core
 from svmrs._config import thread_count
 from svmrs._data.checks import validate_classes, validate_columns, without_negatives
 from svmrs._data.containers import is_sparse, to_csr
+from svmrs._data.frames import naming_columns
+from svmrs._data.matrices import Matrix
 from svmrs._data.types import Features, Floats, Labels
 from svmrs.estimators._class_weights import ClassWeight, factors_by_class, factors_by_label
-from svmrs.estimators._common import accuracy
+from svmrs.estimators._docs import with_method_docs
+from svmrs.estimators._mixins import Classifier
+from svmrs.estimators._probability import needs_probability
 from svmrs.linear._base import BaseLinear
 from svmrs.linear._docs import with_linear_docs
 from svmrs.linear._path import best_classes
@@ -27,7 +29,7 @@ if TYPE_CHECKING:
 
 @with_linear_docs
 @dataclass(kw_only=True, repr=False, eq=False)
-class LinearSVC(ClassifierMixin, BaseLinear):
+class LinearSVC(Classifier, BaseLinear):
     """Linear support vector classification: minimise penalty(w) + C sum(loss).
 
     It solves the problem of scikit-learn's ``LinearSVC`` and of LIBLINEAR, to a certified accuracy.
@@ -43,10 +45,11 @@ class LinearSVC(ClassifierMixin, BaseLinear):
         One problem for each class against the rest; or Crammer and Singer's one problem for all
         classes, which ignores `penalty` and `loss`.
     class_weight : dict, list of dicts or "balanced", default=None
-        A factor on each class's C. "balanced" gives the classes equal totals. With several labels,
-        a dict has the keys 0 and 1, and a list has a dict for each label.
+        Multiplies C for each class. "balanced" gives every class the same total weight. With
+        multilabel y, pass a dict with the keys 0 and 1, or a list of one such dict per label.
     probability : bool, default=False
-        Whether to calibrate `predict_proba` as well, by five more fits.
+        Whether to enable `predict_proba`. It is calibrated by cross-validation, which takes five
+        more fits.
     {parameters}
 
     Attributes
@@ -54,8 +57,8 @@ class LinearSVC(ClassifierMixin, BaseLinear):
     coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
         The features' weights. With two classes there is one row, which is positive for the second.
     intercept_ : ndarray of shape (1,) or (n_classes,)
-        The constant of each decision function, or 0.0 without `fit_intercept`. Of three or more
-        classes, one without weight has -1e30, and is never predicted.
+        The constant of each decision function, or 0.0 without `fit_intercept`. With three or more
+        classes, a class whose samples all have weight 0 gets -1e30, and is never predicted.
     classes_ : ndarray of shape (n_classes,)
         The labels, sorted. With several labels for each sample, the columns' numbers.
     probA_, probB_ : ndarray of shape (1,) or (n_classes,)
@@ -105,13 +108,11 @@ class LinearSVC(ClassifierMixin, BaseLinear):
             parts["sigmoids"] = list(zip(self.probA_, self.probB_, strict=True))
         return parts
 
+    @with_method_docs
     def decision_function(self, X: Features) -> Floats:
         """Evaluate the decision functions.
 
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            The samples.
+        {linear_samples}
 
         Returns
         -------
@@ -122,13 +123,11 @@ class LinearSVC(ClassifierMixin, BaseLinear):
         values = self._apply(X, "decisions")
         return values if values.shape[1] > 1 else values[:, 0]
 
+    @with_method_docs
     def predict(self, X: Features) -> Labels:
         """Give each sample the class whose decision value is highest.
 
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            The samples.
+        {linear_samples}
 
         Returns
         -------
@@ -141,32 +140,12 @@ class LinearSVC(ClassifierMixin, BaseLinear):
         labels: Labels = self.classes_[best_classes(values)]
         return labels
 
-    def score(self, X: Features, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """The accuracy of `predict`. With several labels, all of a sample's must be right.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            The samples.
-        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
-            The true labels.
-        sample_weight : array-like of shape (n_samples,), default=None
-            The samples' weights in the score.
-
-        Returns
-        -------
-        float
-        """
-        return accuracy(self, X, y, sample_weight)
-
-    @available_if(BaseLinear._offers_probability)
+    @needs_probability
+    @with_method_docs
     def predict_proba(self, X: Features) -> Floats:
         """Estimate each class's probability. Needs ``probability=True``.
 
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            The samples.
+        {linear_samples}
 
         Returns
         -------
@@ -176,14 +155,12 @@ class LinearSVC(ClassifierMixin, BaseLinear):
         """
         return self._apply(X, "probabilities")
 
-    @available_if(BaseLinear._offers_probability)
+    @needs_probability
+    @with_method_docs
     def predict_log_proba(self, X: Features) -> Floats:
         """The logarithm of `predict_proba`.
 
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            The samples.
+        {linear_samples}
 
         Returns
         -------
@@ -192,12 +169,12 @@ class LinearSVC(ClassifierMixin, BaseLinear):
         with np.errstate(divide="ignore"):
             return np.log(self._apply(X, "probabilities"))
 
-    def _apply(self, X: Features, output: str) -> Floats:
-        if output != "probabilities":
-            return self._decide(X)
+    def _probabilities(self, X: Features) -> Floats:
         parts = self._parts()
         if not parts["sigmoids"]:
-            raise NotFittedError("the model was fitted with probability=False; fit it again")
+            raise NotFittedError(
+                "the model was fitted with probability=False; pass probability=True, and fit again"
+            )
         values = _core.linear.probabilities(self._samples(X), parts, thread_count(self.n_jobs))
         return values.reshape(-1, len(self.classes_))
 
@@ -257,7 +234,7 @@ def l1_min_c(
     Returns
     -------
     float
-        A path over C is of interest only above it.
+        Only a larger C gives a model with any non-zero weight.
 
     Examples
     --------
@@ -272,10 +249,16 @@ def l1_min_c(
             f"intercept_scaling must be positive and finite; got {intercept_scaling!r}"
         )
     data = LinearSVC()._training_data(X, y, None)
-    assert_all_finite(data.X, input_name="X")
+    with naming_columns(None, X):
+        # The core's error gives the row and the column of a value that is not finite.
+        width = np.shape(cast("Any", data.X))[1]
+        _core.linear.decisions(cast("Matrix", data.samples), np.zeros(width), np.zeros(1), None)
     slope = steepest_slope(data.X, data.targets, intercept_scaling * fit_intercept)
     if slope == 0:
-        raise ValueError("l1 makes every weight 0 at any C: no feature tells the classes apart")
+        raise ValueError(
+            "penalty='l1' makes every weight 0 at any C, because no feature tells the classes "
+            "apart; check X and y"
+        )
     return (1 if loss == "squared_hinge" else 4) / slope
 
 

@@ -5,12 +5,12 @@ from svmrs.estimators._docs import fill_sections
 _SECTIONS = {
     "parameters": """
         C : float, default=1.0
-            The factor on the loss. A lower one regularises more.
+            The regularisation parameter, which multiplies the loss. A lower C regularises more.
         fit_intercept : bool, default=True
-            Whether the decision functions have a constant.
+            Whether to fit an intercept.
         intercept_scaling : float, default=1.0
             The intercept is the weight of a constant feature of this value, and is penalised like
-            any other weight. A large value leaves it almost free.
+            any other weight. A large value leaves it almost unregularised.
         preprocess : bool, default=False
             Whether the model standardises numeric columns, one-hot encodes text and categorical
             ones, and fills missing values. A regressor also standardises its targets, so C and
@@ -19,9 +19,9 @@ _SECTIONS = {
             The relative duality gap at which training stops. The objective is then within this
             share of its minimum.
         dual : bool or "auto", default="auto"
-            Accepted for scikit-learn's sake. It changes nothing, since svmrs picks the method.
+            Accepted for compatibility with scikit-learn, and ignored: svmrs chooses the solver.
         random_state : int, RandomState or None, default=None
-            Seeds the folds of `probability`. The weights are never random.
+            The seed for the cross-validation of ``probability=True``. Nothing else is random.
         max_iter : int, default=-1
             The most iterations for each decision function, or -1 for no limit.
         max_time : float, default=None
@@ -29,8 +29,8 @@ _SECTIONS = {
         warm_start : bool, default=False
             Whether `fit` starts from the current weights. It changes the time, not the optimum.
         n_jobs : int, default=None
-            Threads. None and -1 mean every core that the process may use, up to
-            ``OMP_NUM_THREADS``. The model is bit-identical for any number.
+            The number of threads. None and -1 mean every core that the process may use, up to
+            ``OMP_NUM_THREADS``. The model is exactly the same for any number.
         verbose : bool, default=False
             Whether to show a progress bar.
         """,
@@ -44,10 +44,10 @@ _SECTIONS = {
         fit_status_ : int
             0 if the fit converged, otherwise 1.
         preprocessor_ : Preprocessor
-            With `preprocess`, what turns a table into the features of `coef_`. It has
-            ``transform`` and ``get_feature_names_out``.
+            With ``preprocess=True``, the transformer from a table to the features that `coef_`
+            refers to. It has ``transform`` and ``get_feature_names_out``.
         n_features_in_, feature_names_in_
-            The width and the column names of the training set.
+            The number of columns and the column names of the training set.
         """,
 }
 

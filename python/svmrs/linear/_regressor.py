@@ -3,14 +3,10 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
-from numpy.typing import ArrayLike
-from sklearn.base import RegressorMixin
-from sklearn.utils import Tags
-
-from svmrs._data.checks import validate_quantities
-from svmrs._data.containers import pair_rows
 from svmrs._data.types import Features, Floats
 from svmrs._preprocessing import Preprocessor
+from svmrs.estimators._docs import with_method_docs
+from svmrs.estimators._mixins import Regressor
 from svmrs.linear._base import BaseLinear
 from svmrs.linear._docs import with_linear_docs
 
@@ -20,7 +16,7 @@ if TYPE_CHECKING:
 
 @with_linear_docs
 @dataclass(kw_only=True, repr=False, eq=False)
-class LinearSVR(RegressorMixin, BaseLinear):
+class LinearSVR(Regressor, BaseLinear):
     """Linear support vector regression: minimise 1/2 |w|^2 + C sum(loss).
 
     It solves the problem of scikit-learn's ``LinearSVR`` and of LIBLINEAR, to a certified accuracy.
@@ -55,23 +51,16 @@ class LinearSVR(RegressorMixin, BaseLinear):
     probability = False
     _formulation: ClassVar[str] = "epsilon_svr"
 
-    def _encode_targets(
-        self, y: ArrayLike | None, count: int, weights: Floats | None
-    ) -> tuple[Floats, None]:
-        return validate_quantities(self, y, count), None
-
     def _adopt(self, parts: _LinearParts) -> None:
         super()._adopt(parts)
         if len(self.coef_) == 1:
             (self.coef_,) = self.coef_
 
+    @with_method_docs
     def predict(self, X: Features) -> Floats:
         """Evaluate the regression function.
 
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            The samples.
+        {linear_samples}
 
         Returns
         -------
@@ -81,26 +70,3 @@ class LinearSVR(RegressorMixin, BaseLinear):
         values = values if values.shape[1] > 1 else values[:, 0]
         preprocessor: Preprocessor | None = self.__dict__.get("preprocessor_")
         return preprocessor.restore_targets(values) if preprocessor else values
-
-    def score(self, X: Features, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """The coefficient of determination R^2 of `predict`, averaged over the targets.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            The samples.
-        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
-            The true targets.
-        sample_weight : array-like of shape (n_samples,), default=None
-            The samples' weights in the score.
-
-        Returns
-        -------
-        float
-        """
-        return float(super().score(*pair_rows(X, y, sample_weight)))
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
-        return tags

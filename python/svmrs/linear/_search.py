@@ -30,7 +30,8 @@ _L1_COSTS = DefaultRange(7, 0.5, 3.5)
 _PARAMETERS = """
     Cs : int or array-like, default=None
         The values of C to try, or how many to take from a range that suits the data. By default
-        the search starts with 7, and adds more for as long as the best is at an end.
+        the search starts with 7, and adds more for as long as the best is the smallest or the
+        largest.
     cv : int, splitter or iterable of splits, default=None
         As in ``GridSearchCV``: by default 5 folds, not shuffled, and stratified for classes.
     scoring : str or callable, default=None

@@ -7,11 +7,15 @@ import scipy.sparse as sp
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from svmrs._data.containers import is_sparse
+from svmrs._data.containers import is_sparse, pair_rows
+from svmrs._data.matrices import float_table
 from svmrs._data.types import Features, Floats, Predictor
 from svmrs.diagnostics import Diagnosis, Role, diagnose
+from svmrs.diagnostics._estimator import unwrap
 from svmrs.diagnostics._render import role_names
+from svmrs.linear import LinearSVC, LinearSVR
 from svmrs.plot._axes import add_legend, axes_or_new, label_axes
+from svmrs.plot._linear import ONE_OUTPUT, class_margins, examine_linear
 
 _GRID = 200
 _PADDING = 0.08
@@ -31,12 +35,14 @@ def decision_boundary(
     """Draw the boundary, its margins and the support vectors by role, for two features.
 
     Each class is shaded where it beats every other, and the dashed lines are where it does so by
-    the full margin. For `OneClassSVM` the inliers' region is shaded.
+    the full margin. For `OneClassSVM` the inliers' region is shaded. `LinearSVC` keeps no support
+    vectors, so the samples on or inside its margin are marked instead.
 
     Parameters
     ----------
     estimator, X, y, sample_weight
-        A fitted classifier or `OneClassSVM` with its data, as for `svmrs.diagnose`.
+        A fitted classifier or `OneClassSVM`, and its training data. The estimator may be kernel or
+        linear, and may be inside a pipeline or a search.
     ax : matplotlib Axes, default=None
         Where to draw; by default, in a new figure.
 
@@ -46,21 +52,22 @@ def decision_boundary(
         The one drawn on.
     """
     points = _coordinates(X, 2)
-    report = diagnose(estimator, X, y, sample_weight, radius=False)
+    report = _examine(estimator, X, y, sample_weight)
     _refuse_outputs(report)
     if report.purpose == "regress":
         raise TypeError("a regressor has no decision boundary; use regression_tube")
+    if report.purpose == "classify" and report.labels is None:
+        raise TypeError(f"{ONE_OUTPUT}; fit a LinearSVC on one column of y")
     across, up = np.meshgrid(_span(points[:, 0], _GRID), _span(points[:, 1], _GRID))
     grid = _like(X, np.column_stack([across.ravel(), up.ravel()]))
     ax = axes_or_new(ax)
 
     def shade(label: object, colour: str) -> None:
-        claim = diagnose(estimator, grid, np.full(across.size, label), radius=False)
-        field = np.reshape(np.asarray(claim.functional_margins), across.shape)
+        field, margins = (it.reshape(across.shape) for it in _lead(estimator, grid, label))
         ax.contourf(across, up, field, [0, np.inf], colors=colour, alpha=0.12)
         ax.contour(across, up, field, [0], colors="black", linewidths=1.2)
         if report.purpose == "classify":
-            ax.contour(across, up, field, [1], colors=colour, linewidths=1, linestyles="dashed")
+            ax.contour(across, up, margins, [1], colors=colour, linewidths=1, linestyles="dashed")
 
     if report.labels is None:
         shade(1, "C0")
@@ -94,7 +101,8 @@ def regression_tube(
     Parameters
     ----------
     estimator, X, y, sample_weight
-        A fitted regressor with its data, as for `svmrs.diagnose`.
+        A fitted regressor, and its training data. The estimator may be kernel or linear, and may be
+        inside a pipeline or a search.
     ax : matplotlib Axes, default=None
         Where to draw; by default, in a new figure.
 
@@ -103,7 +111,7 @@ def regression_tube(
     Axes
         The one drawn on.
     """
-    report = diagnose(estimator, X, y, sample_weight, radius=False)
+    report = _examine(estimator, X, y, sample_weight)
     _refuse_outputs(report)
     if report.residuals is None:
         raise TypeError("only a regressor has a tube; use decision_boundary or margin_distribution")
@@ -140,14 +148,15 @@ def margin_distribution(
 ) -> Axes:
     """Draw a histogram of the samples' signed distances from the boundary, stacked by role.
 
-    With more than two classes or several labels the margins differ, so it shows each sample's least
-    y f(x), in which every margin is at 1. So it does with an indefinite kernel, which has no
-    distances.
+    With more than two classes or several labels there are several boundaries, each with a margin of
+    its own width. The histogram then shows each sample's smallest y f(x), a scale on which every
+    margin is at 1. It does the same for an indefinite kernel, for which distances are not defined.
 
     Parameters
     ----------
     estimator, X, y, sample_weight
-        A fitted classifier or `OneClassSVM` with its data, as for `svmrs.diagnose`.
+        A fitted classifier or `OneClassSVM`, and its training data. The estimator may be kernel or
+        linear, and may be inside a pipeline or a search.
     bins : int, default=40
         The number of bars.
     ax : matplotlib Axes, default=None
@@ -158,7 +167,7 @@ def margin_distribution(
     Axes
         The one drawn on.
     """
-    report = diagnose(estimator, X, y, sample_weight, radius=False)
+    report = _examine(estimator, X, y, sample_weight)
     if report.functional_margins is None:
         raise TypeError("a regressor has no margins to draw; use regression_tube")
     values, margin, name = report.functional_margins, 1.0, "functional margin, y f(x)"
@@ -179,10 +188,31 @@ def margin_distribution(
     return ax
 
 
+def _examine(
+    estimator: Predictor, X: Features, y: ArrayLike | None, sample_weight: ArrayLike | None
+) -> Diagnosis:
+    X, y, sample_weight = pair_rows(X, y, sample_weight)
+    svm, X = unwrap(estimator, X)
+    if isinstance(svm, LinearSVC | LinearSVR):
+        return examine_linear(svm, X, y, sample_weight)
+    return diagnose(svm, X, y, sample_weight, radius=False)
+
+
+def _lead(estimator: Predictor, grid: Features, label: object) -> tuple[Floats, Floats]:
+    """Two values for each point: positive where a class wins, and 1 on that class's margin."""
+    svm, grid = unwrap(estimator, grid)
+    if isinstance(svm, LinearSVC):
+        values = svm.decision_function(grid).reshape(_GRID**2, -1)
+        return class_margins(svm, values, np.full(_GRID**2, svm.classes_.tolist().index(label)))
+    claim = diagnose(svm, grid, np.full(_GRID**2, label), radius=False)
+    margins = np.asarray(claim.functional_margins)
+    return margins, margins
+
+
 def _refuse_outputs(report: Diagnosis) -> None:
     if report.outputs:
         raise TypeError(
-            "this picture shows one output at a time; pass one of the model's estimators_, with "
+            f"{ONE_OUTPUT}; pass one of the model's estimators_, with "
             "its column of y, or for one-vs-rest with 1 for its class and 0 for the others"
         )
 
@@ -215,7 +245,8 @@ def _coordinates(X: Features, width: int) -> Floats:
             f"this picture needs X to have {width} features; fit a model on {width} of them, or "
             "use margin_distribution, which takes any"
         )
-    return np.asarray(X.toarray() if is_sparse(X) else X, dtype=np.float64)
+    table = float_table(X)
+    return np.asarray(table.toarray() if is_sparse(table) else table, dtype=np.float64)
 
 
 def _span(values: Floats, count: int) -> Floats:

@@ -54,10 +54,15 @@ def search_heatmap(
     scores = np.asarray(results[f"mean_test_{metric}"], dtype=np.float64)
     (across, columns), (up, rows) = (_levels(results["params"], name) for name in (x, y))
     if across == up == [None]:
-        raise ValueError(f"the search varies neither {x!r} nor {y!r}; name its parameters as x, y")
+        raise ValueError(
+            f"the search varies neither {x!r} nor {y!r}; pass the names of its parameters as x "
+            "and y"
+        )
     for name, levels in ((x, across), (y, up)):
         if levels == [None] and name not in ("C", "gamma"):
-            raise ValueError(f"the search has no {name!r}, only {sorted(results['params'][0])}")
+            raise ValueError(
+                f"the search has no {name!r}; choose from {sorted(results['params'][0])}"
+            )
     cells = np.full((len(up), len(across)), np.nan)
     np.fmax.at(cells, (rows, columns), scores)
 

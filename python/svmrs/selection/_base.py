@@ -21,6 +21,7 @@ from svmrs._data.containers import pair_rows
 from svmrs._data.labels import exact_array, for_scikit_learn
 from svmrs._data.types import Features, Labels
 from svmrs.estimators._base import BaseSVM
+from svmrs.estimators._docs import with_method_docs
 from svmrs.selection._axes import Axis, Explored, GridEdgeWarning
 from svmrs.selection._cross_validation import CrossValidation
 from svmrs.selection._prepared import Prepared, warn_of_unconverged
@@ -167,13 +168,16 @@ class BaseSearch(AutoRequestMixin, BaseEstimator):
         names = [each.name for each in _shared_fields(self._estimator_class)]
         return self._estimator_class(**{name: getattr(self, name) for name in names})
 
-    def _offers_probability(self) -> bool:
-        return self._plain_estimator()._offers_probability()
+    def _wants_probability(self) -> bool:
+        return self._plain_estimator()._wants_probability()
 
     def _best(self) -> BaseSVM:
         check_is_fitted(self)
         if not hasattr(self, "best_estimator_"):
-            raise AttributeError("the search has no model; fit it again with refit=True")
+            raise AttributeError(
+                "the search has no model to predict with, because refit=False; fit it again with "
+                "refit=True"
+            )
         return self.best_estimator_
 
     @property
@@ -183,21 +187,19 @@ class BaseSearch(AutoRequestMixin, BaseEstimator):
 
     @property
     def intercept_(self) -> Any:
-        """The constant of each of its decision functions."""
+        """The intercepts of `best_estimator_`."""
         return self._best().intercept_
 
     @property
     def support_(self) -> Any:
-        """The indices of its support vectors in X."""
+        """The indices in X of the support vectors of `best_estimator_`."""
         return self._best().support_
 
+    @with_method_docs
     def predict(self, X: Features) -> Labels:
         """Predict with `best_estimator_`.
 
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            With ``kernel="precomputed"``, kernel values against the training set.
+        {samples}
 
         Returns
         -------

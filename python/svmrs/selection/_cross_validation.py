@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from svmrs._data.types import Features, Floats
+from svmrs.estimators._probability import missing_probabilities
 from svmrs.selection._axes import Axis, Explored, Point, explore, mean_score
 from svmrs.selection._cluster import cluster_threads, score_on_cluster
 from svmrs.selection._prepared import Prepared, Split
@@ -42,4 +43,14 @@ class CrossValidation:
     ) -> Explored:
         with self.job.naming_columns():
             grid = self.job.grid(axes)
-            return explore(grid, self.scores, merit)
+            try:
+                return explore(grid, self.scores, merit)
+            except AttributeError as error:
+                # A scorer says only that the method is missing.
+                if "predict_proba" in str(error) and self._could_calibrate():
+                    raise missing_probabilities("predict_proba, which the scorer needs,") from error
+                raise
+
+    def _could_calibrate(self) -> bool:
+        estimator = self.job.estimator
+        return hasattr(type(estimator), "predict_proba") and not estimator._wants_probability()

@@ -5,8 +5,9 @@ from svmrs.estimators._docs import fill_sections
 SEARCH_SECTIONS = {
     "supervised_parameters": """
         gammas : int or array-like, default=None
-            Likewise for gamma, starting with 5 from 0.1 to 10 times the "scale" value of all of
-            X. A list may include "scale" and "auto". Kernels without a gamma ignore it.
+            The values of gamma to try, or how many. By default the search starts with 5, from 0.1
+            to 10 times the "scale" value of X. A list may include "scale" and "auto". Kernels
+            without a gamma ignore it.
         scoring : str or callable, default=None
             Any one scikit-learn scorer; by default, accuracy or R^2.
         """,
@@ -20,16 +21,17 @@ SEARCH_SECTIONS = {
         kernel, degree, coef0, tol, shrinking, cache_size, probability, random_state
             As for the plain estimator.
         max_iter, max_time, n_jobs, verbose
-            Likewise. The limits apply to each problem, and `verbose` shows a progress bar.
+            As for the plain estimator. `max_iter` and `max_time` limit each single problem in the
+            search, and not the whole search.
         """,
     "search_attributes": """
         best_params_ : dict
-            The best point. Of equals it is the first, unless that is on the edge of a default
-            grid and another is not.
+            The parameters with the best mean score. A tie goes to the first, but in a default grid,
+            values inside the grid come before those on its edge.
         best_score_ : float
-            Its mean score.
+            Their mean cross-validated score.
         best_index_ : int
-            Its place in `cv_results_`.
+            Their index in `cv_results_`.
         best_estimator_ : estimator
             The plain estimator with those parameters, trained on all the samples.
         cv_results_ : dict of arrays

@@ -3,11 +3,12 @@
 from typing import ClassVar, cast
 
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.utils.metaestimators import available_if
 
 from svmrs._data.types import Features, Floats
 from svmrs.estimators import SVC, SVR
 from svmrs.estimators._base import BaseSVM
+from svmrs.estimators._docs import with_method_docs
+from svmrs.estimators._probability import needs_probability
 from svmrs.selection._axes import Axis
 from svmrs.selection._base import BaseSearch, with_estimator_parameters
 from svmrs.selection._docs import with_search_docs
@@ -22,7 +23,8 @@ class SVCCV(ClassifierMixin, BaseSearch):
     ----------
     Cs : int or array-like, default=None
         The values of C to try, or how many to take from a range that suits the data. By default
-        the search starts with 7, and adds more for as long as the best is at an end.
+        the search starts with 7, and adds more for as long as the best is the smallest or the
+        largest.
     loss, class_weight, multi_class, decision_function_shape, break_ties
         As for `SVC`. "balanced" weights are computed in each fold.
     {supervised_parameters}
@@ -51,13 +53,11 @@ class SVCCV(ClassifierMixin, BaseSearch):
     def _classifier(self) -> SVC:
         return cast("SVC", self._best())
 
+    @with_method_docs
     def decision_function(self, X: Features) -> Floats:
         """Evaluate the decision functions of `best_estimator_`.
 
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            With ``kernel="precomputed"``, kernel values against the training set.
+        {samples}
 
         Returns
         -------
@@ -66,14 +66,12 @@ class SVCCV(ClassifierMixin, BaseSearch):
         """
         return self._classifier().decision_function(X)
 
-    @available_if(BaseSearch._offers_probability)
+    @needs_probability
+    @with_method_docs
     def predict_proba(self, X: Features) -> Floats:
         """Estimate each class's probability. Needs ``probability=True``.
 
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            With ``kernel="precomputed"``, kernel values against the training set.
+        {samples}
 
         Returns
         -------
@@ -83,14 +81,12 @@ class SVCCV(ClassifierMixin, BaseSearch):
         probabilities: Floats = self._classifier().predict_proba(X)
         return probabilities
 
-    @available_if(BaseSearch._offers_probability)
+    @needs_probability
+    @with_method_docs
     def predict_log_proba(self, X: Features) -> Floats:
         """The logarithm of `predict_proba`.
 
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            With ``kernel="precomputed"``, kernel values against the training set.
+        {samples}
 
         Returns
         -------
@@ -110,9 +106,11 @@ class SVRCV(RegressorMixin, BaseSearch):
     ----------
     Cs : int or array-like, default=None
         The values of C to try, or how many to take from a range that suits the data. By default
-        the search starts with 7, and adds more for as long as the best is at an end.
+        the search starts with 7, and adds more for as long as the best is the smallest or the
+        largest.
     epsilons : int or array-like, default=None
-        Likewise for epsilon, starting with 3 from 0.01 to 0.32 standard deviations of y.
+        The values of epsilon to try, or how many. By default the search starts with 3, from 0.01 to
+        0.32 standard deviations of y.
     {supervised_parameters}
     {search_parameters}
 

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class LeaveOneOutResult:
-    """What each sample's model, trained on all the other samples, says of it.
+    """The prediction for each sample by a model that was trained on all the other samples.
 
     Attributes
     ----------
@@ -53,7 +53,7 @@ def leave_one_out(
     *,
     decision_values: bool = True,
 ) -> LeaveOneOutResult:
-    """Predict each sample from all the others, with the result of one fit for each.
+    """Predict each sample from all the others: the result of one fit per sample, in less time.
 
     The kernel is fixed: ``gamma="scale"`` is computed once, on all of X. Everything else is as in
     separate fits, ``class_weight="balanced"`` included. With ``preprocess=True`` each sample
@@ -62,7 +62,7 @@ def leave_one_out(
     Parameters
     ----------
     estimator : SVC, NuSVC, SVR, NuSVR or OneClassSVM
-        Gives the parameters, `n_jobs` and `verbose` among them. It is not changed.
+        Its parameters are used, including `n_jobs` and `verbose`. It is not changed.
     X : array-like or sparse matrix of shape (n_samples, n_features)
         The samples; with ``kernel="precomputed"``, their square kernel matrix.
     y : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
@@ -88,8 +88,9 @@ def leave_one_out(
     if not isinstance(estimator, BaseSVM):
         raise TypeError(
             "leave_one_out needs one of svmrs's SVC, NuSVC, SVR, NuSVR and OneClassSVM; got "
-            f"{type(estimator).__module__}.{type(estimator).__name__}. For a pipeline, transform X "
-            "first; for a search, pass its best_estimator_"
+            f"{type(estimator).__module__}.{type(estimator).__name__}. For a pipeline, transform "
+            "X first; for a search, pass its best_estimator_; for a linear SVM, use "
+            "kernel='linear'"
         )
     if hasattr(estimator, "support_") and not estimator._knows_training_parameters():
         raise ValueError(

@@ -9,13 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import OutlierMixin
 from sklearn.metrics import get_scorer
-from sklearn.utils.metaestimators import available_if
 
 from svmrs._data.containers import pair_rows
+from svmrs._data.labels import exact_array
 from svmrs._data.matrices import count_samples
 from svmrs._data.types import Features, Floats
 from svmrs.estimators import OneClassSVM
 from svmrs.estimators._base import BaseSVM
+from svmrs.estimators._docs import with_method_docs
+from svmrs.estimators._probability import needs_probability
 from svmrs.selection._axes import Axis, Point
 from svmrs.selection._base import BaseSearch, with_estimator_parameters
 from svmrs.selection._cross_validation import CrossValidation
@@ -44,7 +46,8 @@ class OneClassSVMCV(OutlierMixin, BaseSearch):
         The rate of false alarms to aim for, such as 0.01.
     gammas : int or array-like, default=None
         The values of gamma to try, or how many to take from 0.03 to 3 times the "scale" value. By
-        default the search starts with 9, and adds more for as long as the best is at an end.
+        default the search starts with 9, and adds more for as long as the best is the smallest or
+        the largest.
     scoring : str or callable, default=None
         For labelled outliers, any one scikit-learn scorer; by default "roc_auc".
     {search_parameters}
@@ -111,7 +114,10 @@ class OneClassSVMCV(OutlierMixin, BaseSearch):
         def merit(points: Sequence[Point], scores: Floats) -> Floats:
             gammas, rates = [point.get("gamma", 1.0) for point in points], 1 - scores.mean(axis=1)
             if not all(isinstance(gamma, Real) for gamma in gammas):
-                raise ValueError(f"gammas must be numbers, to be compared; got {self.gammas!r}")
+                raise ValueError(
+                    "gammas must be numbers, because the search picks the largest one that is "
+                    f"good enough; got {self.gammas!r}"
+                )
             return np.where(rates <= limit, gammas, -rates)
 
         if scoring is None:
@@ -129,8 +135,8 @@ class OneClassSVMCV(OutlierMixin, BaseSearch):
             if scoring is not None:
                 remedy = "Set your own threshold on decision_function, or score by 'f1_macro'."
             warnings.warn(
-                f"The chosen model calls {rate:.1%} of held-out normal samples outliers, where nu "
-                f"is {nu:.1%}. {remedy}",
+                f"The chosen model calls {rate:.1%} of held-out normal samples outliers, where "
+                f"nu is {nu:.1%}. {remedy}",
                 stacklevel=2,
             )
         self._adopt(validation, found, false_alarm_rate_=rate)
@@ -140,7 +146,7 @@ class OneClassSVMCV(OutlierMixin, BaseSearch):
         """+1 for each normal sample, and -1 for each known outlier."""
         count = count_samples(X) if hasattr(X, "__len__") else len(np.asarray(X))
         labels = np.ones(count, np.intp)
-        given = labels if y is None else np.asarray(y).ravel()
+        given = labels if y is None else np.ravel(exact_array(y))
         if given.dtype.kind in "iuf" and np.isin(given, (-1, 1)).all():
             labels = given.astype(np.intp)
         elif self.scoring is None:
@@ -196,17 +202,15 @@ class OneClassSVMCV(OutlierMixin, BaseSearch):
 
     @property
     def offset_(self) -> Floats:
-        """`score_samples` less this is `decision_function`."""
+        """The threshold: ``decision_function = score_samples - offset_``."""
         offset: Floats = self._detector().offset_
         return offset
 
+    @with_method_docs
     def decision_function(self, X: Features) -> Floats:
         """Evaluate the decision function of `best_estimator_`, which is negative for an outlier.
 
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            With ``kernel="precomputed"``, kernel values against the training set.
+        {samples}
 
         Returns
         -------
@@ -214,13 +218,11 @@ class OneClassSVMCV(OutlierMixin, BaseSearch):
         """
         return self._detector().decision_function(X)
 
+    @with_method_docs
     def score_samples(self, X: Features) -> Floats:
         """`decision_function` without its constant: the higher, the more normal.
 
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            With ``kernel="precomputed"``, kernel values against the training set.
+        {samples}
 
         Returns
         -------
@@ -228,14 +230,12 @@ class OneClassSVMCV(OutlierMixin, BaseSearch):
         """
         return self._detector().score_samples(X)
 
-    @available_if(BaseSearch._offers_probability)
+    @needs_probability
+    @with_method_docs
     def predict_proba(self, X: Features) -> Floats:
         """As `OneClassSVM.predict_proba`. Needs ``probability=True``.
 
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            With ``kernel="precomputed"``, kernel values against the training set.
+        {samples}
 
         Returns
         -------

@@ -11,8 +11,9 @@ from sklearn.base import clone, is_classifier, is_outlier_detector, is_regressor
 from sklearn.exceptions import ConvergenceWarning
 
 from svmrs._config import thread_count
-from svmrs._data.checks import name_the_column, training_samples, training_targets
+from svmrs._data.checks import training_samples, training_targets
 from svmrs._data.containers import is_sparse, take
+from svmrs._data.frames import column_labels, name_the_column
 from svmrs._data.matrices import count_samples
 from svmrs._data.sources import EvaluatedSamples
 from svmrs._data.types import Features, Floats, Labels
@@ -42,6 +43,7 @@ class Prepared:
     ) -> None:
         draft: BaseSVM = clone(estimator)
         self.estimator = draft
+        self._labels = column_labels(X), column_labels(y)
         self.params = draft._core_params()
         self.threads = thread_count(draft.n_jobs)
         self.columns: Columns | None = None
@@ -88,7 +90,7 @@ class Prepared:
         except ValueError as error:
             scratch = self._scratch()
             scratch.__dict__.update(self.inputs)
-            name_the_column(scratch, error)
+            name_the_column(error, scratch, *self._labels)
             raise
 
     def _scratch(self) -> BaseSVM:
@@ -220,9 +222,9 @@ def _share_of(on_progress: OnProgress | None, done: int, count: int) -> OnProgre
 def warn_of_unconverged(count: int, stacklevel: int = 3) -> None:
     if count:
         warnings.warn(
-            f"{count} of the held-out problems stopped short of their optimum, so their "
-            "predictions may differ from an exact model's. Scale the features, lower C, or raise "
-            "max_iter, max_time or tol; a single fit with the same parameters names the cause.",
+            f"{count} of the held-out problems stopped short of their optimum, so their scores "
+            "may be inexact. Scale the features, lower C, or raise max_iter, max_time or tol. To "
+            "see the cause, fit one model with the same parameters.",
             ConvergenceWarning,
             stacklevel=stacklevel,
         )

@@ -17,7 +17,9 @@ def inspect(options: Namespace, dialect: Dialect) -> None:
     model, y = TableModel(estimator, batch, dialect, options), None
     if is_classifier(estimator) or is_regressor(estimator):
         if len(model.targets) != 1:
-            raise ValueError(f"{batch.file} needs one target to inspect by; name it with --target")
+            raise ValueError(
+                f"{batch.file} needs one target column for the inspection; name it with --target"
+            )
         y = model.read_targets(batch)[:, 0]
         # Training leaves out the same rows.
         is_known = y != "" if is_classifier(estimator) else ~np.isnan(y)

@@ -47,7 +47,10 @@ def predict(options: Namespace, dialect: Dialect) -> None:
             columns = {name: _copied(batch.table[name]) for name in kept}
             for name, values in _outputs(model, X, predictions, options):
                 if name in columns:
-                    raise ValueError(f"the output has its own column {name!r}; do not --keep that")
+                    raise ValueError(
+                        f"the output has its own column {name!r}, so --keep cannot copy one of "
+                        "that name; rename it in the data"
+                    )
                 columns[name] = values
             if model.targets:
                 if predictions.size != len(predictions) * len(model.targets):

@@ -92,8 +92,8 @@ class TrainingSet:
                 del columns[name]
         if not columns:
             raise ValueError(
-                f"{batch.file} has no column to learn from; if its cells are parted by spaces or "
-                "some other character, name that with --delimiter, or pass --format libsvm"
+                f"{batch.file} has no column to learn from; if its cells are separated by spaces "
+                "or some other character, name that with --delimiter, or pass --format libsvm"
             )
         if not self.preprocess:
             if self._text:
@@ -122,9 +122,9 @@ class TrainingSet:
             return "c_svc"
         if values[0] in (0, 1) and np.ptp(values) == len(values) - 1:
             raise ValueError(
-                f"{batch.file}: the target {name!r} has every whole number from {values[0]:.0f} to "
-                f"{values[-1]:.0f}; pass -s c_svc if they are classes, or -s epsilon_svr if they "
-                "are amounts"
+                f"{batch.file}: the target {name!r} has every whole number from {values[0]:.0f} "
+                f"to {values[-1]:.0f}; pass -s c_svc if they are classes, or -s epsilon_svr for "
+                "regression"
             )
         return "epsilon_svr"
 
@@ -156,8 +156,8 @@ class TrainingSet:
         if len(classes) > max(_FEW_CLASSES, len(column) / 2):
             raise ValueError(
                 f"{batch.file}: the target {name!r} has {len(classes)} different values in "
-                f"{len(column)} rows, so they are not classes; name another with --target, or pass "
-                "-s epsilon_svr if they are amounts"
+                f"{len(column)} rows, so they are not classes; name another with --target, or "
+                "pass -s epsilon_svr for regression"
             )
         if len(classes) == 1:
             raise ValueError(

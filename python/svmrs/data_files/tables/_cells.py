@@ -108,7 +108,8 @@ class Cells:
                 row,
                 name,
                 f"{value!r} is not a number, but the column is numeric. Correct it; or pass it to "
-                "--missing if it marks a gap; or train with --categorical if these are categories",
+                "--missing if it marks a missing value; or train with --categorical if these are "
+                "categories",
             )
         cells = pc.replace_substring_regex(cells, rf"[^-\d{decimal}eE\x{{2212}}]", "")
         return pc.replace_substring(pc.replace_substring(cells, decimal, "."), "\u2212", "-")
@@ -190,7 +191,7 @@ def _find_decimal(batch: Batch, columns: dict[str, pa.ChunkedArray]) -> str | No
         return "." if balance > 0 else ","
     if doubt:
         value = columns[doubt[1]][doubt[0]].as_py()
-        cause = f"the mark in {value!r} could set off decimals or thousands"
+        cause = f"the mark in {value!r} could be a decimal mark or a thousands separator"
         raise batch.error(
             *doubt, f"{cause}; pass --decimal . or --decimal , to name the decimal mark"
         )

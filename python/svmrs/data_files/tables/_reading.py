@@ -72,8 +72,8 @@ def _text_batches(stream: IO[bytes], file: str, dialect: Dialect) -> Iterator[Ba
         lines = list(islice(iter(lambda: _read_line(text), ""), _FIRST_LINES))
         if any("\0" in line for line in lines):
             raise ValueError(
-                "it has NUL characters, so it is not plain text; remove them, or pass "
-                "--encoding utf-16 if it is in that"
+                "it has NUL characters, so it is not plain text; remove them, or pass --encoding "
+                "utf-16 if that is its encoding"
             )
         layout = find_layout(lines, dialect)
         block, rows_above = "".join(lines[layout.lines_above :]), layout.rows_above
@@ -159,8 +159,8 @@ def _refuse_open_quotes(batch: Batch, delimiter: str) -> None:
             cell = column[row].as_py().rstrip("\n")
             if cell.count(delimiter) == per_row * cell.count("\n") > 0:
                 raise ValueError(
-                    f"row {batch.rows[row]} opens a quote that takes in the rows below it; close "
-                    "it, or remove it"
+                    f"row {batch.rows[row]} opens a quote that is not closed, so the rows below "
+                    "it would be read as one cell; close it, or remove it"
                 )
 
 

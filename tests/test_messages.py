@@ -3,12 +3,14 @@
 import io
 from functools import partial
 
+import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+import scipy.sparse as sp
 import svmrs
 from matplotlib.contour import ContourSet
 from matplotlib.figure import Figure
@@ -17,7 +19,7 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.datasets import make_blobs
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from svmrs import SVC, SVR, LinearSVC, LinearSVR, plot
 
 pytestmark = pytest.mark.filterwarnings("ignore::svmrs.selection.GridEdgeWarning")
@@ -244,3 +246,35 @@ def test_several_linear_outputs_have_a_histogram_but_no_boundary(ax):
         plot.decision_boundary(model, X, labels, ax=ax)
     with pytest.raises(TypeError, match="one column of y"):
         plot.regression_tube(LinearSVR().fit(X, X), X, X, ax=ax)
+
+
+@pytest.mark.parametrize("kernel", ["chi2", "intersection"])
+def test_a_kernel_without_negative_values_is_drawn_behind_a_scaler(ax, kernel):
+    model = make_pipeline(MinMaxScaler(), SVC(kernel=kernel)).fit(X, y)
+    plot.decision_boundary(model, X, y, ax=ax)
+    assert_allclose(model.decision_function(contour(ax, 0)), 0, atol=0.05)
+
+
+@pytest.mark.parametrize("name", ["SVC", "LinearSVC"])
+def test_a_table_is_drawn_with_missing_values_but_not_with_text(ax, name):
+    table = pd.DataFrame(spoilt(np.nan)).astype("Float64")
+    model = make(name, preprocess=True).fit(table, y)
+    plot.decision_boundary(model, table, y, ax=ax)
+    assert_allclose(model.decision_function(contour(ax, 0)), 0, atol=0.01)
+    table["income"] = ["low", "high"] * 20
+    with pytest.raises(ValueError, match=r"text \('income'\); use margin_distribution"):
+        plot.decision_boundary(model.fit(table, y), table, y, ax=ax)
+
+
+@pytest.mark.parametrize("name", ALL)
+def test_sparse_dask_chunks_are_not_mistaken_for_a_scalar(name):
+    lazy = da.from_array(X, chunks=(20, 2)).map_blocks(sp.csr_matrix)
+    assert_allclose(
+        make(name).fit(lazy, y).predict(lazy), make(name).fit(X, y).predict(X), atol=0.01
+    )
+
+
+@pytest.mark.parametrize("use", [svmrs.compress, partial(svmrs.diagnose, y=y)])
+def test_a_search_without_a_model_says_to_refit(use):
+    with pytest.raises(TypeError, match="fit it with refit=True"):
+        use(make("SVCCV", refit=False).fit(X, y), X)

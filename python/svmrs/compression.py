@@ -97,6 +97,8 @@ def compress(model: Any, X: Features, n_vectors: int | None = None) -> Any:
     if not (n_vectors is None or (isinstance(n_vectors, Integral) and n_vectors > 0)):
         raise ValueError(f"n_vectors must be a positive integer or None; got {n_vectors!r}")
     exact = getattr(model, "best_estimator_", model)
+    if hasattr(exact, "refit"):
+        raise TypeError("the search has no model to compress; fit it with refit=True")
     if not isinstance(exact, BaseSVM):
         raise TypeError(
             "expected a kernel estimator of svmrs, or a search that has refitted one; got "

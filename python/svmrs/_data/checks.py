@@ -12,7 +12,7 @@ from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from svmrs._data.containers import is_sparse
+from svmrs._data.containers import in_memory, is_sparse
 from svmrs._data.frames import first_non_numeric, refuse_non_finite_targets, refuse_non_numeric
 from svmrs._data.labels import are_python_integers, classes_and_places, exact_array
 from svmrs._data.matrices import ARRAY_OPTIONS, FLOAT_TYPES, Samples, float_table, to_matrix
@@ -72,6 +72,7 @@ def prediction_samples(
 
     `function` is the callable kernel that it was fitted with, and its support vectors.
     """
+    X = in_memory(X)
     if preprocessor := vars(estimator).get("preprocessor_"):
         X = features = preprocessor.transform(X, type(estimator).__name__)
         if not function:

@@ -17,10 +17,19 @@ def is_sparse(X: object) -> TypeIs[Sparse]:
     return bool(sp.issparse(X))
 
 
+def is_lazy(X: object) -> bool:
+    return hasattr(type(X), "__dask_graph__")
+
+
+def in_memory(X: Any) -> Any:
+    """A Dask collection's value, which NumPy could not get from sparse chunks; or X itself."""
+    return X.compute() if is_lazy(X) else X
+
+
 def pair_rows(*inputs: object) -> Sequence[Any]:
-    """X and its columns. Several Dask collections are computed together, to keep rows paired."""
-    if sum(hasattr(type(each), "__dask_graph__") for each in inputs) < 2:
-        return inputs
+    """X and its columns in memory. Dask collections are computed together, to keep rows paired."""
+    if sum(map(is_lazy, inputs)) < 2:
+        return [in_memory(each) for each in inputs]
     from svmrs._data.graphs import compute_together
 
     return compute_together(*inputs)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import check_array
 
-from svmrs._data.containers import is_sparse, to_csr
+from svmrs._data.containers import in_memory, is_sparse, to_csr
 from svmrs._data.types import Features, Floats
 from svmrs._preprocessing._values import (
     MISSING,
@@ -67,9 +67,7 @@ class Columns:
 
 def read_columns(X: Features, expected: Schema | None = None) -> Columns:
     """The columns of X that are `expected`, or else all of them, each of the kind that it holds."""
-    table: Any = X
-    if hasattr(type(table), "__dask_graph__"):
-        table = table.compute()
+    table = in_memory(X)
     frame = nw.from_native(table, eager_only=True, pass_through=True)
     if isinstance(frame, nw.DataFrame):
         columns = _from_frame(frame, expected)

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from svmrs._data.containers import is_sparse, to_csr
 from svmrs._data.matrices import FLOAT_TYPES
-from svmrs._data.sources import SpreadSamples
 from svmrs._data.types import Features, Floats, FloatTable
 from svmrs._preprocessing._columns import Columns, Schema, read_columns
 from svmrs._preprocessing._moments import column_moments
@@ -29,11 +28,6 @@ def read_training_columns(X: Features, kernel: object = "linear") -> Columns:
         raise ValueError(
             "preprocess=True needs the samples' columns, and kernel='precomputed' has none; "
             "preprocess before computing the kernel"
-        )
-    if isinstance(X, SpreadSamples):
-        raise ValueError(
-            "preprocess=True is not available in distributed.fit; scale and encode the Dask "
-            "collection first, or call the estimator's own fit, which gathers the rows"
         )
     columns = read_columns(X)
     refuse_unusable_columns(columns)

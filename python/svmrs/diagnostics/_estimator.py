@@ -126,6 +126,8 @@ def _kernel_estimator(estimator: Predictor) -> BaseSVM:
             f"{type(estimator).__name__} has no support vectors to diagnose; its duality_gap_ "
             "certifies the fit. For margins and bounds, fit SVC or SVR with kernel='linear'"
         )
+    if hasattr(estimator, "cv_results_"):
+        raise TypeError("the search has no model, because refit=False; fit it with refit=True")
     if hasattr(estimator, "regressor_"):
         raise TypeError(
             f"the model in a {type(estimator).__name__} was fitted on other targets than y; pass "

@@ -71,6 +71,11 @@ def fit[Estimator: BaseSVM | BaseLinear](
             "a linear SVM has no checkpoints; to train in stages, set max_time and "
             "warm_start=True, and fit repeatedly"
         )
+    if estimator.preprocess:
+        raise ValueError(
+            "preprocess=True is not available in distributed.fit; scale and encode the Dask "
+            "collection first, or call the estimator's own fit, which gathers the rows"
+        )
     if not checkpoint_interval >= 0:
         raise ValueError(f"checkpoint_interval must be at least 0; got {checkpoint_interval!r}")
     X = row_blocks(X) if dask.is_dask_collection(X) else X

@@ -42,8 +42,8 @@ class BaseSVC(Classifier, BaseSVM):
             raise ValueError(f"decision_function_shape must be 'ovr' or 'ovo'; got {shape!r}")
         if shape == "ovo" and self.multi_class == "ovr":
             raise ValueError(
-                "multi_class='ovr' trains no pairs of classes, so decision_function_shape cannot "
-                "be 'ovo'; set decision_function_shape='ovr'"
+                "decision_function_shape='ovo' asks for values for a pair of classes, but "
+                "multi_class='ovr' trains no pairs; set decision_function_shape='ovr'"
             )
         return super()._core_params()
 

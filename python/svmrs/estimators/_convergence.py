@@ -58,8 +58,8 @@ def warn_if_unconverged(estimator: Unconverged, reports: _Reports, X: Features) 
     advice = list(_suspects(estimator, stop, reports["C"][worst], X))
     if unbegun := np.isinf(gaps[short]).sum():
         advice.append(
-            f"Training of {unbegun} of {len(stops)} {problems} was never begun, so their "
-            "predictions ignore X."
+            f"{unbegun} of {len(stops)} {problems} were never begun, so they learnt nothing in "
+            "this fit."
         )
     if stop in ("max_iter", "max_time"):
         advice.append(f"Raise {stop}, or fit again with warm_start=True to continue.")

@@ -33,6 +33,7 @@ _SECTIONS = {
             Whether the model standardises numeric columns, one-hot encodes text and categorical
             ones, and fills missing values. A regressor also standardises its targets, so C and
             epsilon are in their standard deviations, while predictions are in their own units.
+            The coefficients and the intercepts then apply to the standardised features and targets.
         tol : float, default=1e-3
             The stopping tolerance, as in scikit-learn. Training ends when the KKT gap, which is the
             largest violation of the optimality conditions, is below it.

@@ -15,6 +15,7 @@ _SECTIONS = {
             Whether the model standardises numeric columns, one-hot encodes text and categorical
             ones, and fills missing values. A regressor also standardises its targets, so C and
             epsilon are in their standard deviations, while predictions are in their own units.
+            The coefficients and the intercepts then apply to the standardised features and targets.
         tol : float, default=1e-4
             The relative duality gap at which training stops. The objective is then within this
             share of its minimum.

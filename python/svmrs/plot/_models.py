@@ -6,10 +6,13 @@ import numpy as np
 import scipy.sparse as sp
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
+from sklearn.pipeline import Pipeline
 
 from svmrs._data.containers import is_sparse, pair_rows
+from svmrs._data.frames import first_non_numeric
 from svmrs._data.matrices import float_table
 from svmrs._data.types import Features, Floats, Predictor
+from svmrs._names import kernel_traits
 from svmrs.diagnostics import Diagnosis, Role, diagnose
 from svmrs.diagnostics._estimator import unwrap
 from svmrs.diagnostics._render import role_names
@@ -51,6 +54,7 @@ def decision_boundary(
     Axes
         The one drawn on.
     """
+    X, y, sample_weight = pair_rows(X, y, sample_weight)
     points = _coordinates(X, 2)
     report = _examine(estimator, X, y, sample_weight)
     _refuse_outputs(report)
@@ -58,7 +62,7 @@ def decision_boundary(
         raise TypeError("a regressor has no decision boundary; use regression_tube")
     if report.purpose == "classify" and report.labels is None:
         raise TypeError(f"{ONE_OUTPUT}; fit a LinearSVC on one column of y")
-    across, up = np.meshgrid(_span(points[:, 0], _GRID), _span(points[:, 1], _GRID))
+    across, up = np.meshgrid(*(_span(each, _GRID, estimator) for each in points.T))
     grid = _like(X, np.column_stack([across.ravel(), up.ravel()]))
     ax = axes_or_new(ax)
 
@@ -95,8 +99,8 @@ def regression_tube(
 ) -> Axes:
     """Draw the regression function, its tube and the support vectors by role.
 
-    With more than one feature, the targets are drawn against their predictions, so that the tube
-    lies along the diagonal.
+    With more than one feature, or with categories, the targets are drawn against their predictions,
+    so that the tube lies along the diagonal.
 
     Parameters
     ----------
@@ -111,14 +115,15 @@ def regression_tube(
     Axes
         The one drawn on.
     """
+    X, y, sample_weight = pair_rows(X, y, sample_weight)
     report = _examine(estimator, X, y, sample_weight)
     _refuse_outputs(report)
     if report.residuals is None:
         raise TypeError("only a regressor has a tube; use decision_boundary or margin_distribution")
     targets = np.ravel(y).astype(np.float64)
-    if _width(X) == 1:
+    if _width(X) == 1 and _numbers(X) is not None:
         places, name = _coordinates(X, 1)[:, 0], next(iter(getattr(X, "columns", ["feature 0"])))
-        line = _span(places, 4 * _GRID)
+        line = _span(places, 4 * _GRID, estimator)
         centre = estimator.predict(_like(X, line[:, None]))
     else:
         places, name = targets - report.residuals, "prediction"
@@ -245,13 +250,37 @@ def _coordinates(X: Features, width: int) -> Floats:
             f"this picture needs X to have {width} features; fit a model on {width} of them, or "
             "use margin_distribution, which takes any"
         )
-    table = float_table(X)
+    if (points := _numbers(X)) is None:
+        found = first_non_numeric(X)
+        raise ValueError(
+            "this picture needs numeric features, and X has a column of text"
+            f"{f' ({found[0]!r})' if found else ''}; use margin_distribution, which takes any"
+        )
+    return points
+
+
+def _numbers(X: Features) -> Floats | None:
+    try:
+        table = float_table(X)
+    except ValueError, TypeError:
+        return None
     return np.asarray(table.toarray() if is_sparse(table) else table, dtype=np.float64)
 
 
-def _span(values: Floats, count: int) -> Floats:
-    padding = _PADDING * np.ptp(values) or 1.0
-    return np.linspace(values.min() - padding, values.max() + padding, count)
+def _span(values: Floats, count: int, estimator: object = None) -> Floats:
+    """Evenly spaced places over the values that are not missing, and a little beyond them."""
+    low, high = np.nanmin(values), np.nanmax(values)
+    padding = _PADDING * (high - low) or 1.0
+    return np.linspace(low - padding * _takes_negatives(estimator), high + padding, count)
+
+
+def _takes_negatives(estimator: Any) -> bool:
+    """If not, a pipeline may make any value below the samples' negative, so none is safe."""
+    if hasattr(estimator, "best_estimator_"):
+        return _takes_negatives(estimator.best_estimator_)
+    if isinstance(estimator, Pipeline):
+        return _takes_negatives(estimator[-1])
+    return not kernel_traits(getattr(estimator, "kernel", None)).is_non_negative
 
 
 def _like(X: Any, points: Floats) -> Any:

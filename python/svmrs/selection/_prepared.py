@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from svmrs._config import thread_count
 from svmrs._data.checks import training_samples, training_targets
-from svmrs._data.containers import is_sparse, take
+from svmrs._data.containers import in_memory, is_sparse, take
 from svmrs._data.frames import column_labels, name_the_column
 from svmrs._data.matrices import count_samples
 from svmrs._data.sources import EvaluatedSamples
@@ -207,9 +207,8 @@ def join(parts: Sequence[HeldOut]) -> HeldOut:
 
 def by_rows(X: Features) -> Features:
     """A table in a container that rows can be taken from."""
-    if is_sparse(X):
-        return X.tocsr()
-    return X.compute() if hasattr(X, "compute") else X
+    X = in_memory(X)
+    return X.tocsr() if is_sparse(X) else X
 
 
 def _share_of(on_progress: OnProgress | None, done: int, count: int) -> OnProgress | None:

@@ -1,9 +1,15 @@
+import os
 import signal
+import sys
 
 from hypothesis import HealthCheck, settings
 
 # A shell's background jobs ignore Ctrl-C, and so would these tests and the processes they start.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+# Without cached bytecode, each process that a test starts compiles SciPy and scikit-learn again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
 
 settings.register_profile(
     "seeded",

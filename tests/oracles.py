@@ -1,9 +1,5 @@
 """Judges of a fitted estimator that share no code with svmrs, and data to fit."""
 
-import os
-import subprocess
-import sys
-import textwrap
 from itertools import combinations
 
 import clarabel
@@ -35,8 +31,9 @@ def values_of(model, X):
     return getattr(model, "decision_function", model.predict)(X)
 
 
-def kernel_matrix(model, X, weights=None):
+def kernel_matrix(model, X, weights=None, columns=slice(None)):
     X = dense(X).astype(float)
+    B = X[columns]
     gamma = model.gamma
     if gamma == "scale":
         mean = np.average(X.mean(axis=1), weights=weights)
@@ -46,14 +43,14 @@ def kernel_matrix(model, X, weights=None):
     elif gamma == "auto":
         gamma = 1 / X.shape[1]
     if model.kernel == "rbf":
-        return np.exp(-gamma * cdist(X, X, "sqeuclidean"))
+        return np.exp(-gamma * cdist(X, B, "sqeuclidean"))
     if model.kernel == "poly":
-        return (gamma * (X @ X.T) + model.coef0) ** model.degree
+        return (gamma * (X @ B.T) + model.coef0) ** model.degree
     if model.kernel == "sigmoid":
-        return np.tanh(gamma * (X @ X.T) + model.coef0)
+        return np.tanh(gamma * (X @ B.T) + model.coef0)
     if model.kernel in OTHER_KERNELS:
-        return other_kernel(model.kernel, X, X, gamma)
-    return X @ X.T
+        return other_kernel(model.kernel, X, B, gamma)
+    return X @ B.T
 
 
 def other_kernel(name, A, B, gamma):
@@ -116,11 +113,12 @@ def kkt_gap(model, X, y=None, weights=None):
     """The largest KKT violation in float64, from public attributes. It asserts feasibility, and
     counts a misplaced intercept as a violation."""
     weights = np.ones(X.shape[0]) if weights is None else weights
-    K = kernel_matrix(model, X, weights)
+    K = kernel_matrix(model, X, weights, model.support_)
     lines = np.zeros((model.dual_coef_.shape[0], len(K)))
     lines[:, model.support_] = dense(model.dual_coef_)
     if not hasattr(model, "classes_"):
-        return _task_gap(model, K, y, weights, lines[0], model.intercept_[0])
+        b = lines[0]
+        return _task_gap(model, K @ b[model.support_], y, weights, b, model.intercept_[0])
     gaps, flip = [], -1 if len(model.classes_) == 2 else 1
     for pair, (i, j) in enumerate(combinations(range(len(model.classes_)), 2)):
         rows = np.flatnonzero(np.isin(y, model.classes_[[i, j]]))
@@ -128,23 +126,24 @@ def kkt_gap(model, X, y=None, weights=None):
         b = flip * np.where(first, lines[j - 1, rows], lines[i, rows])
         scaled = weights[rows] * np.where(first, *model.class_weight_[[i, j]])
         sign, intercept = np.where(first, 1.0, -1.0), flip * model.intercept_[pair]
-        gaps.append(_task_gap(model, K[np.ix_(rows, rows)], sign, scaled, b, intercept))
+        Kb = K[rows] @ np.bincount(rows, b, len(K))[model.support_]
+        gaps.append(_task_gap(model, Kb, sign, scaled, b, intercept))
     return max(gaps)
 
 
-def _task_gap(model, K, y, weights, b, intercept):
+def _task_gap(model, Kb, y, weights, b, intercept):
     name = type(model).__name__
     sample, target, bound, group, sums = dual_problem(model, y, weights)
     if name == "NuSVC":
         margin = 2 * sums[0] / np.abs(b).sum()
-        b, intercept = margin * b, margin * intercept
+        b, Kb, intercept = margin * b, margin * Kb, margin * intercept
     if name == "NuSVR" and np.abs(b).sum() < 2 * sums[0] * (1 - 1e-9):
         group, sums = 0 * group, [0]  # Under budget, the tube has collapsed.
     value = np.where(bound > 0, np.maximum(b[sample], 0), np.minimum(b[sample], 0))
     assert np.allclose(np.bincount(sample, value), b)
     assert np.all(np.abs(value) <= np.abs(bound) * (1 + 1e-9))
     assert np.allclose(np.bincount(group, value), sums, rtol=1e-9, atol=1e-9 * np.abs(b).sum())
-    gradient = (K @ b)[sample] - target
+    gradient = Kb[sample] - target
     grows, shrinks = np.abs(value) < np.abs(bound) * (1 - 1e-12), value != 0
     rises, falls = np.where(bound > 0, grows, shrinks), np.where(bound > 0, shrinks, grows)
     levels = np.array(
@@ -158,17 +157,3 @@ def _task_gap(model, K, y, weights, b, intercept):
     )
     low, high = np.sort(levels, axis=1).mean(axis=0)
     return max(*(levels[:, 0] - levels[:, 1]), low + intercept, -intercept - high, 0)
-
-
-def run_python(code, **environment):
-    """What a fresh interpreter prints. It can import this module, and must end within a minute."""
-    path = os.pathsep.join([os.path.dirname(__file__), *sys.path])
-    done = subprocess.run(
-        [sys.executable, "-c", textwrap.dedent(code)],
-        env={**os.environ, "PYTHONPATH": path, **environment},
-        capture_output=True,
-        text=True,
-        timeout=60,
-    )
-    assert done.returncode == 0, done.stderr
-    return done.stdout

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 import svmrs
 from numpy.testing import assert_array_equal
-from oracles import make_data, run_python
+from oracles import make_data
+from svmrs.commands import main
 
 X, y = make_data("SVC", rows=200, classes=4)
 
@@ -15,14 +16,7 @@ def test_labels_written_as_text_keep_their_values_in_the_commands(tmp_path):
     data, saved, out = (str(tmp_path / name) for name in ("data", "model", "out"))
     model.save(saved)
     svmrs.write_svmlight(data, X, labels)
-    run_python(
-        f"""
-        import sys
-        from svmrs.commands import main
-        sys.argv = ["svmrs", "predict", {data!r}, {saved!r}, {out!r}]
-        sys.exit(main())
-        """
-    )
+    assert main(["predict", data, saved, out]) == 0
     assert_array_equal(np.loadtxt(out, dtype=str), model.predict(X))
     assert_array_equal(svmrs.load(saved).predict(X), model.predict(X))
 

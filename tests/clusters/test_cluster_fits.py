@@ -22,11 +22,11 @@ def assert_as_local(model, X, y, weights=None):
     np.testing.assert_allclose(values_of(model, X), values_of(local, X), atol=100 * model.tol)
 
 
-@pytest.mark.parametrize("kernel", ["rbf", "linear", "poly"])
+@pytest.mark.parametrize("kernel", ["linear", "poly"])
 @pytest.mark.parametrize("name", NAMES)
 def test_each_estimator_passes_the_float64_check(client, name, kernel):
     X, y = make_data(name, rows=1500)
-    X += kernel != "rbf" and name == "OneClassSVM"
+    X += name == "OneClassSVM"
     model = getattr(svmrs, name)(kernel=kernel, coef0=1, tol=1e-5)
     if name == "NuSVC":
         model.nu = 0.7

@@ -1,10 +1,6 @@
 """Lost workers, killed coordinators, interruptions and time limits."""
 
 import _thread
-import os
-import subprocess
-import sys
-import textwrap
 import time
 
 import dask.array as da
@@ -12,7 +8,8 @@ import numpy as np
 import psutil
 import pytest
 import svmrs
-from oracles import kkt_gap, make_data, run_python
+from oracles import kkt_gap, make_data
+from processes import run_in_child, run_python
 from sklearn.exceptions import ConvergenceWarning
 from svmrs._data.graphs import Columns
 from svmrs.distributed import fit
@@ -137,9 +134,7 @@ def test_a_killed_coordinator_resumes_from_its_checkpoint(client, tmp_path):
         options = dict(checkpoint={str(path)!r}, checkpoint_interval=0)
         svmrs.distributed.fit(svmrs.SVC(**{HARD}), X, y, **options)
     """
-    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
-    died = subprocess.run([sys.executable, "-c", textwrap.dedent(dying)], env=environment)
-    assert died.returncode == 9
+    run_in_child(dying, status=9)
     assert_workers_are_freed(client)
     resumed = fit(svmrs.SVC(**HARD), X, labels, client=client, checkpoint=path)
     afresh = fit(svmrs.SVC(**HARD), X, labels, client=client)

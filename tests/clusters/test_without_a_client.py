@@ -7,13 +7,14 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 import svmrs
-from oracles import NAMES, kkt_gap, make_data, run_python
+from oracles import NAMES, kkt_gap, make_data
+from processes import run_in_child
 from svmrs.distributed import fit
 from svmrs.distributed._local import LocalShard
 
 
 def test_no_socket_is_bound():
-    printed = run_python("""
+    printed = run_in_child("""
         import sys, dask.array as da, oracles, svmrs
         from svmrs.distributed import fit
         sys.addaudithook(lambda event, _: event == "socket.bind" and print(event))

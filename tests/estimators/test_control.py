@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 import svmrs
 from numpy.testing import assert_allclose, assert_array_equal
-from oracles import NAMES, kkt_gap, make_data, run_python, values_of
+from oracles import NAMES, kkt_gap, make_data, values_of
+from processes import run_in_child
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from svmrs import _core
@@ -21,7 +22,7 @@ posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals and fo
 @posix_only
 @pytest.mark.parametrize("n_jobs", [1, 2])
 def test_ctrl_c_stops_work_that_would_take_hours(n_jobs):
-    printed = run_python(
+    printed = run_in_child(
         f"""
         import os, signal, threading
         import numpy as np, svmrs
@@ -136,7 +137,7 @@ def test_threads_can_fit_and_predict_at_once():
 
 @posix_only
 def test_a_forked_child_can_fit_with_threads():
-    printed = run_python(
+    printed = run_in_child(
         """
         import os, svmrs
         from oracles import make_data
@@ -210,7 +211,7 @@ def test_progress_is_reported_while_a_start_is_found():
 
 @pytest.mark.skipif(not Path("/proc/self/task").exists(), reason="reads /proc")
 def test_a_fit_leaves_no_thread_running():
-    printed = run_python(
+    printed = run_in_child(
         """
         import os, svmrs
         from oracles import make_data

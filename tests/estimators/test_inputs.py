@@ -7,7 +7,8 @@ import scipy.sparse as sp
 import sklearn.svm
 import svmrs
 from numpy.testing import assert_allclose, assert_array_equal
-from oracles import NAMES, dense, kernel_matrix, make_data, run_python, values_of
+from oracles import NAMES, dense, kernel_matrix, make_data, values_of
+from processes import run_python
 from sklearn.metrics.pairwise import rbf_kernel
 
 

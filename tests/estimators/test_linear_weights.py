@@ -7,7 +7,7 @@ import pytest
 import scipy.sparse as sp
 import svmrs
 from numpy.testing import assert_allclose, assert_array_equal
-from oracles import run_python
+from processes import run_in_child
 from sklearn.feature_selection import SelectFromModel
 
 X = sp.random_array((60, 30), density=0.3, format="csr", rng=0)
@@ -37,7 +37,7 @@ def test_a_model_without_support_vectors_has_zero_weights():
 @pytest.mark.skipif(sys.platform != "linux", reason="limits the address space")
 @pytest.mark.parametrize("classes", [2, 3])
 def test_memory_follows_the_entries_and_not_the_width(classes):
-    printed = run_python(f"""
+    printed = run_in_child(f"""
         import resource, psutil, scipy.sparse as sp, svmrs
         X = sp.csr_array(([1.0] * 3, [0, 2**30, 9], range(4)), (3, 2**30 + 1))[:{classes}]
         model = svmrs.SVC(kernel="linear").fit(X, range({classes}))

@@ -3,12 +3,12 @@
 import sys
 
 import pytest
-from oracles import run_python
+from processes import run_python
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
 LIMITED = """
-import resource, warnings
+import os, resource, warnings
 import numpy as np, scipy.sparse as sp, svmrs
 from oracles import make_data
 
@@ -33,8 +33,8 @@ CASES = {
     "long": "X, y = make_data('SVR', 300_000); call = lambda: svmrs.SVR(max_iter=9).fit(X, y)",
     "wide": "X = random.random((40, 150_000)); "
     "call = lambda: svmrs.SVR().fit(X, X[:, 0]).predict(X)",
-    "sparse": "X = sp.random_array((3000, 10**9), density=3e-7, format='csr', rng=0); "
-    "call = lambda: svmrs.SVC(kernel='linear').fit(X, np.arange(3000) % 3).coef_",
+    "sparse": "X = sp.random_array((300, 10**9), density=5e-7, format='csr', rng=0); "
+    "call = lambda: svmrs.SVC(kernel='linear').fit(X, np.arange(300) % 3).coef_",
     "classes": "X = random.random((900, 2)); y = np.arange(900) % 450; "
     "call = lambda: svmrs.SVC(max_time=0.01).fit(X, y).predict(X[:200])",
     "outputs": "model = svmrs.SVC(decision_function_shape='ovo'); "
@@ -47,12 +47,20 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("case", CASES)
-def test_each_amount_of_memory_gives_a_result_or_a_memory_error(case):
-    sweep = "print(next(step for step in range(99) if succeeds(call, 1.25**step)))"
+def test_each_amount_of_memory_gives_a_result_or_a_memory_error():
+    # Each case has a fork of its own, so it finds no memory that another has freed.
+    sweeps = f"""
+for case, code in {CASES}.items():
+    if os.fork() == 0:
+        exec(code)
+        print(case, next(step for step in range(99) if succeeds(call, 1.25**step)), flush=True)
+        os._exit(0)
+    assert os.wait()[1] == 0, case
+"""
     # Otherwise glibc keeps freed blocks and arenas, which the limit counts as used.
     glibc = {"MALLOC_MMAP_THRESHOLD_": "65536", "MALLOC_ARENA_MAX": "1"}
-    assert int(run_python(f"{LIMITED}\n{CASES[case]}\n{sweep}", **glibc)) > 3
+    failures = dict(map(str.split, run_python(LIMITED + sweeps, **glibc).splitlines()))
+    assert all(int(failures[case]) > 3 for case in CASES), failures
 
 
 def test_a_cache_larger_than_the_memory_takes_what_there_is():

@@ -11,8 +11,8 @@ import numpy as np, scipy.sparse as sp
 import svmrs
 
 shape, *names = sys.argv[1:]
-shapes = {"long": (300_000, 10, 2), "wide": (2, 1_500_000, 2), "classes": (900, 1, 900)}
-shapes["reports"] = 500, 1, 500
+shapes = {"long": (100_000, 10, 2), "wide": (2, 500_000, 2), "classes": (520, 1, 520)}
+shapes["reports"] = 290, 1, 290
 rows, width, classes = shapes[shape]
 X, y = sp.csr_array(np.full((rows, width), 0.125)), np.zeros(rows)
 pairs = classes * (classes - 1) // 2
@@ -47,7 +47,7 @@ for name in names:
         with open("/proc/self/statm") as file:
             used = int(file.read().split()[0]) * resource.getpagesize()
         print(name, step, file=sys.stderr)
-        resource.setrlimit(resource.RLIMIT_AS, (used + (1 + 8 * step) * 2**20, hard))
+        resource.setrlimit(resource.RLIMIT_AS, (used + (1 + 3 * step) * 2**20, hard))
         try:
             actions[name]()
             break

@@ -13,7 +13,7 @@ import sklearn.svm
 import svmrs
 from linear_programmes import OBJECTIVES, assert_optimal, estimator, objective, samples
 from numpy.testing import assert_allclose, assert_array_equal
-from oracles import run_python
+from processes import run_in_child
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
@@ -242,7 +242,7 @@ def test_the_default_path_follows_the_scale_of_the_data(penalty):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_a_fit_adds_at_most_one_and_a_half_times_x():
-    shares = run_python(
+    shares = run_in_child(
         """
         import numpy as np, scipy.sparse as sp, svmrs
         from paths import peak_growth

@@ -13,8 +13,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
-from distributed import Client, LocalCluster
+from distributed import Client
 from numpy.testing import assert_allclose, assert_array_equal
+from processes import local_cluster
 from selection_samples import classes, curve, table, weights
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
@@ -25,17 +26,13 @@ from svmrs.selection._cluster import _divide, _score_part
 from svmrs.selection._prepared import Prepared
 from svmrs.selection._scoring import Scoring
 
+pytestmark = pytest.mark.filterwarnings("ignore::svmrs.selection.GridEdgeWarning")
 GRID = {"Cs": [10, 0.3, 1], "gammas": [0.4, "scale"], "cv": 3, "tol": 1e-8}
 
 
 @pytest.fixture(scope="module")
 def client():
-    # Starting workers sets OMP_NUM_THREADS here too, which other tests must not inherit.
-    with mock.patch.dict(os.environ):
-        cluster = LocalCluster(
-            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-        )
-    with cluster, Client(cluster) as client:
+    with local_cluster(2) as cluster, Client(cluster) as client:
         yield client
 
 
@@ -179,7 +176,8 @@ def test_the_manuals_example_runs_as_a_script(tmp_path):
     page = (Path(__file__).parents[2] / "docs" / "model-selection.md").read_text()
     examples = re.findall(r"^```python\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
     (example,) = [example for example in examples if "Client" in example]
-    (script := tmp_path / "example.py").write_text(examples[0] + example)
+    data = "import svmrs\nX_train, y_train = [[x] for x in range(20)], [0] * 10 + [1] * 10\n"
+    (script := tmp_path / "example.py").write_text(data + example)
     subprocess.run([sys.executable, script], check=True, timeout=120)
 
 

@@ -7,8 +7,9 @@ import pytest
 import scipy.sparse as sp
 import svmrs
 from numpy.testing import assert_allclose, assert_array_equal
-from oracles import NAMES, kkt_gap, make_data, run_python, solve_by_qp, values_of
+from oracles import NAMES, kkt_gap, make_data, solve_by_qp, values_of
 from paths import assert_identical, asserting
+from processes import run_in_child
 from sklearn.base import clone
 
 
@@ -67,7 +68,7 @@ def test_they_refuse_a_missing_value_by_its_place():
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 @pytest.mark.parametrize(("kernel", "rows"), [("rbf", 300), ("linear", 300), ("linear", 900)])
 def test_they_add_less_than_twice_their_own_memory(kernel, rows):
-    growth = run_python(
+    growth = run_in_child(
         f"""
         import svmrs
         from oracles import make_data

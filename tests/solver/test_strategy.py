@@ -8,8 +8,9 @@ import pytest
 import scipy.sparse as sp
 import svmrs
 from numpy.testing import assert_allclose, assert_array_equal
-from oracles import NAMES, dense, kkt_gap, make_data, run_python, values_of
+from oracles import NAMES, dense, kkt_gap, make_data, values_of
 from paths import assert_identical, asserting
+from processes import run_in_child, run_python
 from scipy.spatial.distance import cdist
 from sklearn.base import clone
 from svmrs import _core
@@ -214,7 +215,7 @@ def test_default_threads_honour_openmp_as_it_was_at_import(first, later):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_the_cache_is_a_ceiling_taken_only_as_used():
-    growth = run_python(
+    growth = run_in_child(
         """
         import svmrs
         from oracles import make_data

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 import sklearn.svm
 from numpy.testing import assert_allclose, assert_array_equal
-from oracles import run_python
 from primal_programmes import overlapping, wavy
+from processes import run_python
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.datasets import load_iris, load_wine
 from sklearn.exceptions import ConvergenceWarning, NotFittedError

@@ -119,6 +119,20 @@ _KERNEL_SAMPLES = f"""{_SAMPLES} With ``kernel="precomputed"``, the kernel value
 _METHOD_SECTIONS = {
     "linear_samples": _SAMPLES,
     "samples": _KERNEL_SAMPLES,
+    "fit_metadata": """
+        sample_weight : array-like of shape (n_samples,), default=None
+            Weights for training, and for scoring if the scorer takes them.
+        groups : array-like of shape (n_samples,), default=None
+            For a splitter that keeps groups together, such as ``GroupKFold``.
+        **params : dict
+            With metadata routing enabled, whatever else the splitter or the scorer requests.
+        """,
+    "score_metadata": """
+        sample_weight : array-like of shape (n_samples,), default=None
+            The samples' weights in the score, if the scorer takes them.
+        **params : dict
+            With metadata routing enabled, whatever else the scorer requests.
+        """,
     "score_parameters": f"""{_KERNEL_SAMPLES}
     y : array-like of shape (n_samples,) or (n_samples, n_outputs)
         The true labels or targets.
@@ -129,7 +143,7 @@ _METHOD_SECTIONS = {
 
 
 def with_method_docs[F](method: F) -> F:
-    """Fills in the ``{section}`` that lists a method's parameters."""
+    """Fills in each ``{section}`` of a method's docstring."""
     return fill_sections(method, _METHOD_SECTIONS)
 
 

@@ -28,10 +28,6 @@ _L2_COSTS = DefaultRange(7, -2, 1)
 _L1_COSTS = DefaultRange(7, 0.5, 3.5)
 
 _PARAMETERS = """
-    Cs : int or array-like, default=None
-        The values of C to try, or how many to take from a range that suits the data. By default
-        the search starts with 7, and adds more for as long as the best is the smallest or the
-        largest.
     cv : int, splitter or iterable of splits, default=None
         As in ``GridSearchCV``: by default 5 folds, not shuffled, and stratified for classes.
     scoring : str or callable, default=None
@@ -101,6 +97,7 @@ class LinearSVCCV(ClassifierMixin, BaseSearch):
 
     Parameters
     ----------
+    {Cs}
     {parameters}
     penalty, loss, multi_class, class_weight, probability
         As for `LinearSVC`. "balanced" weights are computed in each fold.
@@ -137,6 +134,7 @@ class LinearSVRCV(RegressorMixin, BaseSearch):
 
     Parameters
     ----------
+    {Cs}
     {parameters}
     epsilon, loss
         As for `LinearSVR`.

@@ -62,6 +62,7 @@ class BaseSearch(AutoRequestMixin, BaseEstimator):
         # `with_estimator_parameters` adds fields that a type checker cannot see.
         def __init__(self, **parameters: object) -> None: ...
 
+    @with_method_docs
     def fit(
         self,
         X: Features,
@@ -81,12 +82,7 @@ class BaseSearch(AutoRequestMixin, BaseEstimator):
             The samples; with ``kernel="precomputed"``, their square kernel matrix.
         y : array-like of shape (n_samples,) or (n_samples, n_outputs)
             Class labels or regression targets.
-        sample_weight : array-like of shape (n_samples,), default=None
-            Weights for training, and for scoring if the scorer takes them.
-        groups : array-like of shape (n_samples,), default=None
-            For a splitter that keeps groups together, such as ``GroupKFold``.
-        **params : dict
-            With metadata routing enabled, whatever else the splitter or the scorer requests.
+        {fit_metadata}
 
         Returns
         -------
@@ -209,21 +205,16 @@ class BaseSearch(AutoRequestMixin, BaseEstimator):
         predictions: Labels = self._best().predict(X)
         return predictions
 
+    @with_method_docs
     def score(
         self, X: Features, y: ArrayLike, sample_weight: ArrayLike | None = None, **params: object
     ) -> float:
         """Score `best_estimator_` by `scoring`: by default, accuracy or R^2.
 
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            With ``kernel="precomputed"``, kernel values against the training set.
+        {samples}
         y : array-like of shape (n_samples,)
             The true labels or targets.
-        sample_weight : array-like of shape (n_samples,), default=None
-            The samples' weights in the score, if the scorer takes them.
-        **params : dict
-            With metadata routing enabled, whatever else the scorer requests.
+        {score_metadata}
 
         Returns
         -------

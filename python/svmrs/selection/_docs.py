@@ -3,6 +3,12 @@
 from svmrs.estimators._docs import fill_sections
 
 SEARCH_SECTIONS = {
+    "Cs": """
+        Cs : int or array-like, default=None
+            The values of C to try, or how many to take from a range that suits the data. By
+            default the search starts with 7, and adds more for as long as the best is the
+            smallest or the largest.
+        """,
     "supervised_parameters": """
         gammas : int or array-like, default=None
             The values of gamma to try, or how many. By default the search starts with 5, from 0.1

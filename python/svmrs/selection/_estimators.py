@@ -21,10 +21,7 @@ class SVCCV(ClassifierMixin, BaseSearch):
 
     Parameters
     ----------
-    Cs : int or array-like, default=None
-        The values of C to try, or how many to take from a range that suits the data. By default
-        the search starts with 7, and adds more for as long as the best is the smallest or the
-        largest.
+    {Cs}
     loss, class_weight, multi_class, decision_function_shape, break_ties
         As for `SVC`. "balanced" weights are computed in each fold.
     {supervised_parameters}
@@ -104,10 +101,7 @@ class SVRCV(RegressorMixin, BaseSearch):
 
     Parameters
     ----------
-    Cs : int or array-like, default=None
-        The values of C to try, or how many to take from a range that suits the data. By default
-        the search starts with 7, and adds more for as long as the best is the smallest or the
-        largest.
+    {Cs}
     epsilons : int or array-like, default=None
         The values of epsilon to try, or how many. By default the search starts with 3, from 0.01 to
         0.32 standard deviations of y.

@@ -74,6 +74,7 @@ class OneClassSVMCV(OutlierMixin, BaseSearch):
     _estimator_class: ClassVar[type[BaseSVM]] = OneClassSVM
     _default_scoring: ClassVar[str | None] = _ACCEPTANCE
 
+    @with_method_docs
     def fit(
         self,
         X: Features,
@@ -91,12 +92,7 @@ class OneClassSVMCV(OutlierMixin, BaseSearch):
         y : array-like of shape (n_samples,), default=None
             -1 for each known outlier and +1 for every other sample. The outliers are used only for
             scoring. Without them, the scores are the shares of held-out samples that are accepted.
-        sample_weight : array-like of shape (n_samples,), default=None
-            Weights for training, and for scoring if the scorer takes them.
-        groups : array-like of shape (n_samples,), default=None
-            For a splitter that keeps groups together, such as ``GroupKFold``.
-        **params : dict
-            With metadata routing enabled, whatever else the splitter or the scorer requests.
+        {fit_metadata}
 
         Returns
         -------
@@ -168,6 +164,7 @@ class OneClassSVMCV(OutlierMixin, BaseSearch):
             )
         return labels
 
+    @with_method_docs
     def score(
         self,
         X: Features,
@@ -177,16 +174,10 @@ class OneClassSVMCV(OutlierMixin, BaseSearch):
     ) -> float:
         """Score `best_estimator_` as the search did.
 
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            With ``kernel="precomputed"``, kernel values against the training set.
+        {samples}
         y : array-like of shape (n_samples,), default=None
             -1 for each outlier and +1 for every other sample. By default all are normal.
-        sample_weight : array-like of shape (n_samples,), default=None
-            The samples' weights in the score, if the scorer takes them.
-        **params : dict
-            With metadata routing enabled, whatever else the scorer requests.
+        {score_metadata}
 
         Returns
         -------

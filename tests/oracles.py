@@ -6,7 +6,7 @@ import clarabel
 import numpy as np
 import scipy.sparse as sp
 from scipy.spatial.distance import cdist
-from sklearn.metrics.pairwise import chi2_kernel, laplacian_kernel
+from sklearn.metrics.pairwise import chi2_kernel, laplacian_kernel, rbf_kernel
 
 NAMES = ["SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"]
 OTHER_KERNELS = ["laplacian", "chi2", "intersection", "tanimoto"]
@@ -43,6 +43,9 @@ def kernel_matrix(model, X, weights=None, columns=slice(None)):
     elif gamma == "auto":
         gamma = 1 / X.shape[1]
     if model.kernel == "rbf":
+        # Products are far quicker than differences on long rows, and as exact near the origin.
+        if X.shape[1] > 100 and gamma * np.einsum("ij,ij->i", X, X).max() < 4 and len(B):
+            return rbf_kernel(X, B, gamma=gamma)
         return np.exp(-gamma * cdist(X, B, "sqeuclidean"))
     if model.kernel == "poly":
         return (gamma * (X @ B.T) + model.coef0) ** model.degree

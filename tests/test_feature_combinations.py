@@ -14,6 +14,7 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 import svmrs
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from onnx_runs import check as check_onnx
 from oracles import values_of
@@ -200,6 +201,7 @@ def test_sparse_chunks_give_the_model_of_dense_rows(case):
     chunks = da.from_array(samples, (13, -1), asarray=False)
     spread = svmrs.distributed.fit(clone(model), chunks, y, weights)
     assert_same_values(spread, clone(model).fit(X, y, weights), X)
+    assert_same_values(clone(model).fit(chunks, y, weights), model, chunks, atol=0)
     assert_array_equal(svmrs.distributed.predict(spread, chunks).compute(), spread.predict(samples))
 
 
@@ -224,3 +226,43 @@ def test_what_needs_support_vectors_refuses_a_linear_svm_by_name(function):
     model = svmrs.LinearSVC().fit(X, y := TARGETS["classes"])
     with pytest.raises(TypeError, match="LinearSVC"):
         function(model, X, *[y] * (function is not svmrs.compress))
+
+
+def test_a_cluster_refuses_preprocessing_before_it_reads_the_text():
+    model, data = fitted(Case("SVC", "classes", "table weights preprocess probability"))
+    with pytest.raises(ValueError, match="preprocess=True"):
+        svmrs.distributed.fit(clone(model), *data)
+
+
+@pytest.mark.parametrize("has_gaps", [False, True])
+@pytest.mark.parametrize(
+    "model", [svmrs.SVR(kernel="chi2"), svmrs.SVR(), svmrs.LinearSVR()], ids=str
+)
+def test_a_tube_follows_the_predictions(model, has_gaps):
+    samples, y = np.where(has_gaps & (RANKS[:, :1] < 3), np.nan, X[:, 1:2]), TARGETS["target"]
+    model = clone(model).set_params(preprocess=has_gaps).fit(samples, y)
+    ax = svmrs.plot.regression_tube(model, samples, y, ax=Figure().subplots())
+    places, heights = ax.lines[0].get_data()
+    assert places.min() <= np.nanmin(samples) < np.nanmax(samples) < places.max()
+    assert_allclose(heights, model.predict(places[:, None]))
+
+
+@pytest.mark.parametrize("has_gaps", [False, True])
+@pytest.mark.parametrize(
+    "model", [svmrs.SVC(kernel="chi2"), svmrs.SVC(), svmrs.LinearSVC()], ids=str
+)
+def test_a_boundary_is_where_the_decision_is_zero(model, has_gaps):
+    samples, y = np.where(has_gaps & (RANKS[:, :2] < 3), np.nan, X[:, :2]), TARGETS["two classes"]
+    model = clone(model).set_params(preprocess=has_gaps).fit(samples, y)
+    ax = svmrs.plot.decision_boundary(model, samples, y, ax=Figure().subplots())
+    boundary = next(it for it in ax.collections if list(getattr(it, "levels", ())) == [0])
+    assert np.abs(model.decision_function(boundary.get_paths()[0].vertices)).max() < 0.01
+
+
+def test_a_column_of_text_has_a_tube_and_no_boundary():
+    table, y = pd.DataFrame({"kind": TARGETS["two classes"], "size": X[:, 0]}), TARGETS["target"]
+    model = svmrs.SVR(preprocess=True).fit(table[["kind"]], y)
+    ax = svmrs.plot.regression_tube(model, table[["kind"]], y, ax=Figure().subplots())
+    assert ax.get_xlabel() == "prediction"
+    with pytest.raises(ValueError, match=r"text \('kind'\)"):
+        svmrs.plot.decision_boundary(svmrs.SVC(preprocess=True).fit(table, y > 5), table, y > 5)

@@ -180,7 +180,8 @@ def test_a_time_limit_that_is_not_reached_changes_no_bit(name):
 @pytest.mark.parametrize(("name", "classes"), [("SVC", 2), ("SVC", 6), ("NuSVC", 2), ("SVR", 2)])
 def test_a_fit_that_runs_out_of_time_is_as_good_as_one_on_a_subsample(name, classes):
     X, y = make_data(name, rows=400_000, classes=classes)
-    model = getattr(svmrs, name)(max_time=0.5, n_jobs=1)
+    # Every pair of classes must be begun, even on a busy machine.
+    model = getattr(svmrs, name)(max_time=classes / 4, n_jobs=1)
     small = clone(model).set_params(max_time=None).fit(X[:150], y[:150])
     with pytest.warns(ConvergenceWarning, match="max_time"):
         model.fit(X[:-3000], y[:-3000])

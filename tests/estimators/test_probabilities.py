@@ -2,19 +2,17 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-import sklearn.svm
 import svmrs
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from libsvm import svmutil
 from numpy.testing import assert_allclose, assert_array_equal
-from oracles import make_data
+from oracles import kkt_gap, make_data
 from scipy.special import expit
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
-from sklearn.model_selection import cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from svmrs import _core
@@ -126,8 +124,10 @@ def test_the_sigmoid_is_that_of_exactly_solved_folds(share, C):
     seed = np.random.RandomState(0).randint(2**31 - 1)
     tests = _core.selection.deal_folds(1.0 - y, 5, seed)
     folds = [(np.setdiff1d(np.arange(len(y)), test), test) for test in tests]
-    exact = sklearn.svm.SVC(C=C, gamma=0.1, tol=1e-6 * min(C, 1))
-    values = cross_val_predict(exact, X, y, cv=folds, method="decision_function")
+    exact, values = svmrs.SVC(C=C, gamma=0.1, tol=1e-6 * min(C, 1)), np.empty(len(y))
+    for train, test in folds:
+        assert kkt_gap(exact.fit(X[train], y[train]), X[train], y[train]) < exact.tol
+        values[test] = exact.decision_function(X[test])
     # Platt's fit, as a logistic regression in which each row is partly of either class.
     target = np.where(y, (y.sum() + 1) / (y.sum() + 2), 1 / ((~y).sum() + 2))
     platt = make_pipeline(StandardScaler(), LogisticRegression(alpha=0, tol=1e-8))

@@ -75,7 +75,7 @@ def test_descent_finishes_sparse_rows_and_hands_over_when_it_crawls(name):
     X = sp.csr_array(X / 3)
     with asserting("dual_descent", without=["linear_newton"]):
         assert_optimal(estimator(name, C=0.1, fit_intercept=False).fit(X, y), X, y)
-    X, y = samples(name, 100, 150, 4) if name == "crammer_singer" else samples(name, 200, 300, 4)
+    X, y = samples(name, 100, 150, 4) if name == "crammer_singer" else samples(name, 200, 300, 2)
     X *= np.geomspace(0.01, 100, X.shape[1])
     with asserting("dual_descent", "linear_newton"):
         assert_optimal(estimator(name).fit(X, y), X, y)

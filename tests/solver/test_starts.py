@@ -39,11 +39,9 @@ def test_a_start_from_a_subsample(name, kernel):
 @pytest.mark.parametrize("name", ["SVC", "SVR", "NuSVR"])
 def test_a_start_from_clusters_with_any_thread_count(name):
     X, y = make_data(name, rows=6100)
-    model = getattr(svmrs, name)(C=3, gamma=2, tol=1e-5)
+    model = getattr(svmrs, name)(C=3, gamma=2, tol=1e-5, n_jobs=5)
     assert_guessed_and_optimal("dc_svm_start", model, X, y)
-    for n_jobs in (1, 5):
-        other = clone(model).set_params(n_jobs=n_jobs).fit(X, y)
-        assert_array_equal(other.dual_coef_, model.dual_coef_)
+    assert_array_equal(clone(model).set_params(n_jobs=1).fit(X, y).dual_coef_, model.dual_coef_)
 
 
 def test_clusters_that_are_all_alike_give_no_start():

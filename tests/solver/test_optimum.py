@@ -86,7 +86,7 @@ def test_hard_margin_in_closed_form():
 
 
 @pytest.mark.parametrize("C", [50, 1e14])
-@pytest.mark.parametrize("rows", [60, 400])
+@pytest.mark.parametrize("rows", [60, 600])
 def test_nu_svr_whose_tube_collapses_is_svr_without_a_tube(rows, C):
     X, y = make_data("NuSVR", rows=rows)
     params = {"C": C, "gamma": 2.0}

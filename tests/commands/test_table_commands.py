@@ -113,6 +113,27 @@ def test_a_search_on_some_rows_trains_on_all():
     assert Path("part").read_bytes() == Path("whole").read_bytes()
 
 
+@pytest.mark.parametrize(("table", "metric"), [("amounts.csv", "r2"), ("labels.csv", "accuracy")])
+def test_a_large_table_is_tuned_to_a_point_that_no_neighbour_beats(table, metric, monkeypatch):
+    def scores(text):
+        rows = (line.split() for line in text.splitlines() if line[0].isdigit())
+        return {tuple(map(float, row[:-1])): float(row[-1].rstrip("%")) for row in rows}
+
+    monkeypatch.setattr("svmrs.commands._tables._training._MANY_ROWS", 100)
+    monkeypatch.setattr("svmrs.commands._tables._training._SAMPLE_ROWS", 30)
+    grid = f"-c 0.1,1,10,100 -g 0.01,0.1,1,10 {'-p 0.1' * (metric == 'r2')} {table}"
+    staged, whole = run(f"tune {grid}"), scores(run(f"tune --search-rows 120 {grid}"))
+    assert "then its best region on all 120" in staged
+    found = scores(staged)
+    assert 3 <= len(found) < len(whole) == 16
+    assert found == pytest.approx({point: whole[point] for point in found}, abs=1e-3)
+    best = max(found, key=found.get)
+    near = [point for point in whole if np.abs(np.log10(point) - np.log10(best)).sum() < 1.5]
+    assert len(near) >= 3
+    assert max(whole[point] for point in near) <= found[best] + 1e-3
+    assert "then its best region" in run(f"tune {table}")
+
+
 def test_cross_validation():
     predictions = cross_val_predict(svmrs.SVC(preprocess=True), X, LABELS, cv=FOLDS)
     assert f"({np.sum(predictions == LABELS)}/120)" in run("train -v 5 labels.csv")

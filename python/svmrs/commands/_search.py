@@ -17,7 +17,7 @@ from svmrs.commands._console import warn
 from svmrs.commands._grid_report import GridReport
 from svmrs.estimators._base import BaseSVM
 from svmrs.selection import SVCCV, SVRCV, OneClassSVMCV
-from svmrs.selection._axes import Axis, Point, explore
+from svmrs.selection._axes import Axis, GridAxis, Point, climb, explore
 from svmrs.selection._grid import Data, make_grid
 
 _SEARCHES = {"c_svc": SVCCV, "epsilon_svr": SVRCV, "one_class": OneClassSVMCV}
@@ -70,6 +70,26 @@ def search(
     for edge in found.edges:
         warn(str(edge))
     return GridReport(found.points, found.merits, scoring, found.best)
+
+
+def refine(
+    rough: GridReport, estimator: BaseSVM, X: Features, y: Labels, options: Namespace
+) -> GridReport:
+    """Goes on from a `rough` search on some rows, until no neighbour is better on them all."""
+
+    def axis(name: str) -> GridAxis:
+        values = sorted({float(point[name]) for point in rough.points})
+        is_open = name != "nu" and not getattr(options, name)
+        return GridAxis([*values], values[1] / values[0] if is_open else None)
+
+    def score(point: Point) -> float:
+        axes = {name: [float(value)] for name, value in point.items()}
+        return float(search(estimator, X, y, axes, options).scores[0])
+
+    points, scores = climb({name: axis(name) for name in rough.best}, rough.best, score)
+    return GridReport(
+        points, scores, rough.metric, int(np.nan_to_num(scores, nan=-np.inf).argmax())
+    )
 
 
 def _search_novelty(

@@ -45,7 +45,8 @@ def declare(parser: Parser) -> None:
         "--search-rows",
         type=whole_number(2),
         metavar="N",
-        help="search on N random rows of a table, which is quicker; the model still gets them all",
+        help="score the whole grid on N random rows of a table, and stop there; the model is still "
+        "trained on all the rows",
     )
     declare_tables(parser, "training")
     parser.add_argument("model", nargs="?", help="also train with the best values, into this file")

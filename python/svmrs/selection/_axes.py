@@ -127,6 +127,35 @@ def explore(
     )
 
 
+def climb(
+    axes: Mapping[str, GridAxis], start: Point, score: Callable[[Point], float]
+) -> tuple[list[Point], Floats]:
+    """Moves from `start` along one axis at a time, for as long as a neighbour scores better.
+
+    Returns the points that it scored, in order, with their scores.
+    """
+    grid = _Grid(axes)
+
+    def merit(place: _Place) -> float:
+        if place not in grid.merits:
+            grid.merits[place] = score(grid.point(place))
+        return grid.merits[place]
+
+    def is_better(place: _Place, than: _Place) -> bool:
+        is_on_grid = all(axis.reaches(at) for axis, at in zip(grid.axes, place, strict=True))
+        return is_on_grid and merit(place) - merit(than) > _LEAST_GAIN * abs(merit(than))
+
+    best, before = tuple(axis.values.index(start[name]) for name, axis in axes.items()), None
+    merit(best)
+    while best != before:
+        before = best
+        for at, step in product(range(len(best)), (1, -1)):
+            while is_better(neighbour := _moved(best, at, step), best):
+                best = neighbour
+    places = sorted(grid.merits)
+    return [grid.point(place) for place in places], np.array([merit(place) for place in places])
+
+
 class _Grid:
     """The merit of each point that has been scored."""
 

@@ -1,26 +1,28 @@
 """svmrs train and svmrs tune on a table."""
 
-import sys
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.base import clone
-from sklearn.utils import resample
 
-from svmrs._data.types import Features, Labels
+from svmrs._data.types import Labels
 from svmrs._preprocessing import UnusableColumnError
 from svmrs.commands._console import console_beside
 from svmrs.commands._estimator import class_weight, make_estimator
+from svmrs.commands._grid_report import GridReport
 from svmrs.commands._problem import TUNABLE
-from svmrs.commands._search import make_folds, search
+from svmrs.commands._search import make_folds, refine, search
 from svmrs.commands._tables._evaluation import Evaluation
 from svmrs.commands._tables._training_set import TrainingSet
 from svmrs.data_files.tables._dialect import Dialect
 from svmrs.estimators._base import BaseSVM
+from svmrs.selection._axes import Axis
 
-_MANY_ROWS = 10_000
+# With more rows than the first number, the whole grid is scored on the second.
+_MANY_ROWS, _SAMPLE_ROWS = 10_000, 5_000
 
 
 def train(options: Namespace, dialect: Dialect, path: str) -> None:
@@ -40,28 +42,37 @@ def tune(options: Namespace, dialect: Dialect) -> None:
         axes = {name: getattr(options, name) for name in TUNABLE}
         if 0 in (axes["gamma"] or ()):
             raise ValueError("-g needs positive values for a table; omit it for the default grid")
-        report = search(estimator, *_search_rows(data, options), axes, options)
+        report = _search_table(estimator, data, axes, options)
         if options.model:
             data.save(estimator.set_params(**report.best).fit(data.X, data.y), options.model)
     report.show(options)
 
 
-def _search_rows(data: TrainingSet, options: Namespace) -> tuple[Features, Labels | None]:
-    """All the rows, or a random choice of them in which the classes keep their shares."""
-    count = len(data.X)
-    if options.search_rows and options.search_rows < count:
-        rows = resample(
-            np.arange(count),
-            replace=False,
-            n_samples=options.search_rows,
-            stratify=data.y if data.classes else None,
-            random_state=options.seed,
-        )
-        return data.X.take(rows), None if data.y is None else data.y[rows]
-    if count > _MANY_ROWS and not (options.quiet or options.search_rows):
-        hint = "A search on so many rows can take long; --search-rows 5000 is a quicker estimate"
-        print(hint, file=sys.stderr, flush=True)
-    return data.X, data.y
+def _search_table(
+    estimator: BaseSVM, data: TrainingSet, axes: Mapping[str, Axis], options: Namespace
+) -> GridReport:
+    """A large table has the grid scored on a sample, and then the best region on all its rows."""
+    count, y = len(data.X), data.y
+    has_stages = not options.search_rows and count > _MANY_ROWS and y is not None
+    size = _SAMPLE_ROWS if has_stages else options.search_rows or count
+    if size >= count:
+        return search(estimator, data.X, y, axes, options)
+    has_classes = y is not None and y.ndim == 1 and data.classes
+    rows = _sample(np.asarray(y) if has_classes else np.zeros(count), size, options)
+    if has_stages and not options.quiet:
+        plan = f"Scoring the grid on {len(rows):,} rows, then its best region on all {count:,}"
+        print(plan, file=console_beside(options.model), flush=True)
+    report = search(estimator, data.X.take(rows), None if y is None else y[rows], axes, options)
+    return refine(report, estimator, data.X, y, options) if has_stages and y is not None else report
+
+
+def _sample(strata: Labels, size: int, options: Namespace) -> NDArray[np.intp]:
+    """About `size` random rows. Each class keeps its share, and a rare one a row for each fold."""
+    order = np.random.default_rng(options.seed).permutation(len(strata))
+    classes = (order[strata[order] == label] for label in np.unique(strata))
+    share = size / len(strata)
+    parts = [rows[: max(round(share * len(rows)), options.folds)] for rows in classes]
+    return np.sort(np.concatenate(parts))
 
 
 @contextmanager

@@ -111,7 +111,6 @@ impl<'m> PagePool<'m> {
         let (free, needed) = (&mut *self.free(), count.saturating_sub(pages.len()));
         let enough = free.provide(needed);
         if enough {
-            pages.reserve_exact(needed);
             let returned = free.returned.drain(free.returned.len().saturating_sub(needed)..);
             let fresh = std::iter::from_fn(|| free.untouched.split_off_mut(..PAGE_BYTES));
             pages.extend(returned.chain(fresh).take(needed));

@@ -14,7 +14,7 @@ use crate::data::Row;
 use crate::error::Result;
 use crate::kernel::{Gram, Terms, with_element};
 use crate::plan::{Plan, Storage};
-use crate::runtime::{Context, Precision};
+use crate::runtime::{Context, Precision, memory};
 
 pub(crate) struct KernelStore<'a> {
     pub gram: &'a Gram<'a>,
@@ -106,6 +106,7 @@ impl<'a> KernelStore<'a> {
         let pairs_at_once = context.threads().min(classes.len().pow(2) / 2);
         let take = || self.pool.take(own, between.saturating_mul(pairs_at_once));
         if let Some(memory) = (!self.is_full_claimed.swap(true, Relaxed)).then(take).flatten() {
+            memory::touch(memory, context)?;
             let values = bytemuck::cast_slice_mut(memory);
             let full = ClassBlocks::new(self.gram, (classes, precision), values, context)?;
             self.full.get_or_init(|| full);

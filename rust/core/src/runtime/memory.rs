@@ -11,10 +11,14 @@ use std::sync::{Mutex, PoisonError};
 
 use memmap2::{MmapMut, MmapOptions};
 
+use super::Context;
 use crate::error::{Error, Result};
 
 /// The reserve changes in steps of this size, and always has one to spare for fixed-size buffers.
 const RESERVE_STEP: usize = 16 << 20;
+
+const SMALL_PAGE: usize = 4 << 10;
+const HUGE_PAGE: usize = 2 << 20;
 
 static RESERVE: Mutex<Option<MmapMut>> = Mutex::new(None);
 /// The bytes that the living [`Reserve`]s have asked for, and those that are mapped.
@@ -84,7 +88,6 @@ pub fn zeros<T: bytemuck::Zeroable>(len: usize) -> Result<Vec<T>> {
 fn advise_huge_pages<T>(_buffer: &mut [T]) {
     #[cfg(target_os = "linux")]
     {
-        const HUGE_PAGE: usize = 2 << 20;
         let start = _buffer.as_mut_ptr().cast::<u8>();
         let skipped = start.align_offset(HUGE_PAGE);
         let bytes = size_of_val(_buffer).saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
@@ -93,6 +96,18 @@ fn advise_huge_pages<T>(_buffer: &mut [T]) {
             unsafe { libc::madvise(start.add(skipped).cast(), bytes, libc::MADV_HUGEPAGE) };
         }
     }
+}
+
+/// Has the system provide the pages of some zeros, on all the threads. Tasks that each write to every
+/// page would leave that to the first of them.
+pub(crate) fn touch(zeros: &mut [u8], context: Context<'_>) -> Result<()> {
+    let context = context.untracked().for_work(zeros.len() as f64 / 64.0);
+    let touch = |(): &mut (), part: &mut [u8]| {
+        context.count_bytes(part.len());
+        part.iter_mut().step_by(SMALL_PAGE).for_each(|byte| *byte = std::hint::black_box(0));
+        Ok(())
+    };
+    context.for_each(zeros.chunks_mut(HUGE_PAGE), || (), touch)
 }
 
 /// A copy of `items`.

@@ -64,10 +64,22 @@ impl<'a, T: Real, E: Element<Real = T>> RowCache<'a, E> {
         // The other rows in use are now the most recent, and must not be evicted.
         let (in_use, pages) =
             (vectors.len() - short.len(), span.end.div_ceil(CachedRow::<T>::PAGE_LEN));
+        let (mut new_pages, mut growing) = (Vec::new(), Vec::new());
         for (_, row) in short.iter_mut().filter(|_| span.start == 0) {
-            while !self.pool.grow(&mut row.pages, pages) && self.rows.len() > in_use {
+            let wanted = new_pages.len() + pages.saturating_sub(row.pages.len());
+            while !self.pool.grow(&mut new_pages, wanted) && self.rows.len() > in_use {
                 self.evict();
             }
+            if new_pages.len() == wanted {
+                row.pages.reserve_exact(pages.saturating_sub(row.pages.len()));
+                growing.push(&mut row.pages);
+            }
+        }
+        // A task has the same page of every row. If those lie together, each task makes the first
+        // write to its own memory. By rows, one task would wait for the system to provide it all.
+        for page in 0..pages {
+            let lacking = growing.iter_mut().filter(|row| row.len() == page);
+            lacking.for_each(|row| row.extend(new_pages.pop()));
         }
         short.sort_by_key(|(_, row)| row.len);
         short

@@ -97,9 +97,11 @@ impl<T: Real> Postings<T> {
                 let (mut done, factor) = (0, factors[index]);
                 loop {
                     let (from, to) = (start as usize + done, count + done);
-                    let run: [T; RUN] = std::array::from_fn(|i| {
-                        product.term(from_values[from..from + RUN][i], factor)
-                    });
+                    // Not `array::from_fn`, which stays a call and so loses the SIMD level.
+                    let mut run = [factor; RUN];
+                    for (term, &value) in run.iter_mut().zip(&from_values[from..from + RUN]) {
+                        *term = product.term(value, factor);
+                    }
                     lanes[to..to + RUN].copy_from_slice(&from_lanes[from..from + RUN]);
                     products[to..to + RUN].copy_from_slice(&run);
                     done += RUN;

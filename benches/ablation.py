@@ -34,7 +34,7 @@ ALL = {
     **{f"{name}-labels": replace(WORKLOADS[name], group="labels") for name in LABELLED},
     "assays-long-linear": replace(WORKLOADS["assays-linear"], data="assays-1000"),
     "adult-crowded": replace(WORKLOADS["adult"], params={"n_jobs": 500}),
-    "mnist-one-row": replace(WORKLOADS["mnist"], group="one row"),
+    **{f"{name}-one-row": replace(WORKLOADS[name], group="one row") for name in ("mnist", "imdb")},
 }
 
 

@@ -134,6 +134,7 @@ WORKLOADS = {
     # For checking a change, and not for tuning one.
     "clinc150": Workload("varied", "clinc150_minilm", "SVC", {"C": 10}),
     "clinc150-linear": Workload("varied", "clinc150_minilm", "SVC", {"C": 10, "kernel": "linear"}),
+    "classes-300": Workload("varied", "classes-300"),
     "sst2-nu": Workload("varied", "sst2_minilm", "NuSVC", {"nu": 0.5}, 10_000),
     "banking77-nu": Workload("varied", "banking77_minilm", "NuSVC", {"nu": 0.2}),
     "sst2-novelty": Workload("varied", "sst2_minilm", "OneClassSVM", {"nu": 0.1}, 6_000),

@@ -89,7 +89,7 @@ def test_class_blocks_give_the_bits_of_cached_rows(kernel, name):
     y[:700] = 0
     weights = np.where(y == 4, 0.0, 1.0)
     model = getattr(svmrs, name)(kernel=kernel, **({"nu": 0.33} if name == "NuSVC" else {}))
-    with asserting("in_full", "single_held_set", without=["in_row_cache"]):
+    with asserting("in_full", without=["in_row_cache"]):
         assert clone(model).fit(X[y != 4], y[y != 4]).fit_status_ == 0
     with asserting("in_int16" if kernel == "linear" else "in_float32"):
         whole = clone(model).fit(X, y)

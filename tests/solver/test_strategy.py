@@ -73,6 +73,31 @@ def test_hundreds_of_free_variables_in_a_singular_kernel_do_not_stall(name):
         assert kkt_gap(getattr(svmrs, name)(kernel="linear", C=10).fit(X, y), X, y) < 1e-3
 
 
+@pytest.mark.parametrize("name", ["SVR", "NuSVR"])
+def test_conjugate_steps_reach_the_same_optimum_in_fewer_iterations(name):
+    X, y = make_data(name, rows=1500, columns=4)
+    with asserting("conjugate_steps"):
+        conjugate = getattr(svmrs, name)(C=100).fit(X, y)
+    with asserting(conjugate_steps=False):
+        plain = clone(conjugate).fit(X, y)
+    assert kkt_gap(conjugate, X, y) < 1e-3
+    assert conjugate.objective_ == pytest.approx(plain.objective_, rel=1e-6)
+    assert conjugate.n_iter_ < 0.85 * plain.n_iter_
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "poly", "laplacian", "chi2", "intersection", "tanimoto"])
+def test_a_few_rows_get_the_bits_that_they_get_among_many(kernel):
+    X, y = make_data("SVC", rows=400, columns=120, classes=3)
+    X = np.abs(X)
+    X[:5] *= 30
+    model = svmrs.SVC(kernel=kernel, decision_function_shape="ovo").fit(X[2:], y[2:])
+    values, labels = model.decision_function(X), model.predict(X)
+    for rows in (slice(1), slice(1, 4), slice(10, 14)):
+        with asserting("vector_panels"):
+            assert_array_equal(model.decision_function(X[rows]), values[rows])
+            assert_array_equal(model.predict(X[rows]), labels[rows])
+
+
 def test_a_broad_linear_fit_keeps_its_digits_beside_one_huge_column():
     X, y = make_data("SVC", rows=600, columns=450)
     X[:, 0] *= 1e6
@@ -188,7 +213,8 @@ def check_every_tile_shape():
         for kernel in ("rbf", "poly", "sigmoid", "linear"):
             model = svmrs.SVR(kernel=kernel, coef0=0.2, tol=1e-6).fit(X, y)
             assert kkt_gap(model, X, y) < 1.01e-6
-            assert_array_equal(model.predict(X[:1]), model.predict(X)[:1])
+            for count in (1, 3, 5):
+                assert_array_equal(model.predict(X[:count]), model.predict(X)[:count])
 
 
 @pytest.mark.parametrize("level", _core.simd_levels()[1])
@@ -196,7 +222,7 @@ def test_each_simd_level(level, monkeypatch, capsys):
     monkeypatch.setenv("SVMRS_SIMD", level)
     svmrs.show_config()
     assert f"SIMD: {level}\n" in capsys.readouterr().out
-    with asserting("sparse_tile", "wide_panel", "inverted_index", "narrow_tile"):
+    with asserting("sparse_tile", "wide_panel", "inverted_index", "narrow_tile", "vector_panels"):
         check_every_tile_shape()
 
 

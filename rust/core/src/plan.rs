@@ -179,11 +179,6 @@ impl Plan {
         !self.shape.is_wide && self.shape.density > self.shape.rows.max(FLOAT32_SAMPLES) as f64
     }
 
-    /// Whether the subproblems of this fit are likely to share a full matrix.
-    pub fn shares_values(&self, samples: usize) -> bool {
-        self.may_hold_full() && 2 * samples <= self.shape.rows
-    }
-
     /// Whether a solve that began in float64 should change to float32, after so much work.
     pub fn is_float32_due(&self, cycles: f64, active: usize, support_vectors: usize) -> bool {
         let values = active * support_vectors.max(LINEAR_CACHE_VECTORS);

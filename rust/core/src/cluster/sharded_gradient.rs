@@ -18,8 +18,8 @@ use crate::matrix::Submatrix;
 use crate::plan::Plan;
 use crate::runtime::{Context, Precision};
 use crate::solver::{
-    self, Change, DualState, ExactGradient, Gradient, GradientOffsets, KktBounds, KktScan,
-    Operation, Problem, ScanRequest, Settings, Solution, Solver,
+    self, Change, DualState, Gradient, GradientOffsets, KktBounds, KktScan, Operation, Problem,
+    ScanRequest, Settings, Solution, Solver,
 };
 
 /// Changes in one message, which bounds its size when a solve begins far from zero.
@@ -278,9 +278,9 @@ impl Gradient for ShardedGradient<'_, '_, '_> {
         Ok(self.ask::<Vec<f64>>(Question::Kb, context)?.concat().into())
     }
 
-    fn finish(&mut self) -> Result<ExactGradient> {
+    fn finish(&mut self) -> Result<()> {
         self.save(|file, _| file.write())?;
         self.checkpoint_key = None;
-        Ok(ExactGradient::default())
+        Ok(())
     }
 }

@@ -128,17 +128,6 @@ impl<'a> ProblemMatrix<'a> {
         Ok(())
     }
 
-    /// See [`KernelStore::add_product`].
-    pub fn add_exact_product(
-        &self,
-        terms: Terms<'_>,
-        targets: &[Row],
-        sums: &mut [f64],
-        context: Context<'_>,
-    ) -> Result<()> {
-        self.store.add_product(Precision::F64, terms, targets, sums, context)
-    }
-
     /// Kb past any cache, for the rows of `own` and then the `others`. The non-zeros of b are `own`
     /// and the `rest`. Among `own`, symmetry halves the work.
     pub fn product(

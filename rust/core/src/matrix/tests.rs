@@ -238,7 +238,6 @@ fn computed_matrices_are_within_their_bounds_and_agree_to_the_bit() {
         "gathered_rows",
         "inverted_index",
         "kept_panels",
-        "long_row_tile",
         "mirrored_submatrix",
         "sparse_tile",
         "wide_panel",

@@ -2,6 +2,9 @@
 
 use std::cmp::Reverse;
 
+/// In one-vs-rest, the value of a class without weight. It loses to any other, and fits in float32.
+pub(crate) const ABSENT_CLASS: f64 = -1e30;
+
 /// The samples that one decision function is trained on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Scope {

@@ -1,18 +1,16 @@
 //! Decision values for new samples. Each support vector is evaluated once for all the functions.
 
-use std::any::Any;
 use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::conventions::fold_beyond;
+use super::packed::{self, Operands, PackedVectors};
 use super::sign_bounds::{ErrorFactors, SignBounds, error};
 use super::{DecisionFunctions, ModelParts, get_or_build};
 use crate::data::{Index, Matrix, Row, SampleId, Samples};
 use crate::error::{Error, Result};
-use crate::kernel::{
-    BATCH, Batch, Element, EncodedRows, Gram, Origin, Panel, RowBlock, TileShape, TileSpace,
-};
+use crate::kernel::{BATCH, Element, EncodedRows, Gram, Origin, RowBlock};
 use crate::plan::Plan;
 use crate::runtime::{Context, Precision, Real, Strategy, add_weighted, memory};
 
@@ -62,9 +60,7 @@ pub(super) struct Evaluator {
     gram: Option<Gram<'static>>,
     /// The functions of those, if they are not the model's own.
     own_functions: Option<DecisionFunctions>,
-    /// Those as the tile takes them: in each precision, for each size of group. The SIMD level
-    /// chooses the size, and may differ from one call to the next.
-    packed: [[OnceLock<Box<dyn Any + Send + Sync>>; TileShape::LARGEST_GROUP]; 3],
+    packed: PackedVectors,
     /// With a linear kernel, for each column the weight in each decision function.
     weights: Option<Vec<f64>>,
     batches: Vec<BatchTerms>,
@@ -77,8 +73,7 @@ pub(super) struct Evaluator {
 /// A thread's buffers.
 struct Scratch<E: Element> {
     block: RowBlock,
-    panel: Option<Panel<E>>,
-    kernel: TileSpace<E::Real>,
+    tile: packed::Scratch<E>,
     /// For each decision function, a value for each sample of the task.
     sums: Vec<f64>,
     values: Vec<f64>,
@@ -169,24 +164,11 @@ impl Evaluator {
             stored => stored.as_ref().map_or(0, Matrix::stored),
         };
         let for_each_row = 2 * vectors + entries / 16 + 8 * functions;
-        // A single sample cannot be split.
-        matrix.rows().saturating_sub(1) as f64 * for_each_row as f64 + 8.0 * matrix.stored() as f64
-    }
-
-    fn packed<E: Element>(
-        &self,
-        rows: &EncodedRows,
-        shape: TileShape,
-        context: Context<'_>,
-    ) -> Result<&[Batch<E>]> {
-        let packed = get_or_build(&self.packed[E::KIND as usize][shape.group - 1], || {
-            let pack = |part: Range<usize>| {
-                let members = part.map(|row| rows.operand::<E>(row.into()));
-                Ok(Batch::<E>::new(members, rows.encoder.tile_columns(), shape))
-            };
-            Ok(Box::new(context.try_map_ranges(rows.len, BATCH, pack)?))
-        })?;
-        Ok(packed.downcast_ref::<Vec<Batch<E>>>().map_or(&[], Vec::as_slice))
+        // The first sample waits for the vectors to come from memory.
+        let first = if is_linear { 0 } else { entries / 2 };
+        matrix.rows().saturating_sub(1) as f64 * for_each_row as f64
+            + first as f64
+            + 8.0 * matrix.stored() as f64
     }
 
     /// Has `finish` turn the decision values of each listed sample into `width` outputs. Below
@@ -212,22 +194,10 @@ impl Evaluator {
         }
         let functions = parts.intercepts.len();
         let tiled = self.rows().filter(|_| self.weights.is_none());
-        let tiled = tiled.map(|rows| {
-            (
-                rows,
-                TileShape::choose(&rows.shape(), context)
-                    .narrowed_to::<E::Real>(listed.len(), context),
-            )
-        });
-        let packed =
-            tiled.map_or(Ok(&[][..]), |(rows, shape)| self.packed::<E>(rows, shape, context))?;
-        let (share, simd) = (listed.len().div_ceil(LEAST_TASKS), context.simd);
-        let step = match (tiled, self.rows()) {
-            // Wide data looks each rare column up once for a whole panel.
-            (Some((rows, shape)), _) if rows.encoder.is_wide() => shape.lanes::<E::Real>(simd),
-            (Some((_, shape)), _) => share
-                .next_multiple_of(shape.strip::<E::Real>(simd))
-                .min(shape.lanes::<E::Real>(simd)),
+        let tiled =
+            tiled.map(|rows| self.packed.operands::<E>(rows, listed.len(), context)).transpose()?;
+        let step = match (&tiled, self.rows()) {
+            (Some(tiled), _) => tiled.task_size(listed.len().div_ceil(LEAST_TASKS), context),
             (None, Some(rows)) => (16_384 / (rows.density as usize + 1)).clamp(1, GIVEN_SAMPLES),
             (None, None) => GIVEN_SAMPLES,
         };
@@ -235,16 +205,13 @@ impl Evaluator {
 
         let scratch = || Scratch {
             block: RowBlock::default(),
-            panel: tiled.map(|(rows, shape)| {
-                Panel::<E>::new(rows.encoder.tile_columns(), shape, context.simd)
-            }),
-            kernel: TileSpace::default(),
+            tile: packed::Scratch::default(),
             sums: Vec::new(),
             values: vec![0.0; functions],
         };
         let tasks = listed.chunks(step).zip(out.chunks_mut(step * width));
         context.for_each(tasks, scratch, |scratch, (listed, out)| {
-            self.sum(parts, (samples, listed), packed, scratch, context)?;
+            self.sum(parts, (samples, listed), tiled.as_ref(), scratch, context)?;
             let Scratch { block, sums, values, .. } = scratch;
             for (lane, out) in out.chunks_mut(width).enumerate() {
                 let sums = sums.iter().skip(lane).step_by(listed.len()).zip(&parts.intercepts);
@@ -254,7 +221,7 @@ impl Evaluator {
                     .for_each(|(value, (sum, intercept))| *value = sum + intercept);
                 let is_finite = values.iter().fold(true, |all, value| all & value.is_finite());
                 let errors = match tiled {
-                    Some((rows, _)) if E::KIND != Precision::F64 => {
+                    Some(Operands { rows, .. }) if E::KIND != Precision::F64 => {
                         let float = rows.float32_error(block.error_scale(lane));
                         let [displacement, norm] = match E::KIND {
                             Precision::I16 => block.displacement_and_norm(lane, &rows.encoder),
@@ -278,8 +245,8 @@ impl Evaluator {
         &self,
         parts: &ModelParts,
         (samples, listed): (Samples<'_>, &[u32]),
-        packed: &[Batch<E>],
-        Scratch { block, panel, kernel, sums, values }: &mut Scratch<E>,
+        tiled: Option<&Operands<'_, E>>,
+        Scratch { block, tile, sums, values }: &mut Scratch<E>,
         context: Context<'_>,
     ) -> Result<()> {
         let count = listed.len();
@@ -304,12 +271,10 @@ impl Evaluator {
             return Ok(());
         };
         rows.encoder.encode(samples.features()?, listed.iter().map(|&row| row as usize), block)?;
-        if let Some(panel) = panel {
-            panel.load((0..count).map(|lane| E::row(block, lane, &rows.encoder)));
-            let add = |index: usize, values: &[E::Real]| {
-                self.batches[index].add(values, panel.lanes, sums, count, context)
-            };
-            panel.for_each_batch(packed, &parts.kernel, kernel, context, add)?;
+        if let Some(tiled) = tiled {
+            tiled.for_each_batch((block, count), tile, context, |index, values, stride| {
+                self.batches[index].add(values, stride, sums, count, context)
+            })?;
         } else if let Some(weights) = &self.weights {
             let functions = values.len();
             for lane in 0..count {

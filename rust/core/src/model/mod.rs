@@ -6,6 +6,7 @@ mod evaluate;
 mod functions;
 mod libsvm_layout;
 mod output;
+mod packed;
 mod predict;
 mod probability;
 mod reorder;
@@ -16,7 +17,7 @@ use std::sync::{Arc, OnceLock};
 
 pub use conventions::{Conventions, Rules};
 use decoder::pairs;
-pub(crate) use decoder::{Decoder, Scope, class_scores, pair_index};
+pub(crate) use decoder::{ABSENT_CLASS, Decoder, Scope, class_scores, pair_index};
 use evaluate::Evaluator;
 pub(crate) use functions::DecisionFunctions;
 pub use libsvm_layout::{ModelParts, Purpose};

@@ -65,12 +65,12 @@ strategies! {
     InvertedIndex = "inverted_index" for "imdb-linear",
     /// A tile of one reference vector, for sparse rows.
     SparseTile = "sparse_tile" for "adult",
-    /// A tile of six reference vectors, for long dense rows.
-    LongRowTile = "long_row_tile" for "assays",
     /// Panels of at least 64 samples, for dense rows.
     WidePanel = "wide_panel" for "cod-rna-narrow",
     /// A tile of one SIMD vector, to predict a few samples.
-    NarrowTile = "narrow_tile" for "mnist-one-row",
+    NarrowTile = "narrow_tile" for "imdb-one-row",
+    /// For still fewer, put the support vectors across the lanes.
+    VectorPanels = "vector_panels" for "mnist-one-row",
 
     /// Start from the bounds that a fit on a subsample suggests.
     SubsampleStart = "subsample_start" for "magic",
@@ -85,8 +85,6 @@ strategies! {
 
     /// Solve a small problem as one working set.
     SingleSet = "single_set" for "iris",
-    /// And a larger one, where its matrix is likely to be held already.
-    SingleHeldSet = "single_held_set" for "banking77",
     /// A smaller working set, where products are cheap beside its matrix.
     SmallSet = "small_set" for "cancer-raw",
     /// A larger one after an ill-conditioned one.
@@ -109,6 +107,8 @@ strategies! {
     Neighbours = "neighbours" for "cpu-c100",
     /// Take those that are nearest to one of them in feature space.
     NearestNeighbours = "nearest_neighbours" for "cpu-c100",
+    /// Make each SMO step conjugate to the last.
+    ConjugateSteps = "conjugate_steps" for "cpu-c100",
     /// Take turns between SMO and Newton's method within a working set.
     Newton = "newton" for "cancer-raw",
 
@@ -141,8 +141,6 @@ strategies! {
     Float32Margin = "float32_margin" for "magic",
     /// Before the first float64 check, aim no lower than float32's error.
     RoughFirstAim = "rough_first_aim" for "magic-c1000",
-    /// Update the last check's float64 values, and do not compute them again.
-    ExactReuse = "exact_reuse" for "magic-c1000",
     /// Bound float32's error more tightly where RBF values are mostly near 0.
     RbfErrorBound = "rbf_error_bound" for "covtype-100k",
 }

@@ -68,13 +68,11 @@ impl Refitter<'_, '_> {
         let mut outputs = set.decoder.outputs();
         let pays = holds_full(&Plan::choose(gram.shape, context.choices), set, solves);
         if pays && context.choose(Strategy::SharedOutputs, true) {
-            // Many solves on the same rows are to the plan what many outputs are. Each begins near
-            // its optimum, and so needs a smaller working set than the whole subproblem.
+            // Many solves on the same rows are to the plan what many outputs are.
             outputs *= solves;
             context.choices.overrides = (context.choices.overrides)
                 .with(Strategy::SharedOutputs, true)
-                .with(Strategy::SharedFloat32, true)
-                .with(Strategy::SingleHeldSet, false);
+                .with(Strategy::SharedFloat32, true);
         }
         KernelStore::open_shared(gram, params.cache_size, outputs, context, |store| {
             let backend = LocalBackend(store);

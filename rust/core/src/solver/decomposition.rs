@@ -301,7 +301,7 @@ impl Decomposition<'_> {
         }
         // The objective reads every support vector's Kb, and should be as accurate as the gap.
         let all_support = self.norms.error_estimate(self.precision) > tolerance;
-        self.apply(Phase::Certify, Operation::UpdateExact { forget: is_float64 })?;
+        self.apply(Phase::Certify, Operation::ForgetExact)?;
         let context = self.context.part(1.0 - VERIFY_SHARE, 1.0 - VERIFY_SHARE / 4.0).tracked();
         // Exact values move the bounds, which may bring other samples near them.
         let mut known = None;
@@ -414,7 +414,8 @@ impl Decomposition<'_> {
             problem.bounds_and_rho(members.into_iter().map(|member| (member, kb[member])));
         let objective =
             if stop == Stop::MaxTime { tally.objective } else { problem.objective(&kb) };
-        let state = DualState { coefficients, kb, norms, precision, exact: gradient.finish()? };
+        gradient.finish()?;
+        let state = DualState { coefficients, kb, norms, precision };
         Ok(Solution {
             state,
             stop,

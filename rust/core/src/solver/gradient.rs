@@ -42,8 +42,10 @@ pub(crate) trait Gradient: Send {
 
     fn kb(&mut self, context: Context<'_>) -> Result<TiVec<Member, f64>>;
 
-    /// Ends a solve, and returns what a later one may know of Kb in float64.
-    fn finish(&mut self) -> Result<ExactGradient>;
+    /// Ends a solve.
+    fn finish(&mut self) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// A sample's new state.
@@ -63,10 +65,10 @@ pub(crate) enum Operation {
     Shrink(KktBounds),
     /// Makes every sample active again, and reconstructs its Kb.
     Unshrink,
-    /// Brings the entries of Kb that are known in float64 up to date, or else forgets them.
-    UpdateExact { forget: bool },
+    /// Begins a check in float64, for which no entry of Kb is yet known.
+    ForgetExact,
     /// Recomputes in float64 each entry whose error could make its sample one of the maximal
-    /// violating pair. None may be shrunk, or have moved since [`UpdateExact`](Self::UpdateExact).
+    /// violating pair. None may be shrunk, or have moved since [`ForgetExact`](Self::ForgetExact).
     Verify {
         bounds: KktBounds,
         /// See [`CoefNorms::error_bound`].
@@ -78,14 +80,6 @@ pub(crate) enum Operation {
     Recompute(Vec<Member>),
 }
 
-/// Entries of Kb that are known in float64, and the b at which they hold.
-#[derive(Clone, Default)]
-pub(crate) struct ExactGradient {
-    pub(super) members: Vec<Member>,
-    pub(super) kb: Vec<f64>,
-    pub(super) coefficients: TiVec<Member, f64>,
-}
-
 /// Coefficients b with their Kb: a place to start another solve from, at no kernel cost.
 #[derive(Clone)]
 pub(crate) struct DualState {
@@ -93,14 +87,11 @@ pub(crate) struct DualState {
     pub kb: TiVec<Member, f64>,
     pub norms: CoefNorms,
     pub(super) precision: Precision,
-    pub(super) exact: ExactGradient,
 }
 
 impl DualState {
     pub fn scaled(mut self, factor: f64) -> Self {
-        let ExactGradient { kb, coefficients, .. } = &mut self.exact;
-        let all = [&mut self.coefficients.raw, &mut self.kb.raw, kb, &mut coefficients.raw];
-        all.into_iter().flatten().for_each(|value| *value *= factor);
+        self.coefficients.iter_mut().chain(&mut self.kb).for_each(|value| *value *= factor);
         self.norms.multiply(factor);
         self
     }

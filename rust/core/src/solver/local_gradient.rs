@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use typed_index_collections::TiVec;
 
-use super::gradient::{Change, DualState, ExactGradient, Gradient, Operation};
+use super::gradient::{Change, DualState, Gradient, Operation};
 use super::kkt::{GradientOffsets, KktBounds, sign_of};
 use super::scan::{KktScan, ScanRequest};
 use super::shrinking::{ActiveSet, SCAN_COST, Shrunk};
@@ -13,7 +13,7 @@ use crate::data::{Index, Member, Position, Row};
 use crate::error::Result;
 use crate::matrix::{KernelStore, ProblemMatrix, Submatrix, Terms};
 use crate::plan::Plan;
-use crate::runtime::{Context, Precision, Strategy};
+use crate::runtime::{Context, Precision};
 
 pub(crate) struct LocalGradient<'a> {
     matrix: ProblemMatrix<'a>,
@@ -26,7 +26,8 @@ pub(crate) struct LocalGradient<'a> {
     shrunk: Vec<Shrunk>,
     /// The active samples that the last scan found could not be shrunk.
     unshrinkable: usize,
-    exact: ExactGradient,
+    /// The members whose Kb the current check has recomputed in float64.
+    exact: Vec<Member>,
     /// Whether a solve has begun from zero, with no update or shrinking yet.
     is_blank: bool,
 }
@@ -78,7 +79,7 @@ impl Gradient for LocalGradient<'_> {
         if let Some(known) = known {
             self.coefficients.clone_from(&known.coefficients);
             self.active.kb = self.active.members.iter().map(|&member| known.kb[member]).collect();
-            (self.exact, self.is_blank) = (known.exact.clone(), false);
+            self.is_blank = false;
         }
     }
 
@@ -87,7 +88,10 @@ impl Gradient for LocalGradient<'_> {
             Operation::Update(changes) => self.update(&changes, context),
             Operation::Shrink(bounds) => self.shrink(&bounds, context),
             Operation::Unshrink => self.unshrink(context),
-            Operation::UpdateExact { forget } => self.update_exact(forget, context),
+            Operation::ForgetExact => {
+                self.exact.clear();
+                Ok(())
+            }
             Operation::Verify { bounds, error_bound, all_support } => self.recompute_exact(
                 &self.unverified(&bounds, error_bound, all_support, context),
                 context,
@@ -121,7 +125,7 @@ impl Gradient for LocalGradient<'_> {
             bounds,
             active: active.len,
             shrunk: active.members.len() - active.len,
-            exact: self.exact.members.len(),
+            exact: self.exact.len(),
             unshrink_cost: if request.wants_unshrink_cost { self.unshrink_cost() } else { 0.0 },
             ..scan
         })
@@ -142,10 +146,6 @@ impl Gradient for LocalGradient<'_> {
     fn kb(&mut self, _: Context<'_>) -> Result<TiVec<Member, f64>> {
         Ok(self.active.positions.iter().map(|&position| self.active.kb[position]).collect())
     }
-
-    fn finish(&mut self) -> Result<ExactGradient> {
-        Ok(std::mem::take(&mut self.exact))
-    }
 }
 
 impl<'a> LocalGradient<'a> {
@@ -159,7 +159,7 @@ impl<'a> LocalGradient<'a> {
             active: ActiveSet::new(rows.len()),
             shrunk: Vec::new(),
             unshrinkable: rows.len(),
-            exact: ExactGradient::default(),
+            exact: Vec::new(),
             is_blank: false,
         }
     }
@@ -175,8 +175,7 @@ impl<'a> LocalGradient<'a> {
         self.active.reset(sides, offsets);
         self.coefficients.raw.fill(0.0);
         self.shrunk.clear();
-        (self.unshrinkable, self.exact, self.is_blank) =
-            (self.active.len, ExactGradient::default(), true);
+        (self.unshrinkable, self.exact, self.is_blank) = (self.active.len, Vec::new(), true);
     }
 
     /// Adds a member whose b enters the others' Kb, and whose own Kb is not kept. Its b is zero.
@@ -302,27 +301,8 @@ impl<'a> LocalGradient<'a> {
     fn recompute_exact(&mut self, members: &[Member], context: Context<'_>) -> Result<()> {
         if !members.is_empty() {
             self.recompute(members, Precision::F64, context)?;
-            self.exact.members.extend(members);
-            self.exact.kb.extend(members.iter().map(|&member| self.active.kb_of(member)));
+            self.exact.extend(members);
         }
-        Ok(())
-    }
-
-    fn update_exact(&mut self, forget: bool, context: Context<'_>) -> Result<()> {
-        let mut exact = std::mem::take(&mut self.exact);
-        if !forget && !exact.members.is_empty() && context.choose(Strategy::ExactReuse, true) {
-            exact.coefficients.resize(self.coefficients.len(), 0.0);
-            let steps = self.steps_since(Member::all(self.rows.len()).zip(exact.coefficients));
-            let targets: Vec<Row> = exact.members.iter().map(|&member| self.rows[member]).collect();
-            self.matrix.add_exact_product(steps.terms(), &targets, &mut exact.kb, context)?;
-            exact
-                .members
-                .iter()
-                .zip(&exact.kb)
-                .for_each(|(&member, &kb)| self.active.kb[self.active.positions[member]] = kb);
-            (self.exact.members, self.exact.kb) = (exact.members, exact.kb);
-        }
-        self.exact.coefficients = self.coefficients.clone();
         Ok(())
     }
 
@@ -335,7 +315,7 @@ impl<'a> LocalGradient<'a> {
         context: Context<'_>,
     ) -> Vec<Member> {
         let mut is_exact = TiVec::<Member, _>::from(vec![false; self.active.len]);
-        self.exact.members.iter().for_each(|&member| is_exact[member] = true);
+        self.exact.iter().for_each(|&member| is_exact[member] = true);
         let lowest = bounds.keys();
         let matters = |member: &Member| {
             let error = error_bound * self.error_scale(*member);

@@ -12,6 +12,7 @@
 //! formulations, kernels or storage. "The LIBSVM paper" is Chang and Lin (2011).
 
 mod cholesky;
+mod conjugate;
 mod decomposition;
 mod gradient;
 mod kkt;
@@ -32,7 +33,7 @@ use std::time::Instant;
 
 pub(crate) use cholesky::Cholesky;
 pub(crate) use decomposition::solve;
-pub(crate) use gradient::{Change, DualState, ExactGradient, Gradient, Operation};
+pub(crate) use gradient::{Change, DualState, Gradient, Operation};
 pub(crate) use kkt::{GradientOffsets, KktBounds, ToleranceScale};
 pub(crate) use local_gradient::LocalGradient;
 pub(crate) use problem::{Problem, Variable, golden_hash};

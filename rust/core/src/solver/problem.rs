@@ -71,6 +71,12 @@ impl Variable {
         if sign > 0.0 { self.high - self.value } else { self.value - self.low }
     }
 
+    /// Whether it would be free after a move by `step`.
+    #[inline(always)]
+    pub fn has_room(&self, step: f64) -> bool {
+        (self.value + step > self.low) & (self.value + step < self.high)
+    }
+
     /// Moves by `step`, and onto the bound if that is within rounding.
     pub fn advance(&mut self, step: f64) {
         if step.abs() * (1.0 + 1e-13) < self.room(step) {

@@ -15,8 +15,6 @@ use crate::runtime::{Choices, Precision, Strategy};
 
 /// A problem with no more variables than this is one working set (`iris`).
 const SINGLE_SET: usize = 128;
-/// So is one with up to this many, if its matrix only has to be copied (`banking77`).
-const SINGLE_HELD_SET: usize = 512;
 /// The usual range of sizes. The largest one's matrix takes 9 MB in float64.
 const SMALLEST: usize = 64;
 const LARGEST: usize = 1056;
@@ -77,11 +75,7 @@ impl WorkingSetSelector {
         let count = problem.variables.len();
         Self {
             plan: *plan,
-            kind: if choices.choose(Strategy::SingleSet, count <= SINGLE_SET)
-                || choices.choose(
-                    Strategy::SingleHeldSet,
-                    count <= SINGLE_HELD_SET && plan.shares_values(count),
-                ) {
+            kind: if choices.choose(Strategy::SingleSet, count <= SINGLE_SET) {
                 Kind::Single
             } else {
                 Kind::Usual

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use fearless_simd::{dispatch, prelude::*};
 
+use super::conjugate::{Direction, RESTART, Step};
 use super::kkt::KktBounds;
 use super::newton;
 use super::problem::{Problem, Variable};
@@ -62,6 +63,7 @@ pub(super) struct WorkingSetQp<'k, T> {
     /// Zero for a variable in I_up (or I_low), and otherwise enough to hide it from the selection.
     up_mask: Aligned<T>,
     low_mask: Aligned<T>,
+    direction: Direction<T>,
 }
 
 /// What a solve took.
@@ -113,6 +115,7 @@ impl<'k, T: Real> WorkingSetQp<'k, T> {
             diagonal,
             up_mask,
             low_mask,
+            direction: Direction::new(size),
         };
         (0..size).for_each(|slot| qp.advance(slot, 0.0));
         qp
@@ -183,16 +186,17 @@ impl<'k, T: Real> WorkingSetQp<'k, T> {
     /// getting a share of the work.
     pub fn solve(&mut self, target: f64, most: u64, context: Context<'_>) -> Result<Effort> {
         let size = self.variables.len() as f64;
-        let iteration_cost = 100.0 + size * size_of::<T>() as f64 / 4.0;
+        let iteration_cost = 150.0 + size * size_of::<T>() as f64 / 3.0;
         // Float32 rounds away the small eigenvalues that Newton's method is there for.
         let allows_newton = T::PRECISION == Precision::F64;
         // A large working set has time for some factorisations.
         let limit =
             size * if allows_newton { WORK_LIMIT.max(size * size / 4.0) } else { WORK_LIMIT };
         let (target, mut effort, mut newton_cycles) = (target / self.scale, Effort::default(), 0.0);
+        let is_conjugate = context.choose(Strategy::ConjugateSteps, true);
         loop {
             let turn = (most - effort.iterations).min(2 * self.variables.len() as u64);
-            let taken = dispatch!(context.simd.level, simd => self.run_smo(simd, target, turn));
+            let taken = dispatch!(context.simd.level, simd => self.run_smo(simd, (target, turn), is_conjugate));
             effort.iterations += taken;
             let smo_cycles = effort.iterations as f64 * iteration_cost;
             effort.cycles = smo_cycles + newton_cycles;
@@ -247,39 +251,61 @@ impl<'k, T: Real> WorkingSetQp<'k, T> {
 
     /// Returns the number of iterations, which is `most` unless the target was reached.
     #[inline(always)]
-    fn run_smo<S: Simd>(&mut self, simd: S, target: f64, most: u64) -> u64 {
-        let (mut i, mut j, mut step) = (0, 0, 0.0);
+    fn run_smo<S: Simd>(&mut self, simd: S, (target, most): (f64, u64), is_conjugate: bool) -> u64 {
+        let mut step = Step::default();
         for taken in 0..=most {
-            let violators = [self.update(simd, 0, i, j, step), self.update(simd, 1, i, j, step)];
+            let violators = [self.update(simd, 0, step), self.update(simd, 1, step)];
             let group = usize::from(violators[1].gap > violators[0].gap);
             if taken == most || violators[group].gap.is_nan() || violators[group].gap < target {
                 return taken;
             }
-            i = violators[group].slot;
+            if taken % RESTART == 0 || !is_conjugate {
+                self.direction.terms.clear();
+            }
+            let i = violators[group].slot;
             let least_curvature = T::of(T::EPSILON * self.diagonal[i].wide().abs() + T::TINY);
-            j = self.select_j(simd, group, i, least_curvature);
-
-            let curvature =
-                self.diagonal[i].wide() + self.diagonal[j].wide() - 2.0 * self.row(i)[j].wide();
-            let slope = (self.gradient[j] - self.gradient[i]).wide() * self.scale;
-            let room = self.variables[i].room(1.0).min(self.variables[j].room(-1.0));
-            let length = (slope / curvature.max(least_curvature.wide())).min(room).max(0.0);
-            self.advance(i, length);
-            self.advance(j, -length);
-            step = length / self.scale;
+            let j = self.select_j(simd, group, i, least_curvature);
+            step = self.take_step([i, j], least_curvature.wide());
         }
         most
     }
 
-    /// Applies to one group's gradient the `step` by which `i` rose and `j` fell, and finds its violator.
+    /// Raises i and lowers j: along a conjugate direction if there is room, and else on their own.
+    #[inline(always)]
+    fn take_step(&mut self, pair @ [i, j]: [usize; 2], least_curvature: f64) -> Step {
+        let curvature =
+            self.diagonal[i].wide() + self.diagonal[j].wide() - 2.0 * self.row(i)[j].wide();
+        let (gradient, least) = ((&self.gradient[..], self.scale), 16.0 * least_curvature);
+        if let Some(step) = self.direction.turn((pair, curvature), least, gradient, &self.variables)
+        {
+            self.direction
+                .terms
+                .iter()
+                .for_each(|&(slot, p)| self.variables[slot].value += step.length * p);
+            // Only these two can have left a bound.
+            self.advance(i, 0.0);
+            self.advance(j, 0.0);
+            return step;
+        }
+        let slope = (self.gradient[j] - self.gradient[i]).wide() * self.scale;
+        let room = self.variables[i].room(1.0).min(self.variables[j].room(-1.0));
+        let length = (slope / curvature.max(least_curvature)).min(room).max(0.0);
+        self.advance(i, length);
+        self.advance(j, -length);
+        match self.variables[i].is_free() && self.variables[j].is_free() && curvature > least {
+            true => self.direction.restart(pair, curvature),
+            false => self.direction.terms.clear(),
+        }
+        Step { pair, gamma: 0.0, length }
+    }
+
+    /// Applies a step to one group's gradient, and finds its violator.
     #[inline(always)]
     fn update<S: Simd>(
         &mut self,
         simd: S,
         group: usize,
-        i: usize,
-        j: usize,
-        step: f64,
+        Step { pair: [i, j], gamma, length }: Step,
     ) -> Violator {
         let span = self.spans[group].clone();
         if span.is_empty() {
@@ -290,13 +316,17 @@ impl<'k, T: Real> WorkingSetQp<'k, T> {
             vectors(&self.row(i)[span.clone()], len).zip(vectors(&self.row(j)[span.clone()], len));
         let masks = vectors(&self.up_mask[span.clone()], len)
             .zip(vectors(&self.low_mask[span.clone()], len));
-        let step = Vector::<T, S>::splat(simd, T::of(step));
+        let gamma = Vector::<T, S>::splat(simd, T::of(gamma));
+        let step = Vector::<T, S>::splat(simd, T::of(length / self.scale));
+        let products = self.direction.product[span.clone()].chunks_exact_mut(len);
         let mut lowest = Lowest::<T, S>::new(simd);
         let mut highest = Vector::<T, S>::splat(simd, T::of(f64::NEG_INFINITY));
-        for ((stored, (row_i, row_j)), (rise, fall)) in
-            self.gradient[span.clone()].chunks_exact_mut(len).zip(rows).zip(masks)
+        for (((stored, product), (row_i, row_j)), (rise, fall)) in
+            self.gradient[span.clone()].chunks_exact_mut(len).zip(products).zip(rows).zip(masks)
         {
-            let change = load::<T, S>(simd, row_i) - load::<T, S>(simd, row_j);
+            let own = load::<T, S>(simd, row_i) - load::<T, S>(simd, row_j);
+            let change = load::<T, S>(simd, product).mul_add(gamma, own);
+            change.store_slice(product);
             let gradient = change.mul_add(step, load::<T, S>(simd, stored));
             gradient.store_slice(stored);
             lowest.push(gradient + load::<T, S>(simd, rise));
@@ -310,24 +340,28 @@ impl<'k, T: Real> WorkingSetQp<'k, T> {
     #[inline(always)]
     fn select_j<S: Simd>(&self, simd: S, group: usize, i: usize, least_curvature: T) -> usize {
         let (span, len) = (self.spans[group].clone(), Vector::<T, S>::LEN);
-        let [zero, two, floor, gradient_i, diagonal_i] = [
+        let [zero, two, floor, gradient_i, diagonal_i, product_i, discount] = [
             Vector::<T, S>::splat(simd, T::of(0.0)),
             Vector::<T, S>::splat(simd, T::of(2.0)),
             Vector::<T, S>::splat(simd, -least_curvature),
             Vector::<T, S>::splat(simd, self.gradient[i]),
             Vector::<T, S>::splat(simd, self.diagonal[i]),
+            Vector::<T, S>::splat(simd, self.direction.product[i]),
+            Vector::<T, S>::splat(simd, T::of(self.direction.discount())),
         ];
         let slopes = vectors(&self.gradient[span.clone()], len)
             .zip(vectors(&self.low_mask[span.clone()], len));
         let curvatures = vectors(&self.diagonal[span.clone()], len)
             .zip(vectors(&self.row(i)[span.clone()], len));
         let mut best = Lowest::<T, S>::new(simd);
-        for ((gradient, fall), (diagonal, row)) in slopes.zip(curvatures) {
+        let products = vectors(&self.direction.product[span.clone()], len);
+        for (((gradient, fall), (diagonal, row)), product) in slopes.zip(curvatures).zip(products) {
             let slope =
                 (load::<T, S>(simd, gradient) - gradient_i + load::<T, S>(simd, fall)).max(zero);
             let negated =
                 load::<T, S>(simd, row).mul_sub(two, load::<T, S>(simd, diagonal) + diagonal_i);
-            best.push(slope * slope / negated.min(floor));
+            let coupling = load::<T, S>(simd, product) - product_i;
+            best.push(slope * slope / (coupling * discount).mul_add(coupling, negated).min(floor));
         }
         span.start + best.finish(simd).0
     }

@@ -28,6 +28,8 @@ const MINIMUM: usize = InnerProduct::Minimum as usize;
 const SIGNED_MINIMUM: usize = InnerProduct::SignedMinimum as usize;
 const HARMONIC_MEAN: usize = InnerProduct::HarmonicMean as usize;
 
+/// The most lanes in a SIMD vector.
+const WIDEST_VECTOR: usize = 16;
 /// A Gaussian kernel's value below 2 to this power is negligible beside the diagonal's 1.
 const NEGLIGIBLE_EXPONENT: f64 = -80.0;
 
@@ -78,7 +80,6 @@ impl<T: Real, E: Element<Real = T>> Panel<E> {
             (InnerProduct::Dot, 3, 1) => Self::arguments::<DOT, 3, 1>,
             (InnerProduct::Dot, 3, _) => Self::arguments::<DOT, 3, 4>,
             (InnerProduct::Dot, _, 1) => Self::arguments::<DOT, 6, 1>,
-            (InnerProduct::Dot, _, 2) => Self::arguments::<DOT, 6, 2>,
             (InnerProduct::Dot, ..) => Self::arguments::<DOT, 6, 4>,
         };
         arguments(self, batch, out, &mut space.products, simd);
@@ -89,7 +90,8 @@ impl<T: Real, E: Element<Real = T>> Panel<E> {
             });
         }
         self.redo_far_pairs(batch, kernel, out);
-        let values = &mut out[..batch.len.next_multiple_of(INTERLEAVE) * self.lanes];
+        let values =
+            &mut out[..(batch.len * self.lanes).next_multiple_of(INTERLEAVE * WIDEST_VECTOR)];
         dispatch!(simd.level, simd => kernel.outer(simd, values));
         &out[..batch.len * self.lanes]
     }

@@ -8,10 +8,9 @@ use crate::runtime::{Context, Real, SimdLevel, Strategy, Vector};
 /// The most lanes in a panel, and a multiple of any panel's.
 pub(in crate::kernel) const WIDEST_PANEL: usize = 256;
 /// The shares of non-zeros below which rows are sparse (`adult`) and from which they are dense
-/// (`cod-rna-narrow`), and the non-zeros above which a dense row is long (`assays`).
+/// (`cod-rna-narrow`).
 const SPARSE: f64 = 0.15;
 const DENSE: f64 = 0.6;
-const LONG: f64 = 128.0;
 
 /// The size of a tile's block of registers.
 #[derive(Clone, Copy, Debug)]
@@ -40,14 +39,15 @@ impl TileShape {
             _ if data.inner_product != InnerProduct::Dot => (1, 8),
             _ if context.choose(Strategy::SparseTile, filled < SPARSE) => (1, 8),
             true if is_dense => (6, 4),
-            // Half as wide, so that a long panel streams from cache at half the rate.
-            _ if context.choose(Strategy::LongRowTile, is_dense && data.density > LONG) => (6, 2),
             _ => (3, 4),
         };
         // Each strip finds the batch in the nearest cache, where the last one left it.
         let least_lanes = if context.choose(Strategy::WidePanel, is_dense) { 64 } else { 0 };
         Self { group, across, least_lanes }
     }
+
+    /// For a batch of a few vectors, each of which reads the panel on its own.
+    pub const UNGROUPED: Self = Self { group: 1, across: 8, least_lanes: 0 };
 
     /// Samples in a panel.
     pub fn lanes<T: Real>(self, simd: SimdLevel) -> usize {

@@ -266,3 +266,24 @@ def test_a_column_of_text_has_a_tube_and_no_boundary():
     assert ax.get_xlabel() == "prediction"
     with pytest.raises(ValueError, match=r"text \('kind'\)"):
         svmrs.plot.decision_boundary(svmrs.SVC(preprocess=True).fit(table, y > 5), table, y > 5)
+
+
+@pytest.mark.parametrize("vectors", range(3, 30, 3))
+def test_a_compressed_detector_is_not_taken_for_an_optimum(vectors):
+    model = svmrs.OneClassSVM().fit(X)
+    assert svmrs.diagnose(model, X).is_training_set
+    assert not svmrs.diagnose(svmrs.compress(model, X, vectors), X).is_training_set
+
+
+def test_a_compressed_regressor_has_no_leave_one_out_bound():
+    model = svmrs.SVR().fit(X, y := TARGETS["target"])
+    assert svmrs.diagnose(model, X, y).leave_one_out_bound is not None
+    assert svmrs.diagnose(svmrs.compress(model, X, 6), X, y).leave_one_out_bound is None
+
+
+@pytest.mark.parametrize("kind", [svmrs.SVC, svmrs.NuSVC])
+def test_a_class_without_weight_has_no_report_against_the_rest(kind):
+    model = kind(multi_class="ovr", class_weight={2: 0}).fit(X, y := TARGETS["classes"])
+    report = svmrs.diagnose(model, X, y)
+    assert list(report.outputs) == [3, 4]
+    assert report.certificate.kkt_gap < model.tol

@@ -84,7 +84,7 @@ def test_help(command):
         ("predict -b 1 test model out", "no probabilities"),
         ("predict broken model out", "broken: line 2: "),
         ("predict empty model out", "empty: it has no samples"),
-        ("scale -l 1 -u 1 -s out train", "lower below the upper"),
+        ("scale -l 1 -u 1 -s out train", "lower limit below the upper"),
         ("scale -s out -r out train", "not allowed"),
         ("scale --zero-based train", "only with -r"),
         ("scale -s train train", "also an input"),

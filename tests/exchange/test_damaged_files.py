@@ -46,7 +46,7 @@ def test_every_altered_byte_is_named(saved):
     for place in range(len(whole)):
         with pytest.raises(ValueError, match="altered"):
             _core.Model(whole[:place] + bytes([whole[place] ^ 4]) + whole[place + 1 :])
-    with pytest.raises(ValueError, match=r"altered.*1 bytes follow"):
+    with pytest.raises(ValueError, match=r"altered.*1 extra bytes"):
         load(path, whole + b"\n")
 
 

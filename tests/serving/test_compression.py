@@ -131,7 +131,7 @@ def test_a_small_model_is_kept_and_a_single_row_suffices():
     [
         ({}, 0, None, "positive integer"),
         ({}, 0.1, None, "positive integer"),
-        ({}, 2, None, "at least their number"),
+        ({}, 2, None, "the number of classes"),
         ({}, 9, lambda X: X[:, :2], "features"),
         ({}, 9, lambda X: X * np.nan, "NaN"),
         ({"kernel": "sigmoid"}, 9, None, "positive semidefinite"),

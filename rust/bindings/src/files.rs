@@ -44,9 +44,13 @@ pub fn to_bytes<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, PyByt
 fn error_at(path: &Path, error: FileError) -> PyErr {
     match error {
         FileError::OutOfMemory(error) => to_python(error),
-        FileError::Io(error) if error.kind() == ErrorKind::OutOfMemory => PyMemoryError::new_err(
-            format!("{}: the file does not fit in memory; free some", path.display()),
-        ),
+        FileError::Io(error) if error.kind() == ErrorKind::OutOfMemory => {
+            PyMemoryError::new_err(format!(
+                "{}: the file does not fit in memory; free some memory, or use a machine with \
+                 more",
+                path.display()
+            ))
+        }
         FileError::Io(error) => {
             let text = error.to_string();
             let reason = text.split(" (os error").next().unwrap_or_default().to_owned();

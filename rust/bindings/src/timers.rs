@@ -46,7 +46,8 @@ impl Timers {
         // Measured outside the cell's lock, which would not survive a fork.
         static MACHINE: OnceLock<Machine> = OnceLock::new();
         let project = || -> Result<_, String> {
-            let graph = TaskGraph::from_bytes(tasks).ok_or("the timing is of another release")?;
+            let graph = TaskGraph::from_bytes(tasks)
+                .ok_or("the timing was recorded by another release of svmrs; time the fit again")?;
             let measured = MACHINE.get().copied().map_or_else(Machine::measure, Ok);
             let measured = measured.map_err(|error| error.to_string())?;
             let phases = graph.project(cores, MACHINE.get_or_init(|| measured)).into_iter();

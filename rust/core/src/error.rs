@@ -24,7 +24,7 @@ pub enum Error {
     InvalidData(String),
     /// The samples hold NaN or infinity.
     #[error(
-        "X contains {} at row {row}, column {column}; impute or drop it",
+        "X contains {} at row {row}, column {column}; impute the value, or drop that row",
         if value.is_nan() { "NaN" } else { "infinity" }
     )]
     NonFinite {
@@ -74,7 +74,7 @@ pub enum Error {
     #[error("{0}")]
     TooLarge(String),
     /// A model's parts contradict each other.
-    #[error("inconsistent model: {0}")]
+    #[error("this model cannot be used: {0}")]
     InvalidModel(String),
     /// The [`Observer`](crate::Observer) asked to stop.
     #[error("interrupted")]

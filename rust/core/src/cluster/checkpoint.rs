@@ -68,7 +68,7 @@ impl<'a> Checkpoint<'a> {
             _ => Contents { digest, subproblems: BTreeMap::new() },
         };
         if contents.digest != digest {
-            return Err(refuse("is of a fit with other data or parameters"));
+            return Err(refuse("was written by a fit with other data or parameters"));
         }
         let mut checkpoint = Self { path, interval, written_at: Instant::now(), contents };
         checkpoint.write()?;

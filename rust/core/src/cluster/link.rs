@@ -93,7 +93,9 @@ impl<'a> Connection<'a> {
         };
         let parts: Vec<Opened> = self.ask(request, context)?;
         let shapes = parts.iter().filter(|part| !part.1.is_empty()).map(|part| part.0);
-        let shape = shapes.reduce(DataShape::merge).ok_or_else(|| failed("no shard has rows"))?;
+        let shape = shapes.reduce(DataShape::merge).ok_or_else(|| {
+            failed("every partition of X is empty; at least one sample is needed")
+        })?;
         let mut error_scales =
             TiVec::from(vec![0.0; self.spans.last().map_or(0, |span| span.end.get())]);
         for (&id, error_scale) in whole.ids.iter().zip(parts.into_iter().flat_map(|part| part.1)) {

@@ -125,7 +125,7 @@ impl From<Failure> for Error {
             Failure::OutOfMemory(bytes) => Self::OutOfMemory { bytes },
             Failure::NonFinite(row, column, value) => Self::NonFinite { row, column, value },
             Failure::Negative(column, kernel) => Self::Negative { column, kernel },
-            Failure::Other(message) => failed(format!("a shard failed: {message}")),
+            Failure::Other(message) => failed(format!("a worker of the cluster failed: {message}")),
         }
     }
 }

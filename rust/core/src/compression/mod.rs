@@ -36,7 +36,7 @@ impl Model {
     ) -> Result<Self> {
         let parts = self.parts();
         let Some(vectors) = parts.vectors.as_ref() else {
-            return Err(Error::InvalidModel(
+            return Err(Error::InvalidData(
                 "a precomputed or callable kernel cannot be compressed; use a built-in one".into(),
             ));
         };
@@ -49,8 +49,8 @@ impl Model {
             return Ok(self.clone());
         }
         if parts.kernel.is_psd() == Some(false) {
-            return Err(Error::InvalidModel(
-                "its kernel is not positive semidefinite, so it cannot be compressed; use another, \
+            return Err(Error::InvalidData(
+"the kernel is not positive semidefinite, so it cannot be compressed; use another, \
                  such as rbf"
                     .into(),
             ));
@@ -150,7 +150,7 @@ fn quotas(groups: &[Range<usize>], most: usize) -> Result<Vec<usize>> {
     let needed = groups.iter().filter(|group| !group.is_empty()).count();
     let mut spare = most.checked_sub(needed).ok_or_else(|| Error::InvalidParameter {
         name: "n_vectors",
-        requirement: "at least 1, and with more than two classes at least their number",
+        requirement: "at least 1, and for more than two classes at least the number of classes",
         value: most.to_string(),
     })?;
     let mut others = groups.iter().map(|group| group.len().saturating_sub(1)).sum::<usize>();

@@ -94,7 +94,8 @@ fn checked(block: Vec<f64>, size: usize) -> Result<Vec<f64>> {
     let flaw = if block.len() != size {
         format!("gave {} values where {size} were asked for", block.len())
     } else if !all_finite(&block) {
-        "values contain NaN or infinity".into()
+        "values contain NaN or infinity; check the samples, and what the kernel function returns"
+            .into()
     } else {
         return Ok(block);
     };

@@ -14,7 +14,7 @@ pub enum FileError {
     #[error(transparent)]
     OutOfMemory(Error),
     /// It is some other kind of file.
-    #[error("not an svmrs or LIBSVM model file, or altered beyond recognition: {0}")]
+    #[error("not an svmrs or LIBSVM model file, or too damaged to read: {0}")]
     NotAModel(String),
     /// It ends too soon.
     #[error("the model file is truncated: {0}")]
@@ -44,8 +44,9 @@ pub enum FileError {
     Unrepresentable(String),
     /// The file's name promises a compression that would not be applied.
     #[error(
-        "a name that ends in .{0} stands for a compressed file, but this one would not be; choose \
-         another ending (the Python package and the commands write .gz, .bz2, .xz and .zst)"
+        "a name that ends in .{0} stands for a compressed file, and this function does not \
+         compress; choose another ending (the Python package and the commands write .gz, .bz2, \
+         .xz and .zst)"
     )]
     CompressedName(&'static str),
 }

@@ -1,9 +1,8 @@
 //! Platt's sigmoid for each decision function, fitted to cross-validated values.
 
-use super::train::ABSENT_CLASS;
 use super::{Dataset, Fold, HeldOut, LinearModel, LinearParams};
 use crate::error::Result;
-use crate::model::Sigmoid;
+use crate::model::{ABSENT_CLASS, Sigmoid};
 use crate::runtime::{Context, memory};
 use crate::train::{deal_folds, fit_sigmoid};
 

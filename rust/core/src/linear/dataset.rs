@@ -43,7 +43,9 @@ impl<'a> Dataset<'a> {
     pub(super) fn check(&self, params: &LinearParams) -> Result<Vec<f64>> {
         let (rows, outputs) = (self.samples.rows(), self.outputs.unwrap_or(1));
         if rows == 0 || outputs == 0 {
-            return invalid("X has no samples, or y no outputs; at least one is needed");
+            return invalid(
+                "X has no samples, or y has no columns; at least one of each is needed",
+            );
         }
         check_column("y", self.targets, rows.saturating_mul(outputs), f64::MIN)?;
         let labels = match (params.loss, self.outputs) {
@@ -51,7 +53,8 @@ impl<'a> Dataset<'a> {
             (_, None) => distinct(self.targets)?,
             (Loss::CrammerSinger, _) => {
                 return invalid(
-                    "crammer_singer needs one class for each sample; for several labels, use ovr",
+                    "multi_class='crammer_singer' needs one class for each sample; for several \
+                     labels, use multi_class='ovr'",
                 );
             }
             _ if self.targets.iter().all(|&label| label == 0.0 || label == 1.0) => Vec::new(),
@@ -146,7 +149,8 @@ fn distinct(targets: &[f64]) -> Result<Vec<f64>> {
         }
         if labels.len() == MAX_CLASSES {
             return Err(Error::TooLarge(format!(
-                "y has over {MAX_CLASSES} classes, which is the limit; if it is a quantity, use regression"
+                "y has over {MAX_CLASSES} classes, which is the limit; if y is a continuous \
+                 target, use regression"
             )));
         }
         labels.insert(place, target);

@@ -60,7 +60,9 @@ impl LinearModel<'_> {
                 model.with_class_order(&model.conventions().class_order(2))?
             }
             Purpose::Classify { .. } | Purpose::DetectNovelty => {
-                return Err(Error::InvalidModel("no linear SVM decides as it does".into()));
+                return Err(Error::InvalidModel(
+                    "it is a kind of model that LinearSVC and LinearSVR cannot represent".into(),
+                ));
             }
             _ => model.clone(),
         };

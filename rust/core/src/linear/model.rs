@@ -163,7 +163,7 @@ impl LinearModel<'_> {
     ) -> Result<Vec<f64>> {
         if self.sigmoids.is_empty() {
             return Err(Error::InvalidData(
-                "the model has no probabilities; fit it with them".into(),
+                "the model has no probabilities; fit it again with probability=True".into(),
             ));
         }
         let mut values = self.decisions(samples, execution)?;

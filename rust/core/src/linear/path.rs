@@ -5,9 +5,10 @@ use fearless_simd::dispatch;
 
 use super::job::Job;
 use super::params::require_positive;
-use super::train::{ABSENT_CLASS, Trainer};
+use super::train::Trainer;
 use super::{Dataset, LinearParams, Report};
 use crate::error::{Error, Result};
+use crate::model::ABSENT_CLASS;
 use crate::runtime::{Execution, Progress, memory};
 
 /// One division of the samples into those to train on and those to test.

@@ -12,10 +12,11 @@ use super::newton::{LocalRows, Newton, Reply, Request, Rows, Setting};
 use super::plan::Plan;
 use super::problem::{Goal, Problem};
 use super::stopping::Stopping;
-use super::train::{ABSENT_CLASS, assemble, start_from};
+use super::train::{assemble, start_from};
 use super::{Dataset, Fold, HeldOut, LinearFit, LinearModel, LinearParams, Loss, Report};
 use crate::data::{Layout, Matrix};
 use crate::error::{Error, Result, require};
+use crate::model::ABSENT_CLASS;
 use crate::runtime::{Context, Progress, memory};
 
 /// A round trip takes about as long as this many cycles, so a factorisation that saves many pays.

@@ -11,10 +11,8 @@ use super::plan::{LANES, Plan};
 use super::stopping::share_of_time;
 use super::{Dataset, Fold, LinearModel, LinearParams, Loss, Report};
 use crate::error::Result;
+use crate::model::ABSENT_CLASS;
 use crate::runtime::{Context, Execution, Phase, Progress, memory};
-
-/// The intercept of a class without weight, whose other weights are 0. It is never predicted.
-pub(super) const ABSENT_CLASS: f64 = -1e30;
 
 /// A trained model, and how its training went.
 #[derive(Clone, Debug)]

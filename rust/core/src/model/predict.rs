@@ -70,7 +70,7 @@ impl Model {
         );
         if output == Output::Probabilities && !has_probabilities {
             return Err(Error::InvalidModel(
-                "it has no class probabilities; train a classifier with probability on".into(),
+                "it has no class probabilities; fit a classifier with probability=True".into(),
             ));
         }
         let order = conventions.class_order(parts.labels().len());

@@ -26,7 +26,10 @@ impl Fold {
         let count = data.samples.count();
         let mut indices = self.test.iter().chain(self.train.iter().flatten());
         if let Some(index) = indices.find(|&&index| index as usize >= count) {
-            let flaw = format!("a fold lists sample {index}, but there are only {count}");
+            let flaw = format!(
+                "a fold lists sample {index}, but there are only {count} samples; make the splits \
+                 from this X"
+            );
             return Err(Error::InvalidData(flaw));
         }
         self.class_weights.as_ref().map_or(Ok(()), |factors| {

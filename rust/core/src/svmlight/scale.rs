@@ -29,7 +29,7 @@ impl Interval {
 
     pub(super) fn check_as_limits(self) -> Result<()> {
         let is_usable = self.low < self.high && (self.high - self.low).is_finite();
-        let requirement = "finite, with the lower below the upper";
+        let requirement = "finite, with the lower limit below the upper one";
         require(is_usable, "the limits", requirement, (self.low, self.high))
     }
 
@@ -119,7 +119,10 @@ impl Scaling {
     pub fn or_labels(mut self, labels: &[f64], limits: Interval) -> Result<Self> {
         limits.check_as_limits()?;
         if labels.is_empty() || !labels.iter().all(|label| label.is_finite()) {
-            return Err(Error::InvalidData("scaling labels needs some, all finite".into()));
+            return Err(Error::InvalidData(
+                "the labels cannot be scaled unless there is at least one, and all are finite"
+                    .into(),
+            ));
         }
         let range = labels.iter().copied().fold(Interval::EMPTY, Interval::including);
         self.labels.get_or_insert((limits, range));

@@ -37,9 +37,12 @@ pub(crate) fn content(line: &[u8]) -> Parsed<&str> {
     let line = &line[..memchr(b'#', line).unwrap_or(line.len())];
     match std::str::from_utf8(line) {
         Ok(line) if memchr(0, line.as_bytes()).is_none() => Ok(line.trim()),
-        _ => Err("this is not UTF-8 text; save UTF-16 or another encoding again as UTF-8, and \
-                  decompress a compressed file or end its name with .gz, .bz2, .xz or .zst"
-            .into()),
+        _ => Err(
+            "this is not UTF-8 text. If it is in another encoding, such as UTF-16, save it again \
+             as UTF-8. If it is compressed, decompress it, or end its name with .gz, .bz2, .xz or \
+             .zst"
+                .into(),
+        ),
     }
 }
 

@@ -6,7 +6,7 @@ use super::geometry::Space;
 use super::{Examination, Findings, RiskBound, Role, Training};
 use crate::data::{Index, Row};
 use crate::error::Result;
-use crate::model::{Purpose, Scope};
+use crate::model::{ABSENT_CLASS, Purpose, Scope};
 use crate::runtime::Context;
 use crate::solver::{Stop, ToleranceScale};
 use crate::train::Subproblem;
@@ -55,7 +55,9 @@ impl Examiner<'_, '_> {
         let (purpose, support_vectors) = (&parts.purpose, terms.len());
         let is_classifier = matches!(purpose, Purpose::Classify { .. });
         let counted = function.counted();
-        if counted.is_empty() || (is_classifier && support_vectors == 0 && intercept.abs() == 1.0) {
+        let is_constant =
+            support_vectors == 0 && (intercept.abs() == 1.0 || *intercept == ABSENT_CLASS);
+        if counted.is_empty() || (is_classifier && is_constant) {
             return Ok(None);
         }
         let stop = fit.reports.get(index).map(|report| report.stop);
@@ -105,16 +107,13 @@ impl Examiner<'_, '_> {
             training: None,
         };
 
-        // At the optimum for these samples, one that has slack would be a support vector.
         let allowance = match stop {
             Some(Stop::Converged) => 10.0 * tolerance,
             Some(_) => f64::INFINITY,
             None => FOREIGN_GAP.max(10.0 * tolerance),
         };
-        let has_unused_violator = findings.slack.as_ref().is_some_and(|slack| {
-            counted.iter().any(|&i| function.coefficients[i] == 0.0 && slack[i] > allowance)
-        });
-        if let Some((_, space)) = self.located.filter(|_| is_feasible && !has_unused_violator) {
+        let may_be_optimal = |_: &_| is_feasible && function.is_complementary(purpose, allowance);
+        if let Some((_, space)) = self.located.filter(may_be_optimal) {
             if has_radius && !self.is_indefinite {
                 let rows: Vec<Row> = counted.iter().map(|&i| subproblem.rows.raw[i]).collect();
                 let tol = (tol / 10.0).clamp(1e-10, 1e-4);
@@ -243,6 +242,24 @@ impl Function {
             Purpose::OneVsRest { .. } | Purpose::Multilabel | Purpose::MultiRegress => None,
         };
         values.iter().map(|value| Some(excess(value)?.max(0.0))).collect()
+    }
+
+    /// Whether it meets, to within `allowance`, the condition of an optimum that needs no parameters:
+    /// the support vectors are the samples on the margin or inside it.
+    fn is_complementary(&self, purpose: &Purpose, allowance: f64) -> bool {
+        let values = self.values(purpose);
+        let depth =
+            |i: usize| if *purpose == Purpose::Regress { values[i].abs() } else { -values[i] };
+        let (vectors, others): (Vec<usize>, Vec<usize>) =
+            self.counted().into_iter().partition(|&i| self.coefficients[i] != 0.0);
+        let shallowest = vectors.into_iter().map(depth).fold(f64::INFINITY, f64::min);
+        let margin = match purpose {
+            Purpose::Regress => self.epsilon.unwrap_or(shallowest),
+            Purpose::DetectNovelty => 0.0,
+            _ => -1.0,
+        };
+        shallowest >= margin - allowance
+            && others.into_iter().all(|i| depth(i) <= margin + allowance)
     }
 
     /// Nu-SVR's best half-width for this function: the one that leaves out a share nu of the weight.

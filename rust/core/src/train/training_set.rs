@@ -5,15 +5,13 @@ use typed_index_collections::TiVec;
 use super::{Formulation, Outputs, Subproblem};
 use crate::data::{Index, Row, SampleId, Samples};
 use crate::error::{Error, Result};
-use crate::model::{Decoder, Scope};
+use crate::model::{ABSENT_CLASS, Decoder, Scope};
 use crate::runtime::memory::{self, Reserve};
 
 /// One-vs-one needs a problem for each pair of classes.
 const MAX_CLASSES: usize = 4096;
 /// It also needs a coefficient for each support vector and each other class: 16 GiB of them.
 const MAX_COEFFICIENTS: usize = 1 << 31;
-/// In one-vs-rest, the value of a class without weight. It loses to any other, and fits in float32.
-const ABSENT_CLASS: f64 = -1e30;
 /// A bound on the bytes that training keeps for each sample, and for each pair of classes.
 pub(crate) const STATE_BYTES: usize = 512;
 
@@ -291,8 +289,9 @@ fn labels(data: &Dataset<'_>) -> Result<Vec<f64>> {
     let (count, samples) = (labels.len(), data.targets.len());
     if count > MAX_CLASSES || (count - 1).saturating_mul(samples) > MAX_COEFFICIENTS {
         return Err(Error::TooLarge(format!(
-            "{count} classes over {samples} samples are too many, since the limits \
-             are {MAX_CLASSES} classes and 2^31 for classes x samples; if y is a quantity, use regression"
+            "{count} classes over {samples} samples are too many, since the limits are \
+             {MAX_CLASSES} classes and 2^31 for classes x samples; if y is a continuous target, \
+             use regression"
         )));
     }
     Ok(labels)

@@ -42,7 +42,7 @@ pub(in crate::files) fn read(bytes: &[u8]) -> Result<(ModelFile, Option<Warning>
     let Some(&(solver, _, loss)) = SOLVERS.iter().find(|it| it.0.eq_ignore_ascii_case(&word))
     else {
         let kind = match &*word {
-            "l2r_lr" | "l1r_lr" | "l2r_lr_dual" => "is logistic regression, and no SVM",
+            "l2r_lr" | "l1r_lr" | "l2r_lr_dual" => "is logistic regression, which is not an SVM",
             "oneclass_svm" => "is a one-class SVM, which svmrs reads only from LIBSVM's files",
             _ => "is unknown",
         };
@@ -73,7 +73,7 @@ pub(in crate::files) fn read(bytes: &[u8]) -> Result<(ModelFile, Option<Warning>
         if weights.len() != count * columns {
             return Err(match lines.next() {
                 None if weights.len() < count * columns => {
-                    FileError::Truncated("its last line is short".into())
+                    FileError::Truncated("its last line has too few weights".into())
                 }
                 _ => line.error(format!("it must have {columns} weight(s)")),
             });
@@ -120,7 +120,9 @@ pub fn liblinear_text(model: &LinearModel<'_>, params: &LinearParams) -> Result<
     } else if !(data::all_finite(&model.weights) && data::all_finite(&model.intercepts)) {
         Some("weights that are not finite".into())
     } else if labels.is_empty() != params.loss.epsilon().is_some() {
-        Some("a model of another kind than its loss".into())
+        Some(
+            "a classifier with a regression loss, or a regressor with a classification loss".into(),
+        )
     } else {
         let label = labels.iter().find(|&&label| f64::from(label as i32) != label);
         label.map(|label| format!("the class label {label}, which is not an integer of 32 bits"))

@@ -112,7 +112,9 @@ impl<'a> Reader<'a> {
 
         let this = Self::split(bytes)?;
         let Some(description) = this.header.metadata().as_ref().and_then(|all| all.get(KEY)) else {
-            return Err(FileError::NotAModel("it is a safetensors file of something else".into()));
+            return Err(FileError::NotAModel(
+                "it is a safetensors file that svmrs did not write".into(),
+            ));
         };
         if !is_sealed(bytes) {
             return Err(FileError::Altered("its checksum does not match".into()));
@@ -152,9 +154,10 @@ impl<'a> Reader<'a> {
             (listed, held) if listed > held => {
                 Err(cut(format!("it has {held} of its {listed} bytes of data")))
             }
-            (listed, held) => {
-                Err(FileError::Altered(format!("{} bytes follow its end", held - listed)))
-            }
+            (listed, held) => Err(FileError::Altered(format!(
+                "it has {} extra bytes after the end of its data",
+                held - listed
+            ))),
         }
     }
 

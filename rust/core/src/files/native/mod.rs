@@ -1,4 +1,4 @@
-//! The svmrs format, which docs/model-files.md specifies.
+//! The svmrs format, which docs/model-format.md specifies.
 
 mod container;
 
@@ -56,7 +56,7 @@ fn read_purpose(file: &Reader<'_>, svm_type: SvmType, outputs: Option<&str>) -> 
         }
         (Some("columns"), SvmType::CSvc | SvmType::NuSvc) => Ok(Purpose::Multilabel),
         (Some("columns"), SvmType::EpsilonSvr | SvmType::NuSvr) => Ok(Purpose::MultiRegress),
-        _ => Err(inconsistent("its outputs do not suit its svm_type")),
+        _ => Err(inconsistent("it has several outputs, which its svm_type does not allow")),
     }
 }
 

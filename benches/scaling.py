@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import svmrs
+from ablation import ALL
 from compare import best_time
 from svmrs._core import Experiment
 from workloads import WORKLOADS, Split, Workload
@@ -69,7 +70,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="the data sets; see workloads.py")
     parser.add_argument("names", nargs="*", default=["core"], help="groups or workloads")
     args, cores = parser.parse_args(), os.process_cpu_count() or 1
-    chosen = {name: w for name, w in WORKLOADS.items() if {name, w.group} & set(args.names)}
+    chosen = {name: w for name, w in ALL.items() if {name, w.group} & set(args.names)}
     by_threads(chosen, args.folder, cores)
     print()
     by_rows(args.folder, cores)

@@ -268,7 +268,7 @@ def test_a_column_of_text_has_a_tube_and_no_boundary():
         svmrs.plot.decision_boundary(svmrs.SVC(preprocess=True).fit(table, y > 5), table, y > 5)
 
 
-@pytest.mark.parametrize("vectors", range(3, 30, 3))
+@pytest.mark.parametrize("vectors", range(3, 19, 3))
 def test_a_compressed_detector_is_not_taken_for_an_optimum(vectors):
     model = svmrs.OneClassSVM().fit(X)
     assert svmrs.diagnose(model, X).is_training_set

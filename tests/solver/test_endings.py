@@ -57,7 +57,7 @@ def test_a_hopeless_scale_is_named():
 def test_a_fit_that_stops_making_progress_stalls():
     X, y = load_breast_cancer(return_X_y=True)
     stalls = pytest.warns(ConvergenceWarning, match="stopped making progress.*Feature 23")
-    with Experiment(newton=False), stalls:
+    with Experiment(newton=False, conjugate_steps=False), stalls:
         model = svmrs.SVC(kernel="linear", C=1e4).fit(X[:150], y[:150])
     assert model.kkt_gap_ == pytest.approx(kkt_gap(model, X[:150], y[:150]), rel=1e-3)
     assert model.fit(X[:150], y[:150]).fit_status_ == 0

@@ -13,7 +13,8 @@ from svmrs._data.matrices import count_samples
 from svmrs._data.types import Features, Floats, KernelFunction, Table
 
 # The side of a block of the whole matrix. A kernel's temporary arrays may be many times its size.
-_BLOCK_SIDE = 1024
+# It is no power of two, whose rows would evict each other from the processor's cache.
+_BLOCK_SIDE = 720
 
 
 class KernelBlocks:

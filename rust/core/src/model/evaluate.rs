@@ -165,7 +165,7 @@ impl Evaluator {
         };
         let for_each_row = 2 * vectors + entries / 16 + 8 * functions;
         // The first sample waits for the vectors to come from memory.
-        let first = if is_linear { 0 } else { entries / 2 };
+        let first = if is_linear { 0 } else { entries / 8 };
         matrix.rows().saturating_sub(1) as f64 * for_each_row as f64
             + first as f64
             + 8.0 * matrix.stored() as f64

@@ -56,7 +56,7 @@ impl Examiner<'_, '_> {
         let is_classifier = matches!(purpose, Purpose::Classify { .. });
         let counted = function.counted();
         let is_constant =
-            support_vectors == 0 && (intercept.abs() == 1.0 || *intercept == ABSENT_CLASS);
+            support_vectors == 0 && [1.0, ABSENT_CLASS.abs()].contains(&intercept.abs());
         if counted.is_empty() || (is_classifier && is_constant) {
             return Ok(None);
         }

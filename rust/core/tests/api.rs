@@ -107,8 +107,8 @@ fn a_callback_gives_the_built_in_kernels_model() {
 fn an_observer_can_cancel() {
     let (values, y) = data(300_000, 2);
     let x = Matrix::dense(300_000, 2, values).unwrap();
-    let observer = |progress: &Progress| match progress.support_vectors {
-        0 => ControlFlow::Continue(()),
+    let observer = |progress: &Progress| match progress.fraction {
+        0.0 => ControlFlow::Continue(()),
         _ => ControlFlow::Break(()),
     };
     for threads in [1, 3] {

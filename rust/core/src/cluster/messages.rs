@@ -135,7 +135,7 @@ pub(super) fn failed(message: impl Into<String>) -> Error {
 }
 
 pub(super) fn encode(message: &impl Serialize) -> Result<Vec<u8>> {
-    postcard::to_stdvec(message).map_err(|error| Error::Cluster(error.into()))
+    postcard::to_vec(message).map_err(|error| Error::Cluster(error.into()))
 }
 
 pub(super) fn decode<M: DeserializeOwned>(bytes: &[u8]) -> Result<M> {

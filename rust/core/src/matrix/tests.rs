@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use rayon::prelude::*;
+
 use super::{KernelStore, ProblemMatrix, Submatrix};
 use crate::data::{Index, KernelCallback, Matrix, Position, Row, SampleId, Samples};
 use crate::error::Result;
@@ -203,11 +205,11 @@ fn run(
 
 #[test]
 fn computed_matrices_are_within_their_bounds_and_agree_to_the_bit() {
-    let mut events = BTreeSet::new();
     let shapes = [(5, 1.0), (140, 1.0), (40, 0.3), (60, 0.05), (700, 0.01)];
     let computed = KernelKind::ALL.into_iter().filter(|kind| !kind.traits().is_given);
-    for (kind, (width, filled)) in computed.flat_map(|kind| shapes.map(|shape| (kind, shape))) {
-        let case = Case::new(kind, width, filled);
+    let cases = Vec::from_iter(computed.flat_map(|kind| shapes.map(|shape| (kind, shape))));
+    let check = |(kind, (width, filled))| {
+        let (case, mut events) = (Case::new(kind, width, filled), BTreeSet::new());
         for simd in SimdLevel::with_every_shape() {
             let mut run = |holding, precision| {
                 let (results, seen) = run(&case, (&case.features).into(), holding, precision, simd);
@@ -233,7 +235,9 @@ fn computed_matrices_are_within_their_bounds_and_agree_to_the_bit() {
                 run(LINEAR, Precision::F64);
             }
         }
-    }
+        events
+    };
+    let events: BTreeSet<_> = cases.into_par_iter().flat_map_iter(check).collect();
     let paths = [
         "gathered_rows",
         "inverted_index",

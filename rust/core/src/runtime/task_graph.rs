@@ -105,7 +105,7 @@ impl TaskGraph {
 
     /// A compact form, for [`from_bytes`](Self::from_bytes) of the same release.
     pub fn to_bytes(&self) -> Vec<u8> {
-        postcard::to_stdvec(self).unwrap_or_default()
+        postcard::to_vec(self).unwrap_or_default()
     }
 
     /// The graph that [`to_bytes`](Self::to_bytes) wrote, if it did.

@@ -65,6 +65,8 @@ strategies! {
     InvertedIndex = "inverted_index" for "imdb-linear",
     /// A tile of one reference vector, for sparse rows.
     SparseTile = "sparse_tile" for "adult",
+    /// A tile of six reference vectors, to label long dense rows in 16-bit integers.
+    LongRowTile = "long_row_tile" for "isolet-labels",
     /// Panels of at least 64 samples, for dense rows.
     WidePanel = "wide_panel" for "cod-rna-narrow",
     /// A tile of one SIMD vector, to predict a few samples.

@@ -80,6 +80,7 @@ impl<T: Real, E: Element<Real = T>> Panel<E> {
             (InnerProduct::Dot, 3, 1) => Self::arguments::<DOT, 3, 1>,
             (InnerProduct::Dot, 3, _) => Self::arguments::<DOT, 3, 4>,
             (InnerProduct::Dot, _, 1) => Self::arguments::<DOT, 6, 1>,
+            (InnerProduct::Dot, _, 2) => Self::arguments::<DOT, 6, 2>,
             (InnerProduct::Dot, ..) => Self::arguments::<DOT, 6, 4>,
         };
         arguments(self, batch, out, &mut space.products, simd);

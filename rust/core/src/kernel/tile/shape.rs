@@ -11,6 +11,8 @@ pub(in crate::kernel) const WIDEST_PANEL: usize = 256;
 /// (`cod-rna-narrow`).
 const SPARSE: f64 = 0.15;
 const DENSE: f64 = 0.6;
+/// The non-zeros above which a dense row is long (`isolet-labels`).
+const LONG: f64 = 128.0;
 
 /// The size of a tile's block of registers.
 #[derive(Clone, Copy, Debug)]
@@ -44,6 +46,16 @@ impl TileShape {
         // Each strip finds the batch in the nearest cache, where the last one left it.
         let least_lanes = if context.choose(Strategy::WidePanel, is_dense) { 64 } else { 0 };
         Self { group, across, least_lanes }
+    }
+
+    /// This shape for 16-bit integers. A product then needs a register of its own, and on long rows
+    /// that is worth a narrower tile.
+    pub fn for_int16(self, data: &DataShape, context: Context<'_>) -> Self {
+        let is_long = data.density > LONG.max(DENSE * data.width as f64);
+        match self.group == 3 && context.choose(Strategy::LongRowTile, is_long) {
+            true => Self { group: 6, across: 2, ..self },
+            false => self,
+        }
     }
 
     /// For a batch of a few vectors, each of which reads the panel on its own.

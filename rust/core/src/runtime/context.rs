@@ -5,13 +5,12 @@
 //! in order, so neither does the answer.
 
 use std::ops::{ControlFlow, Range};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::{LazyLock, Mutex, OnceLock, PoisonError, mpsc};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
-use rayon::prelude::*;
-
-use super::memory::{Reserve, map_pages};
+use super::memory::Reserve;
+use super::pool::{Pool, lock};
 use super::task_graph::Mark;
 use super::{Choices, Experiment, Phase, SimdLevel, Strategy, Timers};
 use crate::error::{Error, Result};
@@ -19,9 +18,10 @@ use crate::error::{Error, Result};
 const POLL_INTERVAL: Duration = Duration::from_millis(40);
 /// A thread is worth starting for about this many processor cycles of work.
 const CYCLES_PER_THREAD: f64 = 1e6;
+/// Threads that are awake are worth sharing so many with.
+const SHARED_CYCLES: f64 = 1.5e4;
 const MAX_THREADS: usize = 1024;
-/// The address space that a new thread needs, with its stack.
-const THREAD_BYTES: usize = 4 << 20;
+const PROJECTED_THREADS: usize = 16;
 
 /// How far a fit has come.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -47,6 +47,9 @@ impl Progress {
 
 /// Called on the caller's thread 25 to 50 times a second; `Break` cancels the work.
 pub type Observer<'a> = &'a (dyn Fn(&Progress) -> ControlFlow<()> + Sync);
+
+/// Takes a region's tasks until none is left, and calls its argument with each one's index first.
+type Worker<'a> = &'a (dyn Fn(&dyn Fn(usize)) + Sync);
 
 /// Every core that the process may use, or fewer if `OMP_NUM_THREADS` said so at the first call.
 ///
@@ -98,7 +101,7 @@ impl Watch<'_> {
 pub(crate) struct Context<'a> {
     pub simd: SimdLevel,
     pub choices: Choices<'a>,
-    /// The pool's size; with 1 there is no pool, and work stays on the calling thread.
+    /// The most threads that share a region.
     threads: usize,
     /// Whether the work at hand is worth splitting.
     parallel: bool,
@@ -109,6 +112,7 @@ pub(crate) struct Context<'a> {
     is_tracked: bool,
     deadline: Option<Instant>,
     watch: &'a Watch<'a>,
+    pool: &'a Pool,
 }
 
 /// How to run a fit or a prediction. Only the SIMD level can change a result, and then by rounding.
@@ -133,6 +137,16 @@ impl Execution<'_> {
         cycles: f64,
         work: impl FnOnce(Context<'_>) -> Result<R> + Send,
     ) -> Result<R> {
+        self.run_waiting(1, cycles, work)
+    }
+
+    /// The same for work with up to so many tasks that mostly wait. See [`Context::waiting`].
+    pub(crate) fn run_waiting<R: Send>(
+        self,
+        waiting: usize,
+        cycles: f64,
+        work: impl FnOnce(Context<'_>) -> Result<R> + Send,
+    ) -> Result<R> {
         let simd = self.simd.map_or_else(SimdLevel::detect, Ok)?;
         let (choices, useful) = (
             Choices::new(self.experiment),
@@ -153,6 +167,8 @@ impl Execution<'_> {
             time_limit: OnceLock::new(),
             next_poll: Mutex::new(Instant::now() + POLL_INTERVAL),
         };
+        let stays_awake = threads > 1 && choices.choose(Strategy::AwakeThreads, waiting == 1);
+        let pool = Pool::new(threads.max(waiting), stays_awake);
         let context = Context {
             simd,
             choices,
@@ -163,10 +179,11 @@ impl Execution<'_> {
             is_tracked: false,
             deadline: None,
             watch: &watch,
+            pool: &pool,
         };
-        let run = || if threads > 1 { context.in_pool(work) } else { work(context) };
+        let run = || if pool.threads > 1 { context.in_pool(work) } else { work(context) };
         let result = match self.timers {
-            Some(timers) => timers.call(threads, useful, run),
+            Some(timers) => timers.call(pool.threads, useful, run),
             None => run(),
         };
         // Work may end before it sees a cancellation, which the caller still has to hear of.
@@ -175,43 +192,18 @@ impl Execution<'_> {
 }
 
 impl Context<'_> {
-    /// Hands `work` to a new pool, which leaves this thread free to call the observer. The pool's
-    /// threads have ended when it returns, so the caller may fork.
-    fn in_pool<R: Send>(self, work: impl FnOnce(Self) -> Result<R> + Send) -> Result<R> {
-        let mut handles = Vec::new();
-        let spawn = |worker: rayon::ThreadBuilder| {
-            handles.push(std::thread::Builder::new().spawn(|| worker.run())?);
-            Ok(())
+    /// Hands `work` to the pool, which leaves this thread free to call the observer.
+    fn in_pool<R: Send>(self, work: impl FnOnce(Context<'_>) -> Result<R> + Send) -> Result<R> {
+        let (work, result) = (Mutex::new(Some(work)), Mutex::new(None));
+        let run = |context: Context<'_>| {
+            let Some(work) = lock(&work).take() else { return };
+            let outcome = work(context);
+            *lock(&result) = Some(outcome);
         };
-        // A thread that gets its stack, but not its thread-local storage, aborts the process.
-        let has_room = map_pages(self.threads * THREAD_BYTES).is_ok();
-        let builder =
-            rayon::ThreadPoolBuilder::new().num_threads(self.threads).spawn_handler(spawn);
-        let result = match has_room.then(|| builder.build()) {
-            Some(Ok(pool)) => self.observe(&pool, work),
-            // Threads change only the time, so the work goes on without them.
-            _ => work(Self { threads: 1, ..self }),
-        };
-        handles.into_iter().for_each(|handle| drop(handle.join()));
-        result
-    }
-
-    fn observe<R: Send>(
-        self,
-        pool: &rayon::ThreadPool,
-        work: impl FnOnce(Self) -> Result<R> + Send,
-    ) -> Result<R> {
-        let (sender, receiver) = mpsc::channel();
-        pool.in_place_scope(|scope| {
-            scope.spawn(move |_| drop(sender.send(work(self))));
-            loop {
-                match receiver.recv_timeout(POLL_INTERVAL) {
-                    Ok(result) => return result,
-                    Err(mpsc::RecvTimeoutError::Timeout) => self.watch.poll(),
-                    Err(mpsc::RecvTimeoutError::Disconnected) => return Err(Error::Interrupted),
-                }
-            }
-        })
+        self.pool.run(&|| run(self), (POLL_INTERVAL, &|| self.watch.poll()));
+        // Threads change only the time, so if they could not start the work goes on without them.
+        run(Context { threads: 1, pool: &Pool::default(), ..self });
+        lock(&result).take().unwrap_or(Err(Error::Interrupted))
     }
 
     /// The threads that it has. No result may depend on this.
@@ -219,14 +211,28 @@ impl Context<'_> {
         self.threads
     }
 
+    /// The threads to arrange tasks for. Those that one thread records are projected to many.
+    pub fn planned_threads(&self) -> usize {
+        if self.threads == 1 && self.watch.timers.is_some() {
+            PROJECTED_THREADS
+        } else {
+            self.threads
+        }
+    }
+
+    /// This context, for tasks that mostly wait. Each has a thread, if the call has enough.
+    pub fn waiting(self) -> Self {
+        Self { threads: self.pool.threads.max(1), ..self }
+    }
+
     /// This context, with [`check`](Self::check) also failing after `deadline`.
     pub fn until(self, deadline: Option<Instant>) -> Self {
         Self { deadline, ..self }
     }
 
-    /// This context, serial if `cycles` of work would not repay waking another thread.
+    /// This context, serial if `cycles` of work would not repay sharing them.
     pub fn for_work(self, cycles: f64) -> Self {
-        Self { parallel: self.parallel && cycles > 6e4, ..self }
+        Self { parallel: self.parallel && cycles > SHARED_CYCLES, ..self }
     }
 
     /// This context, for the work between these two shares of the work at hand.
@@ -284,7 +290,7 @@ impl Context<'_> {
 
     /// Fails once the work is cancelled, out of time or out of memory.
     pub fn check(&self) -> Result<()> {
-        if self.threads == 1 {
+        if self.pool.threads < 2 {
             self.watch.poll();
         }
         if self.watch.cancelled.load(Relaxed) || self.is_out_of_time() {
@@ -306,19 +312,22 @@ impl Context<'_> {
         self.watch.timers.inspect(|timers| timers.count_bytes(bytes as f64));
     }
 
-    /// Runs `work` with the number of threads that so many tasks are to have. On one thread, it
-    /// calls its other argument with each task's index before it begins that.
-    fn region<R>(&self, tasks: usize, work: impl FnOnce(usize, &(dyn Fn(usize) + Sync)) -> R) -> R {
+    /// Runs `worker` on as many threads as so many tasks are to have.
+    fn region(&self, tasks: usize, worker: Worker<'_>) {
         if !self.parallel || tasks < 2 {
-            return work(1, &|_| ());
+            return worker(&|_| ());
         }
-        let Some(timers) = self.watch.timers else { return work(self.threads.min(tasks), &|_| ()) };
         let begin = |index: usize| {
-            if index > 0 && self.threads == 1 {
-                timers.mark(Mark::Next);
-            }
+            self.watch.timers.filter(|_| index > 0).inspect(|timers| timers.mark(Mark::Next));
         };
-        timers.region(tasks, || work(self.threads.min(tasks), &begin))
+        let run = || match self.threads {
+            1 => worker(&begin),
+            threads => self.pool.share(threads.min(tasks), &|| worker(&|_| ())),
+        };
+        match self.watch.timers {
+            Some(timers) => timers.region(tasks, run),
+            None => run(),
+        }
     }
 
     /// Has the observer see at least the share of the time until `deadline` that has passed.
@@ -340,12 +349,16 @@ impl Context<'_> {
         step: usize,
         map: impl Fn(Range<usize>) -> R + Sync,
     ) -> Vec<R> {
-        let parts = 0..len.div_ceil(step);
-        let part = |index: usize| map(index * step..len.min((index + 1) * step));
-        self.region(parts.len(), |workers, begin| match workers {
-            1 => parts.inspect(|&index| begin(index)).map(part).collect(),
-            _ => parts.into_par_iter().map(part).collect(),
-        })
+        let mut results = Vec::from_iter((0..len.div_ceil(step)).map(|_| None));
+        let (count, queue) = (results.len(), Mutex::new(results.iter_mut().enumerate()));
+        let next = || lock(&queue).next();
+        self.region(count, &|begin| {
+            while let Some((index, result)) = next() {
+                begin(index);
+                *result = Some(map(index * step..len.min((index + 1) * step)));
+            }
+        });
+        results.into_iter().flatten().collect()
     }
 
     /// The same, with a [`check`](Self::check) before each range.
@@ -385,31 +398,25 @@ impl Context<'_> {
     ) -> Result<()> {
         let count = tasks.len();
         let queue = Mutex::new(tasks.enumerate());
-        let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
-        let failures = AtomicUsize::new(0);
-        let worker = |begin: &dyn Fn(usize)| {
+        let (has_failed, failures) = (AtomicBool::new(false), Mutex::new(Vec::new()));
+        let next = || if has_failed.load(Relaxed) { None } else { lock(&queue).next() };
+        self.region(count, &|begin| {
             let mut space = None;
-            while failures.load(Relaxed) == 0 {
-                let (index, task) = next()?;
+            while let Some((index, task)) = next() {
                 begin(index);
                 if self.is_tracked {
                     self.advance_to(index as f64 / count as f64);
                 }
                 let space = space.get_or_insert_with(&scratch);
                 if let Err(error) = self.check().and_then(|()| run(space, task)) {
-                    failures.fetch_add(1, Relaxed);
-                    return Some((index, error));
+                    has_failed.store(true, Relaxed);
+                    lock(&failures).push((index, error));
                 }
             }
-            None
-        };
-        let failure = self.region(count, |workers, begin| match workers {
-            1 => worker(begin),
-            _ => {
-                let all = (0..workers).into_par_iter().with_max_len(1);
-                all.filter_map(|_| worker(begin)).min_by_key(|failure| failure.0)
-            }
         });
-        failure.map_or(Ok(()), |(_, error)| Err(error))
+        let failures = failures.into_inner().unwrap_or_else(PoisonError::into_inner);
+        // An interruption may be only the effect of another task's error.
+        let rank = |(index, error): &(usize, Error)| (matches!(error, Error::Interrupted), *index);
+        failures.into_iter().min_by_key(rank).map_or(Ok(()), |(_, error)| Err(error))
     }
 }

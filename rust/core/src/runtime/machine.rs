@@ -1,16 +1,14 @@
 //! What sharing work among threads costs, for a projection to more cores.
 
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
+use super::pool::AWAKE_TIME;
 use super::{Context, Execution, Experiment};
 use crate::error::Result;
 
 /// What a 64-core server with twelve channels of DDR5-4800 sustains: 65% of their 461 GB/s.
 const SERVER_BYTES_PER_SECOND: f64 = 300e9;
-
-/// About as long as the solve of a working set, during which the other threads fall asleep.
-const SERIAL_PAUSE: Duration = Duration::from_micros(200);
 
 /// The costs of a projection, beside those of the tasks themselves.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -19,6 +17,8 @@ pub struct Machine {
     pub thread_seconds: f64,
     /// For a thread that has been idle to hear from another that a region has begun, or has ended.
     pub handover_seconds: f64,
+    /// The same for one that has been idle for so long that it sleeps.
+    pub wake_seconds: f64,
     /// To take a task from a queue that other threads use too.
     pub task_seconds: f64,
     /// The rate of memory, for all the cores together.
@@ -26,24 +26,36 @@ pub struct Machine {
 }
 
 impl Machine {
-    /// Times two threads of this machine for a few milliseconds. The memory is a 64-core server's.
+    pub(super) fn handover(&self, is_asleep: bool) -> f64 {
+        if is_asleep { self.wake_seconds } else { self.handover_seconds }
+    }
+
+    /// Times two threads of this machine for about 20 milliseconds. The memory is a 64-core server's.
     pub fn measure() -> Result<Self> {
         const TASKS: usize = 2000;
         let experiment = Experiment::new([("capped_threads", false)]).ok();
         let execution =
             Execution { threads: Some(2), experiment: experiment.as_ref(), ..Execution::default() };
         let thread_seconds =
-            median(15, || timed(|| execution.run(f64::INFINITY, |_| Ok(()))))? / 2.0;
+            decile(15, || timed(|| execution.run(f64::INFINITY, |_| Ok(()))))? / 2.0;
         execution.run(f64::INFINITY, |context| {
-            let after_pause = || {
-                std::thread::sleep(SERIAL_PAUSE);
+            let after = |pause| {
+                let start = Instant::now();
+                while start.elapsed() < pause {}
                 timed(|| meet(context))
             };
-            let handover_seconds = median(31, after_pause)? / 2.0;
+            let wake_seconds = decile(31, || after(2 * AWAKE_TIME))?;
+            let handover_seconds = decile(31, || after(AWAKE_TIME / 4))? / 2.0;
             let empty = || timed(|| context.for_each(0..TASKS, || (), |(), _| Ok(())));
-            let task_seconds = median(15, empty)? / TASKS as f64;
+            let task_seconds = decile(15, empty)? / TASKS as f64;
             let bytes_per_second = SERVER_BYTES_PER_SECOND;
-            Ok(Self { thread_seconds, handover_seconds, task_seconds, bytes_per_second })
+            Ok(Self {
+                thread_seconds,
+                handover_seconds,
+                wake_seconds,
+                task_seconds,
+                bytes_per_second,
+            })
         })
     }
 }
@@ -69,7 +81,8 @@ fn timed(work: impl FnOnce() -> Result<()>) -> Result<f64> {
     work().map(|()| start.elapsed().as_secs_f64())
 }
 
-fn median(runs: usize, time: impl Fn() -> Result<f64>) -> Result<f64> {
+/// The lowest decile, since other work on the machine can only add to a time.
+fn decile(runs: usize, time: impl Fn() -> Result<f64>) -> Result<f64> {
     let mut seconds = (0..runs).map(|_| time()).collect::<Result<Vec<_>>>()?;
-    Ok(*seconds.select_nth_unstable_by(runs / 2, f64::total_cmp).1)
+    Ok(*seconds.select_nth_unstable_by(runs / 10, f64::total_cmp).1)
 }

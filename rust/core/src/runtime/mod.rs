@@ -3,6 +3,7 @@
 mod context;
 mod machine;
 pub mod memory;
+mod pool;
 mod real;
 mod simd;
 mod strategy;

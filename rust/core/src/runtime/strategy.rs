@@ -131,6 +131,10 @@ strategies! {
 
     /// Start no more threads than there are cores.
     CappedThreads = "capped_threads" for "adult-crowded",
+    /// Have idle threads poll for a while before they sleep.
+    AwakeThreads = "awake_threads" for "magic",
+    /// On a cluster, solve several subproblems side by side, in the same rounds of messages.
+    SharedRounds = "shared_rounds" for "letter-cluster",
 
     /// Leave out of the products the samples that cannot violate.
     Shrinking = "shrinking" for "adult",

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::pool::AWAKE_TIME;
 use super::{Machine, Phase};
 
 /// What follows a step.
@@ -51,6 +52,8 @@ struct Region {
     next_handout: f64,
     earliest_end: f64,
     is_shared: bool,
+    /// When a thread first found no task left in it.
+    idle_since: Option<f64>,
 }
 
 struct Schedule<'a> {
@@ -62,6 +65,8 @@ struct Schedule<'a> {
     /// Each running step's end in nanoseconds, with its index and its region.
     running: BinaryHeap<Reverse<(u64, usize, Option<usize>)>>,
     threads: usize,
+    /// When the idle threads will sleep, unless a region begins first.
+    awake_until: f64,
 }
 
 impl TaskGraph {
@@ -81,8 +86,9 @@ impl TaskGraph {
 
     /// The projected time on so many cores, by phase. Steps that run at once share their time.
     pub fn project(&self, cores: usize, machine: &Machine) -> BTreeMap<Option<Phase>, Duration> {
-        let (regions, open, running) = Default::default();
-        let mut schedule = Schedule { steps: &self.0, machine, regions, open, running, threads: 1 };
+        let (regions, open, running, awake_until) = Default::default();
+        let mut schedule =
+            Schedule { steps: &self.0, machine, regions, open, running, threads: 1, awake_until };
         let (mut totals, mut now) = (BTreeMap::<_, f64>::new(), 0.0);
         schedule.start(0, None, now);
         while let Some(Reverse((end, index, region))) = schedule.running.pop() {
@@ -139,15 +145,18 @@ impl Schedule<'_> {
         }
         // Threads hear of a region as a tree, each from another.
         let doublings = (self.threads.min(waiting.len() + 1) as f64).log2();
+        let hop = self.machine.handover(now > self.awake_until);
+        self.awake_until = now + AWAKE_TIME.as_secs_f64();
         let id = self.regions.len();
         self.regions.push(Region {
             parent,
             waiting,
             sequel,
             running: 1,
-            next_handout: now + doublings * self.machine.handover_seconds,
+            next_handout: now + doublings * hop,
             earliest_end: now + bytes / self.machine.bytes_per_second,
             is_shared: false,
+            idle_since: None,
         });
         self.open.push_back(id);
         self.start(index + 1, Some(id), now);
@@ -162,8 +171,11 @@ impl Schedule<'_> {
             return self.start(next, Some(id), at);
         }
         region.running -= 1;
+        let idle_since = *region.idle_since.get_or_insert(now);
         if region.running == 0 {
-            let handover = if region.is_shared { self.machine.handover_seconds } else { 0.0 };
+            self.awake_until = idle_since + AWAKE_TIME.as_secs_f64();
+            let handover = self.machine.handover(now > self.awake_until);
+            let handover = if region.is_shared { handover } else { 0.0 };
             let earliest = if self.threads > 1 { region.earliest_end } else { 0.0 };
             let (sequel, parent) = (region.sequel, region.parent);
             region.waiting = VecDeque::new();
@@ -200,6 +212,7 @@ mod tests {
     const IDEAL: Machine = Machine {
         thread_seconds: 0.0,
         handover_seconds: 0.0,
+        wake_seconds: 0.0,
         task_seconds: 0.0,
         bytes_per_second: f64::INFINITY,
     };
@@ -232,6 +245,9 @@ mod tests {
             [(0.0, Fork), (4.0, Next), (4.0, Next), (4.0, Next), (4.0, Join), (0.0, Continue)];
         assert_eq!(seconds(&steps, 4, Machine { thread_seconds: 0.25, ..IDEAL }), 5.0);
         assert_eq!(seconds(&steps, 4, Machine { handover_seconds: 0.5, ..IDEAL }), 5.5);
+        let sleepy = Machine { wake_seconds: 0.5, ..IDEAL };
+        assert_eq!(seconds(&steps, 4, sleepy), 4.0);
+        assert_eq!(seconds(&[&[(1.0, Continue)], &steps[..]].concat(), 4, sleepy), 6.0);
         assert_eq!(seconds(&steps, 4, Machine { task_seconds: 0.5, ..IDEAL }), 5.0);
         assert_eq!(seconds(&steps, 4, Machine { bytes_per_second: 2.0, ..IDEAL }), 8.0);
     }

@@ -65,6 +65,11 @@ impl DataShape {
         vectors.max(4) as f64 * self.value_cost()
     }
 
+    /// Those to pack one sample as an operand of the tile.
+    pub fn packing_cost(&self) -> f64 {
+        40.0 + 3.0 * self.density
+    }
+
     /// Those for one sample's dot product with a dense vector.
     pub fn dot_cost(&self) -> f64 {
         10.0 + 2.0 * self.density

@@ -9,15 +9,14 @@ use std::ops::Range;
 
 use typed_index_collections::TiVec;
 
-use super::{KernelMatrix, Order, Submatrix, rows_at};
+use super::{KernelMatrix, Order, Submatrix, rows_at, summed_run};
 use crate::data::{Position, Row};
 use crate::error::Result;
 use crate::kernel::{Element, Gram, Int16Pair, Panel, References, Targets, Terms};
 use crate::runtime::{Context, Precision, add_weighted_rows, memory};
 
-/// Values in a line of memory, and the lines of each row in one task: enough to be read ahead.
+/// Values in a line of memory.
 const LINE: usize = 16;
-const TASK_LINES: usize = 32;
 /// Rows of a submatrix that one task copies.
 const TASK_ROWS: usize = 8;
 
@@ -188,7 +187,7 @@ impl FullMatrix<'_> {
         sums: &mut [f64],
         context: Context<'_>,
     ) -> Result<()> {
-        let len = self.len(side);
+        let (len, run_len) = (self.len(side), summed_run::<f32>(self.len(side)));
         let (mut by_index, mut is_read) = (vec![0.0; len], vec![false; len.div_ceil(LINE)]);
         for &[slot, index] in targets {
             (by_index[index as usize], is_read[index as usize / LINE]) =
@@ -201,14 +200,14 @@ impl FullMatrix<'_> {
                 let end = sums.len().min(start + run.len() * LINE);
                 if run[0] {
                     context.count_bytes(4 * rows.len() * (end - start));
-                    let first = task * TASK_LINES * LINE + start;
+                    let first = task * run_len + start;
                     add_weighted_rows(&mut sums[start..end], &rows, first, weights, context.simd);
                 }
                 start = end;
             }
             Ok(())
         };
-        let tasks = by_index.chunks_mut(TASK_LINES * LINE).zip(is_read.chunks(TASK_LINES));
+        let tasks = by_index.chunks_mut(run_len).zip(is_read.chunks(run_len / LINE));
         let context = context.for_work((vectors.len() * targets.len()) as f64);
         context.for_each(tasks.enumerate(), || (), add)?;
         targets.iter().for_each(|&[slot, index]| sums[slot as usize] = by_index[index as usize]);

@@ -95,6 +95,12 @@ impl Submatrix {
     }
 }
 
+/// The values of each stored row that one task sums, out of so many. Long runs are read ahead better,
+/// and short ones give more tasks.
+fn summed_run<T>(len: usize) -> usize {
+    (len * size_of::<T>() / 128).next_power_of_two().clamp(512, 2048) / size_of::<T>()
+}
+
 fn rows_at(order: &Order, positions: &[Position]) -> Vec<Row> {
     positions.iter().map(|&position| order[position]).collect()
 }

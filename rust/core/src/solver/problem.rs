@@ -88,7 +88,7 @@ impl Variable {
 }
 
 pub(crate) struct Problem {
-    /// Each member owns `per_member` consecutive variables.
+    /// Each member owns `per_member` consecutive variables: one or two.
     pub variables: TiVec<Var, Variable>,
     pub per_member: usize,
     /// The sum of each group.
@@ -102,7 +102,7 @@ impl Problem {
     }
 
     pub fn member_of(&self, variable: Var) -> Member {
-        Member(variable.0 / self.per_member as u32)
+        Member(variable.0 >> self.per_member.ilog2())
     }
 
     pub fn variables_of(&self, member: Member) -> &[Variable] {

@@ -33,17 +33,22 @@ pub(super) struct WorkingSetLayout {
 
 impl WorkingSetLayout {
     pub fn new(working_set: &[Var], problem: &Problem) -> Self {
-        let mut sorted = working_set.to_vec();
-        let mut variables = Vec::with_capacity(sorted.len() + 2 * PADDING);
-        // By sign, which keeps each class together.
-        sorted.sort_unstable_by_key(|&index| (problem.variables[index].high > 0.0, index));
-        let [split, _] = [0, 1].map(|group| {
-            let is_in_group = |index: &Var| problem.variables[*index].group == group;
-            variables.extend(sorted.iter().copied().filter(is_in_group).map(Some));
+        // By group, and then by sign, which keeps each class together.
+        let key = |&index: &Var| {
+            let Variable { group, high, .. } = problem.variables[index];
+            (2 * group as u64 + u64::from(high > 0.0)) << 32 | u64::from(index.0)
+        };
+        let mut keys = Vec::from_iter(working_set.iter().map(key));
+        keys.sort_unstable();
+        let mut variables = Vec::with_capacity(keys.len() + 2 * PADDING);
+        let groups: [_; 2] = keys.split_at(keys.partition_point(|key| key >> 33 == 0)).into();
+        let [split, _] = groups.map(|keys| {
+            variables.extend(keys.iter().map(|&key| Some(Var(key as u32))));
             variables.resize(variables.len().next_multiple_of(PADDING), None);
             variables.len()
         });
-        let members = variables.iter().map(|index| problem.member_of(index.unwrap_or(sorted[0])));
+        let members =
+            variables.iter().map(|index| problem.member_of(index.unwrap_or(Var(keys[0] as u32))));
         Self { members: members.collect(), variables, split }
     }
 }

@@ -66,7 +66,7 @@ impl Gram<'_> {
         let Values::Computed(encoded, tile) = &self.values else {
             return Ok(References { rows: rows.to_vec(), batches: Vec::new() });
         };
-        let context = context.for_work(rows.len() as f64 * self.shape.density * 8.0);
+        let context = context.for_work(rows.len() as f64 * 2.0 * self.shape.packing_cost());
         let batches = context.try_map_ranges(rows.len(), BATCH, |part| {
             let members = rows[part].iter().map(|&row| encoded.operand::<E>(row));
             Ok(Batch::new(members, encoded.encoder.tile_columns(), *tile))
@@ -88,7 +88,7 @@ impl Gram<'_> {
         }
     }
 
-    fn pack<E: Element>(
+    pub(super) fn pack<E: Element>(
         &self,
         targets: &[Row],
         panels: &mut Vec<Panel<E>>,
@@ -104,7 +104,7 @@ impl Gram<'_> {
             panel.load(part.iter().map(|&target| rows.operand::<E>(target)));
             Ok(())
         };
-        let context = context.for_work(targets.len() as f64 * (20.0 + 3.0 * density));
+        let context = context.for_work(targets.len() as f64 * self.shape.packing_cost());
         context.for_each(parts.zip(panels), || (), load)
     }
 
@@ -216,7 +216,7 @@ impl<T: Real> Block<'_, T> {
         }
     }
 
-    /// Writes it into a matrix that has a row for each target, if any.
+    /// Writes it into a matrix that has a row for each target.
     pub fn transpose_to(&self, out: &mut [&mut [T]]) {
         let own = out.iter_mut().skip(self.targets.start).take(self.targets.len());
         for (lane, out) in own.enumerate() {

@@ -140,7 +140,9 @@ impl<'a> Gram<'a> {
         if vectors.is_empty() || rows.is_empty() {
             return Ok(());
         }
-        let context = context.for_work(rows.len() as f64 * self.shape.sum_cost(vectors.len()));
+        let packing = if targets.panels.is_empty() { self.shape.packing_cost() } else { 0.0 };
+        let cost = packing + self.shape.sum_cost(vectors.len());
+        let context = context.for_work(rows.len() as f64 * cost);
         let step = self.task_size::<E::Real>(rows.len(), vectors.len(), context.simd);
         let references = self.references::<E>(vectors, context)?;
         let row_bytes =

@@ -18,7 +18,7 @@ impl Gram<'_> {
     pub fn submatrix<E: Element>(
         &self,
         rows: &[Row],
-        out: Vec<&mut [E::Real]>,
+        mut out: Vec<&mut [E::Real]>,
         context: Context<'_>,
     ) -> Result<()> {
         let cost = self.shape.value_cost();
@@ -27,21 +27,30 @@ impl Gram<'_> {
         // A precomputed matrix may be a little asymmetric, and must agree with the products.
         let is_mirrored = self.shape.source != Source::Matrix
             && context.choose(Strategy::MirroredSubmatrix, cost > MIRRORED_COST);
+        if !is_mirrored {
+            let (mut panels, all) = (Vec::new(), (&references, rows.len(), BATCH));
+            self.pack(rows, &mut panels, context)?;
+            context.count_bytes(rows.len().pow(2) * size_of::<E>());
+            let targets = (Targets { rows, panels: &panels }, &mut Scratch::default());
+            let bands = out.chunks_mut(BATCH);
+            return self
+                .for_each_part(all, targets, bands, context, |out, block| block.copy_to(out));
+        }
         let step = if rows.len() > 2048 { 256 } else { 128 };
-        // A task has a stripe of columns. If mirrored, that ends at the diagonal, and the task has
-        // the band of rows to the left of there too.
+        // A task has a stripe of columns that ends at the diagonal, and the band of rows to the left
+        // of there.
         let mut tasks: Vec<_> = rows
             .chunks(step)
             .map(|part| (part, Vec::with_capacity(out.len()), Vec::new()))
             .collect();
         for (index, row) in out.into_iter().enumerate() {
-            let first = if is_mirrored { index / step + 1 } else { 0 };
+            let first = index / step + 1;
             let (left, right) = row.split_at_mut(rows.len().min(first * step));
             tasks[first..]
                 .iter_mut()
                 .zip(right.chunks_mut(step))
                 .for_each(|(task, part)| task.1.push(part));
-            tasks[index / step].2.extend(is_mirrored.then_some(left));
+            tasks[index / step].2.push(left);
         }
         let tasks = tasks.into_iter().rev();
         context.for_each(tasks, Scratch::default, |scratch, (part, mut stripe, mut band)| {
@@ -56,7 +65,7 @@ impl Gram<'_> {
     }
 
     /// Writes K between the first `count` references and some targets. The `stripe` has a row for each
-    /// of the first references, and the `band` has one for each target or has none.
+    /// of the first references, and the `band` has one for each target.
     fn write_stripe<E: Element>(
         &self,
         (references, count): (&References<E>, usize),
@@ -65,9 +74,7 @@ impl Gram<'_> {
         context: Context<'_>,
     ) -> Result<()> {
         let step = self.part_size(targets.0.rows.len());
-        context.count_bytes(
-            (stripe.len() + band.len().min(1) * count) * targets.0.rows.len() * size_of::<E>(),
-        );
+        context.count_bytes((stripe.len() + count) * targets.0.rows.len() * size_of::<E>());
         let mut stripes = stripe.chunks_mut(step);
         let part = |_| (stripes.next().unwrap_or_default(), Vec::with_capacity(band.len()));
         let mut parts = Vec::from_iter((0..count.div_ceil(step)).map(part));

@@ -108,11 +108,10 @@ impl<'a, T: Real, E: Element<Real = T>> KernelMatrix for RowCache<'a, E> {
             }
         }
         let copying = context.for_work((hits.len() * set.len() * 4) as f64);
+        let picks = CachedRow::<T>::picks(if hits.is_empty() { &[] } else { set });
         let gather = |(): &mut (), hits: &mut [(usize, &CachedRow<'_, T>, &mut [T])]| {
             context.count_bytes(hits.len() * (last * size_of::<T>()).min(64 * set.len()));
-            for (_, row, out) in hits {
-                out.iter_mut().zip(set).for_each(|(out, &position)| *out = row.get(position));
-            }
+            hits.iter_mut().for_each(|(_, row, out)| row.gather(&picks, out));
             Ok(())
         };
         copying.for_each(hits.chunks_mut(TASK_ROWS), || (), gather)?;

@@ -10,6 +10,7 @@ use super::CachedRow;
 use crate::data::Row;
 use crate::error::Result;
 use crate::kernel::{Element, Gram, Scratch, Targets, Terms};
+use crate::matrix::summed_run;
 use crate::runtime::{Aligned, Context, Real, add_weighted_rows};
 
 pub(super) struct Product<'p, 'a, T> {
@@ -49,6 +50,7 @@ impl<T: Real> Product<'_, '_, T> {
             let mut pages = row.pages.iter_mut().skip(first_page);
             tasks.iter_mut().for_each(|task| task.2.push(pages.next()));
         }
+        let run_len = summed_run::<T>(span.len()).min(page_len);
         let scratch = || (Scratch::default(), Aligned::<T>::default());
         context.for_each(tasks.into_iter(), scratch, |(scratch, spare), (page, sums, pages)| {
             let part = span.start.saturating_sub(page * page_len)..sums.len();
@@ -72,8 +74,16 @@ impl<T: Real> Product<'_, '_, T> {
                 .map(|row| row.map_or(&[][..], |row| &cast_slice(row.pages[page])[part.clone()]))
                 .collect();
             terms.iter().zip(out).for_each(|(&term, row)| rows[term] = row);
-            add_weighted_rows(&mut sums[part], &rows, 0, weights, context.simd);
-            Ok(())
+            let context = context.untracked().for_work((rows.len() * part.len()) as f64 / 2.0);
+            let runs = sums[part].chunks_mut(run_len).enumerate();
+            context.for_each(
+                runs,
+                || (),
+                |(), (run, sums)| {
+                    add_weighted_rows(sums, &rows, run * run_len, weights, context.simd);
+                    Ok(())
+                },
+            )
         })
     }
 }

@@ -8,6 +8,9 @@ use crate::data::{Index, Position};
 use crate::matrix::pages::{PAGE_BYTES, Page, PagePool};
 use crate::runtime::Real;
 
+/// By page, some positions in order, each with a slot. A short loop over them has many reads under way.
+pub(super) struct Picks(Vec<(usize, Vec<[u32; 2]>)>);
+
 #[derive(Default)]
 pub(super) struct CachedRow<'a, T> {
     pub pages: Vec<Page<'a>>,
@@ -19,10 +22,24 @@ pub(super) struct CachedRow<'a, T> {
 impl<'a, T: Real> CachedRow<'a, T> {
     pub const PAGE_LEN: usize = PAGE_BYTES / size_of::<T>();
 
-    #[inline]
-    pub fn get(&self, position: Position) -> T {
-        let page = &self.pages[position.get() / Self::PAGE_LEN];
-        cast_slice(&page[..PAGE_BYTES])[position.get() % Self::PAGE_LEN]
+    /// Copies the picked values to their slots.
+    pub fn gather(&self, picks: &Picks, out: &mut [T]) {
+        for (page, picks) in &picks.0 {
+            let values: &[T] = cast_slice(&self.pages[*page][..PAGE_BYTES]);
+            for &[offset, slot] in picks {
+                out[slot as usize] = values[offset as usize % Self::PAGE_LEN];
+            }
+        }
+    }
+
+    /// The picks that put the value at `set[slot]` in each slot.
+    pub fn picks(set: &[Position]) -> Picks {
+        let mut all =
+            Vec::from_iter(set.iter().zip(0..).map(|(position, slot)| [position.0, slot]));
+        all.sort_by_key(|pick| pick[0]);
+        let page = |pick: &[u32; 2]| pick[0] as usize / Self::PAGE_LEN;
+        let runs = all.chunk_by(|a, b| page(a) == page(b));
+        Picks(runs.map(|run| (page(&run[0]), run.to_vec())).collect())
     }
 
     /// See [`KernelMatrix::swap`](crate::matrix::KernelMatrix::swap). The row is cut short at the

@@ -1,6 +1,7 @@
 """The phase timers account for a fit, and their projection keeps within Amdahl's law."""
 
 import pickle
+import warnings
 
 import pytest
 import svmrs
@@ -61,3 +62,27 @@ def test_the_command_measures_and_projects(tmp_path, capsys, monkeypatch):
     table = [line.split() for line in capsys.readouterr().out.splitlines()[-5:]]
     expected = [("1", 4), ("2", 4), ("3", 4), ("16", 2), ("64", 2)]
     assert [(line[0], len(line)) for line in table] == expected
+
+
+def test_predictions_and_reading_are_recorded_too(tmp_path):
+    X, y = make_data("SVC", rows=6000)
+    model = svmrs.SVC(n_jobs=1).fit(X[:1000], y[:1000])
+    svmrs.write_svmlight(tmp_path / "data", X, y)
+    for job in (lambda: model.predict(X), lambda: svmrs.read_svmlight(tmp_path / "data", n_jobs=1)):
+        with svmrs.time_phases() as timing:
+            job()
+        assert max(tasks for tasks, _, _ in timing.regions) > 8
+        assert 0 < timing.serial_share < 1
+
+
+@pytest.mark.parametrize(("cache_size", "tasks"), [(500, 3), (9, 2), (5, 5)])
+def test_a_search_records_the_tasks_that_many_threads_would_have(cache_size, tasks):
+    """Values of gamma run side by side as far as the cache allows, and otherwise the folds do."""
+    X, y = make_data("SVC", rows=600, columns=60)
+    grid = {"Cs": [1, 2], "gammas": [0.01, 0.02, 0.03]}
+    with warnings.catch_warnings(action="ignore"):
+        other = svmrs.SVCCV(**grid, n_jobs=2).fit(X, y)
+        with svmrs.time_phases() as timing:
+            search = svmrs.SVCCV(**grid, cache_size=cache_size, n_jobs=1).fit(X, y)
+    assert tasks in [region[0] for region in timing.regions]
+    assert (search.cv_results_["mean_test_score"] == other.cv_results_["mean_test_score"]).all()

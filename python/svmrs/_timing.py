@@ -44,7 +44,7 @@ class Timing:
 
         Every task takes as long as it did, and goes to the first thread that is free. Starting a
         thread and handing a task over cost what they do on this machine, and memory moves at most
-        300 GB a second. Time outside the fits on one thread stays as it was.
+        300 GB a second. Any time outside such work on one thread stays as it was.
 
         Parameters
         ----------
@@ -95,7 +95,8 @@ class Timing:
 def time_phases() -> Iterator[Timing]:
     """Time the phases of the estimators' fits that this thread makes inside a ``with`` block.
 
-    Fit with ``n_jobs=1`` to learn how much of the work more cores could share.
+    Fit with ``n_jobs=1`` to learn how much of the work more cores could share. That works for
+    searches, a kernel SVM's predictions and `read_svmlight` too.
 
     Yields
     ------

@@ -4,14 +4,14 @@ from typing import final
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _Csr, _Floats, _Matrix
+from . import Timers, _Csr, _Floats, _Matrix
 
 type _Take = Callable[[bytes], object]
 
 @final
 class Reader:
     def __new__(cls, zero_based: bool, threads: int | None) -> Reader: ...
-    def feed(self, block: bytes) -> None: ...
+    def feed(self, block: bytes, timers: Timers | None) -> None: ...
     def take(self) -> tuple[_Csr, _Floats, NDArray[np.uint64]]: ...
 
 @final

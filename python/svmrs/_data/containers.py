@@ -41,7 +41,9 @@ def from_matrix(matrix: Matrix) -> Any:
         return matrix
     values, columns, starts, width = matrix
     index = np.int32 if max(width, len(values)) < 2**31 else np.int64
-    return to_csr((values, columns.astype(index), starts.astype(index)), (len(starts) - 1, width))
+    # Every column is below the width, so a signed integer of the same size has the same bits.
+    indices = columns.view(index) if columns.itemsize == index().itemsize else columns.astype(index)
+    return to_csr((values, indices, starts.astype(index)), (len(starts) - 1, width))
 
 
 def from_vectors(vectors: Matrix | None) -> Any:

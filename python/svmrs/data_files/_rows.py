@@ -7,12 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from svmrs import _core
+from svmrs._timing import active_timers
 from svmrs.data_files._streams import File, name_of, reading
 
 if TYPE_CHECKING:
     from svmrs._core import _Csr
 
-_BLOCK_BYTES = 1 << 22
+# Each block starts its own threads, so a whole file is read in large ones. A stream saves memory.
+_BLOCK_BYTES = 1 << 24
+_STREAM_BYTES = 1 << 22
 
 
 class Rows(NamedTuple):
@@ -31,22 +34,22 @@ class Rows(NamedTuple):
         return int(np.searchsorted(self.samples[2], np.uintp(entries.argmax()), side="right")) - 1
 
 
-def _feed(reader: _core.svmlight.Reader, file: File) -> Iterator[None]:
+def _feed(reader: _core.svmlight.Reader, file: File, size: int) -> Iterator[None]:
     """Parses the file, pausing after each block."""
     with reading(file) as stream:
-        while block := stream.read(_BLOCK_BYTES):
+        while block := stream.read(size):
             if isinstance(block, str):
                 raise TypeError("the file is open as text; open it in binary mode, with 'rb'")
-            reader.feed(block)
+            reader.feed(block, active_timers.get())
             yield
-        reader.feed(b"")
+        reader.feed(b"", active_timers.get())
         yield
 
 
 def read_rows(file: File, *, zero_based: bool, threads: int | None) -> Rows:
     """All the samples."""
     reader = _core.svmlight.Reader(zero_based, threads)
-    for _ in _feed(reader, file):
+    for _ in _feed(reader, file, _BLOCK_BYTES):
         pass
     return Rows(*reader.take(), name_of(file))
 
@@ -54,7 +57,7 @@ def read_rows(file: File, *, zero_based: bool, threads: int | None) -> Rows:
 def stream_rows(file: File, *, zero_based: bool, threads: int | None) -> Iterator[Rows]:
     """The samples in batches of bounded size, each as wide as its own largest index."""
     reader = _core.svmlight.Reader(zero_based, threads)
-    for _ in _feed(reader, file):
+    for _ in _feed(reader, file, _STREAM_BYTES):
         rows = Rows(*reader.take(), name_of(file))
         if len(rows.labels):
             yield rows

@@ -156,7 +156,7 @@ class BaseSVM(CommonSVM):
         model = self._fitted_model()
         _, samples = prediction_samples(self, X, self.__dict__.get("_callable"), model.any_width)
         try:
-            return model.apply(samples, output, thread_count(self.n_jobs))
+            return model.apply(samples, output, thread_count(self.n_jobs), active_timers.get())
         except ValueError as error:
             name_the_column(error, self, column_labels(X))
             raise

@@ -222,18 +222,20 @@ impl Model {
     }
 
     /// One row of `output` for each sample.
-    #[pyo3(signature = (samples, output, threads=None))]
+    #[pyo3(signature = (samples, output, threads=None, timers=None))]
     fn apply<'py>(
         &self,
         py: Python<'py>,
         samples: PySamples<'_>,
         output: &str,
         threads: Option<usize>,
+        timers: Option<&Timers>,
     ) -> PyResult<Bound<'py, PyArray2<f64>>> {
         let (model, output) = (&self.0.model, known(&OUTPUTS, output)?);
+        let timers = timers.map(|timers| &timers.0);
         samples.lend(|samples| {
             let values = run_detached(py, threads, None, |execution| {
-                model.apply(samples, output, execution)
+                model.apply(samples, output, Execution { timers, ..execution })
             })?;
             // Shaped here, since NumPy's `reshape` would slow a one-row prediction.
             let rows =

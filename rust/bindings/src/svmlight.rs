@@ -9,6 +9,7 @@ use svmrs::{Error, Execution, Matrix, memory};
 use crate::call::{run_detached, to_python};
 use crate::files::to_bytes;
 use crate::samples::PyMatrix;
+use crate::timers::Timers;
 
 #[pymodule]
 pub mod svmlight {
@@ -35,10 +36,12 @@ impl Reader {
     }
 
     /// Parses the file's next bytes. An empty block is its end.
-    fn feed(&mut self, py: Python<'_>, block: &[u8]) -> PyResult<()> {
+    #[pyo3(signature = (block, timers))]
+    fn feed(&mut self, py: Python<'_>, block: &[u8], timers: Option<&Timers>) -> PyResult<()> {
+        let timers = timers.map(|timers| &timers.0);
         run_detached(py, self.threads, None, |execution| match block {
-            [] => self.reader.finish(execution),
-            _ => self.reader.feed(block, execution),
+            [] => self.reader.finish(Execution { timers, ..execution }),
+            _ => self.reader.feed(block, Execution { timers, ..execution }),
         })
     }
 

@@ -110,6 +110,34 @@ pub(crate) fn touch(zeros: &mut [u8], context: Context<'_>) -> Result<()> {
     context.for_each(zeros.chunks_mut(HUGE_PAGE), || (), touch)
 }
 
+/// Appends these parts to `list`, on all the threads. Most of the time goes to providing its pages.
+#[expect(unsafe_code, reason = "std cannot extend a vector in parallel")]
+pub(crate) fn extend<'a, T: Copy + Send + Sync + 'a>(
+    list: &mut Vec<T>,
+    parts: impl ExactSizeIterator<Item = &'a [T]> + Clone,
+    context: Context<'_>,
+) -> Result<()> {
+    let added = parts.clone().map(<[T]>::len).sum();
+    reserve(list, added)?;
+    let mut room = &mut list.spare_capacity_mut()[..added];
+    let tasks = parts.filter_map(|part| Some((room.split_off_mut(..part.len())?, part)));
+    let tasks = Vec::from_iter(tasks);
+    let written: usize = tasks.iter().map(|task| task.1.len()).sum();
+    context.for_work(added as f64).for_each(
+        tasks.into_iter(),
+        || (),
+        |(), (room, part)| {
+            context.count_bytes(2 * size_of_val(part));
+            room.write_copy_of_slice(part);
+            Ok(())
+        },
+    )?;
+    // SAFETY: the tasks' slices are the first `written` spare items, and `for_each` returns `Ok` only
+    // after it has run every task.
+    unsafe { list.set_len(list.len() + written) };
+    Ok(())
+}
+
 /// A copy of `items`.
 pub fn copied<T: Copy>(items: &[T]) -> Result<Vec<T>> {
     let mut list = with_capacity(items.len())?;

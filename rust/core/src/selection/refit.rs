@@ -82,7 +82,7 @@ impl Refitter<'_, '_> {
             if store.is_full() {
                 // A pair's solver computes the block between its classes, so one is enough unless
                 // threads would be idle.
-                let is_busy = set.decoder.scopes().count() >= context.threads();
+                let is_busy = set.decoder.scopes().count() >= context.planned_threads();
                 let choices = &mut context.choices;
                 choices.overrides = choices.overrides.with(Strategy::SharedSolver, is_busy);
             }

@@ -90,8 +90,8 @@ impl Search<'_> {
         // Last first: grids end with their largest gamma, which takes longest.
         let mut paths: Vec<&[Params]> = candidates.chunk_by(share_kernel).collect();
         paths.reverse();
-        let at_once = self.paths_at_once(&paths, folds.len())?;
-        let context = if at_once == 1 { self.context.for_work(0.0) } else { self.context };
+        let most = self.paths_at_once(&paths, folds.len())?;
+        let (context, at_once) = (self.context, most.min(self.context.threads()));
         let follow = |(): &mut (), path: &&[Params]| {
             let mut held_out = vec![HeldOut::default(); path.len()];
             // A gamma that follows the data gives each fold a kernel of its own.
@@ -105,20 +105,21 @@ impl Search<'_> {
             }
             Ok(held_out)
         };
-        Ok(context.map(&paths, || (), follow)?.into_iter().rev().flatten().collect())
+        // The threads limit the paths at once, unless the cache does.
+        let step = if most < context.planned_threads() { most } else { paths.len() };
+        let parts = paths.chunks(step).map(|paths| context.map(paths, || (), follow));
+        Ok(parts.collect::<Result<Vec<_>>>()?.into_iter().flatten().rev().flatten().collect())
     }
 
-    /// Paths run side by side, unless each could use more than its share of the cache.
+    /// Paths run side by side, as many as the cache has room for.
     fn paths_at_once(&self, paths: &[&[Params]], folds: usize) -> Result<usize> {
         let Self { data, set, context, .. } = *self;
-        let most = paths.len().min(context.threads());
+        let most = paths.len().min(context.planned_threads());
         let Some([first, ..]) = paths.first().filter(|_| most > 1) else { return Ok(1) };
         let megabytes = CACHED_BYTES * (set.ids.len() as f64).powi(2) / f64::from(1 << 20);
-        if most as f64 * megabytes <= first.cache_size {
-            return Ok(most);
-        }
-        if paths.iter().any(|other| other[0].kernel != first.kernel) {
-            return Ok(1);
+        let with_room = ((first.cache_size / megabytes) as usize).clamp(1, most);
+        if with_room == most || paths.iter().any(|other| other[0].kernel != first.kernel) {
+            return Ok(with_room);
         }
         let kernel = Kernel { gamma: 0.0, ..first.kernel_for(1, 1.0) };
         let gram = Gram::new((kernel, Origin::Fixed), data.samples, &set.ids.raw, context)?;
@@ -126,7 +127,7 @@ impl Search<'_> {
         let needs_cache = plan.may_cache_rows()
             || set.decoder.has_outputs()
             || holds_full(&plan, set, paths[0].len() * folds);
-        Ok(if needs_cache { 1 } else { most })
+        Ok(if needs_cache { with_room } else { most })
     }
 
     /// The results of candidates and folds that all have one kernel.

@@ -1,6 +1,7 @@
 //! Reading a data file a block at a time, with each block's lines shared among threads.
 
 use std::io::Read;
+use std::ops::Range;
 
 use memchr::{memchr_iter, memchr2_iter, memrchr2};
 
@@ -8,10 +9,10 @@ use super::line::{self, Indexing};
 use super::text::{Parsed, error_at, line_length, lines};
 use crate::data::{Layout, Matrix};
 use crate::error::{Error, Result};
-use crate::runtime::Execution;
 use crate::runtime::memory::{self, Reserve};
+use crate::runtime::{Context, Execution};
 
-const BLOCK_BYTES: usize = 1 << 22;
+const BLOCK_BYTES: usize = 1 << 24;
 const PIECE_BYTES: usize = 1 << 16;
 const CYCLES_PER_BYTE: f64 = 10.0;
 /// Room for ten million features on a line.
@@ -57,16 +58,19 @@ impl Rows {
         memory::reserve(&mut self.values, entries)
     }
 
-    fn append(&mut self, other: &Self, lines_before: u64) -> Result<()> {
-        self.reserve(other.labels.len(), other.values.len())?;
-        let stored = self.values.len();
-        self.labels.extend(&other.labels);
-        self.lines.extend(other.lines.iter().map(|line| lines_before + line));
-        self.starts.extend(other.starts[1..].iter().map(|start| stored + start));
-        self.columns.extend(&other.columns);
-        self.values.extend(&other.values);
-        self.width = self.width.max(other.width);
-        Ok(())
+    /// Appends some parts' samples. Each part is given with the number of lines before it.
+    fn append(&mut self, parts: &[(Self, u64)], context: Context<'_>) -> Result<()> {
+        let rows = || parts.iter().map(|part| &part.0);
+        self.reserve(rows().map(|rows| rows.labels.len()).sum(), 0)?;
+        for (other, lines_before) in parts {
+            let stored = self.starts[self.labels.len()];
+            self.labels.extend(&other.labels);
+            self.lines.extend(other.lines.iter().map(|line| lines_before + line));
+            self.starts.extend(other.starts[1..].iter().map(|start| stored + start));
+            self.width = self.width.max(other.width);
+        }
+        memory::extend(&mut self.columns, rows().map(|rows| &rows.columns[..]), context)?;
+        memory::extend(&mut self.values, rows().map(|rows| &rows.values[..]), context)
     }
 }
 
@@ -102,24 +106,26 @@ impl Reader {
 
     /// Parses the lines that the file's next bytes complete.
     pub fn feed(&mut self, block: &[u8], execution: Execution<'_>) -> Result<()> {
-        let held = self.pending.len();
-        memory::reserve(&mut self.pending, block.len())?;
-        self.pending.extend(block);
         // A final CR may be half of a CRLF.
         let settled = block.strip_suffix(b"\r").unwrap_or(block);
-        match memrchr2(b'\n', b'\r', settled) {
-            Some(end) => self.parse(held + end + 1, execution),
-            None if self.pending.len() > MAX_LINE_BYTES => Err(Error::TooLarge(format!(
+        let (ended, open) =
+            block.split_at(memrchr2(b'\n', b'\r', settled).map_or(0, |end| end + 1));
+        if !ended.is_empty() {
+            let (first, rest) = ended.split_at(line_length(ended));
+            self.hold(first)?;
+            self.parse(rest, execution)?;
+        } else if self.pending.len() + open.len() > MAX_LINE_BYTES {
+            return Err(Error::TooLarge(format!(
                 "line {}: it is past the limit of 256 MiB; each sample needs a line of its own",
                 self.lines_read + 1
-            ))),
-            None => Ok(()),
+            )));
         }
+        self.hold(open)
     }
 
     /// Parses the last line, which needs no line ending.
     pub fn finish(&mut self, execution: Execution<'_>) -> Result<()> {
-        self.parse(self.pending.len(), execution)
+        self.parse(&[], execution)
     }
 
     /// Removes the samples parsed so far.
@@ -127,8 +133,16 @@ impl Reader {
         std::mem::take(&mut self.rows)
     }
 
-    fn parse(&mut self, length: usize, execution: Execution<'_>) -> Result<()> {
-        let (mut rest, mut pieces) = (&self.pending[..length], Vec::new());
+    fn hold(&mut self, bytes: &[u8]) -> Result<()> {
+        memory::reserve(&mut self.pending, bytes.len())?;
+        self.pending.extend(bytes);
+        Ok(())
+    }
+
+    /// Parses what is pending, and then the `rest`.
+    fn parse(&mut self, mut rest: &[u8], execution: Execution<'_>) -> Result<()> {
+        let pending = std::mem::take(&mut self.pending);
+        let (length, mut pieces) = (pending.len() + rest.len(), vec![&pending[..]]);
         while !rest.is_empty() {
             let least = PIECE_BYTES.min(rest.len());
             let (piece, after) = rest.split_at(least + line_length(&rest[least..]));
@@ -138,18 +152,17 @@ impl Reader {
         // Sorting a line's entries takes 16 bytes for each, and an entry has at least 4.
         let _reserve =
             Reserve::hold(4 * pieces.iter().map(|piece| piece.len()).max().unwrap_or(0))?;
-        let parsed = execution.run(length as f64 * CYCLES_PER_BYTE, |context| {
-            Ok(context
-                .map_ranges(pieces.len(), 1, |at| parse_piece(pieces[at.start], self.indexing)))
-        })?;
-        for piece in parsed {
-            let (count, outcome) = piece?;
-            let rows = outcome.map_err(|cause| error_at(self.lines_read + count, &cause))?;
-            self.rows.append(&rows, self.lines_read)?;
-            self.lines_read += count;
-        }
-        self.pending.drain(..length);
-        Ok(())
+        execution.run(length as f64 * CYCLES_PER_BYTE, |context| {
+            let parse = |at: Range<usize>| parse_piece(pieces[at.start], self.indexing);
+            let mut parts = Vec::new();
+            for piece in context.map_ranges(pieces.len(), 1, parse) {
+                let (count, outcome) = piece?;
+                let rows = outcome.map_err(|cause| error_at(self.lines_read + count, &cause))?;
+                parts.push((rows, self.lines_read));
+                self.lines_read += count;
+            }
+            self.rows.append(&parts, context)
+        })
     }
 }
 

@@ -11,12 +11,15 @@ import pickle
 import time
 import warnings
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import svmrs
+import svmrs.distributed
+from cluster import local_workers
 from compare import best_time
 from sklearn.exceptions import ConvergenceWarning
 from svmrs._core import Experiment
@@ -33,9 +36,12 @@ ALL = {
     "mnist-parity-proba": replace(WORKLOADS["mnist-parity"], params=PROBABILITY),
     **{f"{name}-labels": replace(WORKLOADS[name], group="labels") for name in LABELLED},
     "assays-long-linear": replace(WORKLOADS["assays-linear"], data="assays-1000"),
+    "letter-cluster": replace(WORKLOADS["letter"], group="cluster", rows=4_000),
     "adult-crowded": replace(WORKLOADS["adult"], params={"n_jobs": 500}),
     **{f"{name}-one-row": replace(WORKLOADS[name], group="one row") for name in ("mnist", "imdb")},
 }
+# The clusters that jobs have started.
+WORKERS = ExitStack()
 
 
 @cache
@@ -47,6 +53,9 @@ def job(name: str, folder: Path) -> Callable[[], Any]:
     if workload.group == "one row":
         model.fit(data.X, data.y)
         return lambda: model.predict(data.X_test[:1])
+    if workload.group == "cluster":
+        client = WORKERS.enter_context(local_workers(2))
+        return lambda: svmrs.distributed.fit(model, data.X, data.y, client=client)
     if workload.group == "labels":
         # A model is arranged for prediction only once, so each run has a copy, and uses it often.
         saved = pickle.dumps(model.fit(data.X, data.y))
@@ -90,4 +99,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    with WORKERS:
+        main()

@@ -11,7 +11,9 @@ import scipy.sparse as sp
 import svmrs
 from oracles import NAMES, kkt_gap, make_data, solve_by_qp, values_of
 from sklearn.base import clone
+from svmrs._core import Experiment
 from svmrs.distributed import fit, predict
+from svmrs.distributed._shards import Shards
 
 
 def assert_as_local(model, X, y, weights=None):
@@ -164,3 +166,19 @@ def test_several_outputs_with_another_kernel(client, name, kernel):
     for single, column in zip(model.estimators_, y.T, strict=True):
         assert kkt_gap(single, X, column) < model.tol
     np.testing.assert_array_equal(predict(model, lazy).compute(scheduler="sync"), model.predict(X))
+
+
+def test_pairs_of_classes_and_their_folds_share_rounds(client, monkeypatch):
+    X, y = make_data("SVC", rows=300, classes=6)
+    sent, send = [], Shards.send
+    monkeypatch.setattr(Shards, "send", lambda *given: (sent.append(given), send(*given)))
+    local, rounds = svmrs.SVC(tol=1e-8, probability=True, random_state=0).fit(X, y), []
+    for is_shared in (True, False):
+        with Experiment(shared_rounds=is_shared):
+            model = fit(clone(local), X, y, client=client)
+        np.testing.assert_allclose(
+            model.decision_function(X), local.decision_function(X), atol=1e-5
+        )
+        np.testing.assert_allclose(model.predict_proba(X), local.predict_proba(X), atol=0.03)
+        rounds.append(len(sent) - sum(rounds))
+    assert 2 * rounds[0] < rounds[1]

@@ -127,7 +127,7 @@ def test_a_killed_coordinator_resumes_from_its_checkpoint(client, tmp_path):
         send, sent = Shards.send, []
         def counted(*arguments):
             sent.append(1)
-            os._exit(9) if len(sent) == 16 else send(*arguments)
+            os._exit(9) if len(sent) == 28 else send(*arguments)
         Shards.send = counted
         distributed.Client({client.scheduler.address!r})
         X, y = oracles.make_data("SVC", rows=4000, classes=3)
@@ -178,3 +178,18 @@ def test_a_local_cluster_leaves_this_process_its_threads(imported_first, cap, mo
     printed = run_python(code, **({"OMP_NUM_THREADS": "1"} if cap else {}))
     expected = cap or run_python("import svmrs; svmrs.show_config()").split()[-1]
     assert printed.endswith(f"threads: {expected}\n")
+
+
+def test_pairs_that_share_rounds_all_survive_a_lost_worker(client, at_round):
+    X, y = make_data("SVC", rows=1500, classes=7)
+    at_round(12, lambda: kill_a_worker(client))
+    model = fit(svmrs.SVC(**HARD), X, y, client=client)
+    assert kkt_gap(model, X, y) < HARD["tol"]
+    assert_workers_are_freed(client)
+
+
+def test_an_error_in_a_shared_round_is_the_one_raised(client, at_round):
+    at_round(12, lambda: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        fit(svmrs.SVC(**HARD), *make_data("SVC", rows=1500, classes=7), client=client)
+    assert_workers_are_freed(client)

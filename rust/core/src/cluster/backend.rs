@@ -1,35 +1,43 @@
-//! The cluster as the backend of a fit. Its shards work on one subproblem at a time.
+//! The cluster as the backend of a fit. Solvers that work side by side share their rounds.
 
 use super::checkpoint::Checkpoint;
 use super::sharded_gradient::{Coordinator, ShardedGradient};
 use crate::data::{Row, SampleId};
 use crate::model::Scope;
 use crate::plan::Plan;
+use crate::runtime::{Context, Strategy};
 use crate::solver::Solver;
 use crate::train::{Backend, TrainingSet};
 
-pub(super) struct ClusterBackend<'a, 'l> {
-    pub coordinator: Coordinator<'a, 'l>,
+pub(super) struct ClusterBackend<'a> {
+    pub coordinator: Coordinator<'a>,
     pub set: &'a TrainingSet,
 }
 
-impl ClusterBackend<'_, '_> {
+impl ClusterBackend<'_> {
     fn ids(&self, rows: &[Row]) -> Vec<SampleId> {
         rows.iter().map(|&row| self.set.ids[row]).collect()
     }
 }
 
-impl Backend for ClusterBackend<'_, '_> {
+impl Backend for ClusterBackend<'_> {
     fn plan(&self) -> Plan {
-        self.coordinator.link().plan
+        self.coordinator.link.plan
     }
 
     fn solver(&self, rows: &[Row]) -> Box<dyn Solver + '_> {
         Box::new(ShardedGradient::new(&self.coordinator, self.ids(rows), None))
     }
 
-    fn is_concurrent(&self) -> bool {
-        false
+    fn takes_turns(&self) -> bool {
+        self.set.decoder.has_outputs() && self.plan().caches_rows()
+    }
+
+    fn for_solvers<'c>(&self, context: Context<'c>) -> Context<'c> {
+        match context.choose(Strategy::SharedRounds, true) {
+            true => context.waiting(),
+            false => context.for_work(0.0),
+        }
     }
 
     fn has_checkpoint(&self) -> bool {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::link::Connection;
+use super::connection::Connection;
 use super::messages::{Request, encode};
 use super::{Cluster, Transport};
 use crate::data::{Index, Layout, Matrix, SampleId};

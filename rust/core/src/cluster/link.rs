@@ -1,76 +1,23 @@
-//! The coordinator's connection to the shards, and what it knows of their rows for the whole fit.
+//! What the coordinator knows of the shards' rows, for the whole fit.
 
-use std::collections::HashMap;
 use std::ops::Range;
-use std::time::{Duration, Instant};
+use std::sync::OnceLock;
+use std::time::Instant;
 
-use serde::de::DeserializeOwned;
 use typed_index_collections::TiVec;
 
-use super::messages::{Measures, Opened, Opening, Request, decode_reply, encode, failed};
+use super::connection::{Connection, Transport, within};
+use super::messages::{Measures, Opened, Opening, Request, failed};
 use crate::data::{Index, Matrix, Moments, SampleId, SparseRow};
 use crate::error::{Error, Result};
 use crate::kernel::{DataShape, ENCODING_SAMPLE, EncodedRows, Encoding, Gram, Kernel};
 use crate::plan::Plan;
-use crate::runtime::{Context, Strategy};
-use crate::train::Params;
-use crate::train::TrainingSet;
+use crate::runtime::{Context, Strategy, memory};
+use crate::train::{Params, TrainingSet};
 
-/// The longest wait before a look for Ctrl-C.
-const POLL_INTERVAL: Duration = Duration::from_millis(40);
 const CYCLES_PER_SECOND: f64 = 3e9;
 
-/// Carries messages between the coordinator and every [`Shard`](super::Shard).
-///
-/// It may at any time replace a shard that is lost with a new one on the same rows, and pass the
-/// request to that. The fit then goes on from its current coefficients.
-pub trait Transport: Sync {
-    /// Starts to deliver one request to each shard, in order.
-    fn send(&self, requests: Vec<Vec<u8>>) -> Result<()>;
-
-    /// All the replies in the same order, or `None` if they do not come within about `wait`.
-    fn receive(&self, wait: Duration) -> Result<Option<Vec<Vec<u8>>>>;
-}
-
-/// A transport, with each shard's ids.
-pub(super) struct Connection<'a> {
-    transport: &'a dyn Transport,
-    spans: Vec<Range<SampleId>>,
-}
-
-impl<'a> Connection<'a> {
-    pub fn new(transport: &'a dyn Transport, shard_rows: &[usize]) -> Self {
-        let spans = shard_rows.iter().scan(0, |end, &rows| {
-            *end += rows;
-            Some(SampleId::from(*end - rows)..SampleId::from(*end))
-        });
-        Self { transport, spans: spans.collect() }
-    }
-
-    /// One round trip. Shards watch the deadline themselves, so that none is left with a reply to give.
-    pub fn ask<A: DeserializeOwned>(
-        &self,
-        request: impl FnMut(&Range<SampleId>) -> Request,
-        context: Context<'_>,
-    ) -> Result<Vec<A>> {
-        let requests = self.spans.iter().map(request).map(|request| encode(&request));
-        self.transport.send(requests.collect::<Result<_>>()?)?;
-        let replies = loop {
-            context.until(None).check()?;
-            if let Some(replies) = self.transport.receive(POLL_INTERVAL)? {
-                break replies;
-            }
-        };
-        if replies.len() != self.spans.len() {
-            return Err(failed("the transport must give one reply for each shard"));
-        }
-        let replies: Vec<Result<A>> = replies.iter().map(|reply| decode_reply(reply)).collect();
-        if replies.iter().any(|reply| matches!(reply, Err(Error::ShardLost))) {
-            return Err(Error::ShardLost);
-        }
-        replies.into_iter().collect()
-    }
-
+impl Connection<'_> {
     /// The features of rows with these increasing ids.
     fn fetch(&self, ids: &[SampleId], context: Context<'_>) -> Result<Vec<SparseRow>> {
         let request = |span: &Range<SampleId>| Request::Fetch {
@@ -105,20 +52,15 @@ impl<'a> Connection<'a> {
     }
 }
 
-/// The places of the increasing `ids` that lie in `span`.
-pub(super) fn within(ids: &[SampleId], span: &Range<SampleId>) -> Range<usize> {
-    ids.partition_point(|&id| id < span.start)..ids.partition_point(|&id| id < span.end)
-}
-
 pub(super) struct Link<'a> {
-    connection: Connection<'a>,
+    pub connection: Connection<'a>,
     /// The opening of all the shards together.
     opening: Opening,
     measures: Measures,
     pub plan: Plan,
     pub error_scales: TiVec<SampleId, f64>,
-    /// The features of each sample that has been updated, and whether the shards have them.
-    pub kept: HashMap<SampleId, (SparseRow, bool)>,
+    /// The features of each sample that has been updated.
+    pub kept: TiVec<SampleId, OnceLock<Box<SparseRow>>>,
 }
 
 impl<'a> Link<'a> {
@@ -170,7 +112,8 @@ impl<'a> Link<'a> {
         }
         let plan = Plan::choose(shape, context.choices).with_latency(latency);
         let measures = Measures { columns, is_sparse, moments };
-        Ok(Self { connection, opening, measures, plan, error_scales, kept: HashMap::new() })
+        let kept = memory::collect(error_scales.iter().map(|_| OnceLock::new()))?.into();
+        Ok(Self { connection, opening, measures, plan, error_scales, kept })
     }
 
     /// How the samples are encoded, and their width.
@@ -183,37 +126,26 @@ impl<'a> Link<'a> {
         (self.opening.encoding.kernel, &self.opening.encoding.centre)
     }
 
-    pub fn spans(&self) -> &[Range<SampleId>] {
-        &self.connection.spans
+    /// Has all the shards begin again, after one was replaced.
+    pub fn reopen(&self, context: Context<'_>) -> Result<()> {
+        self.connection.open(&self.opening, context).map(drop)
     }
 
-    /// One round trip. If a shard was replaced, all are opened anew before the error is returned.
-    pub fn ask<A: DeserializeOwned>(
-        &mut self,
-        request: impl FnMut(&Range<SampleId>) -> Request,
+    /// The features of these rows. It fetches and keeps any that it lacks.
+    pub fn features(
+        &self,
+        ids: impl Iterator<Item = SampleId> + Clone,
         context: Context<'_>,
-    ) -> Result<Vec<A>> {
-        let answers = self.connection.ask(request, context);
-        if let Err(Error::ShardLost) = answers {
-            self.connection.open(&self.opening, context)?;
-            self.kept.values_mut().for_each(|(_, is_shared)| *is_shared = false);
-        }
-        answers
-    }
-
-    /// Keeps the features of these rows, fetching any that it lacks.
-    pub fn keep(
-        &mut self,
-        ids: impl Iterator<Item = SampleId>,
-        context: Context<'_>,
-    ) -> Result<()> {
-        let mut missing: Vec<SampleId> = ids.filter(|id| !self.kept.contains_key(id)).collect();
+    ) -> Result<Vec<&SparseRow>> {
+        let mut missing = Vec::from_iter(ids.clone().filter(|&id| self.kept[id].get().is_none()));
         if !missing.is_empty() {
             missing.sort_unstable();
-            let rows = self.connection.fetch(&missing, context)?;
-            self.kept.extend(missing.into_iter().zip(rows.into_iter().map(|row| (row, false))));
+            for (&id, row) in missing.iter().zip(self.connection.fetch(&missing, context)?) {
+                self.kept[id].get_or_init(|| row.into());
+            }
         }
-        Ok(())
+        let rows = ids.map(|id| self.kept[id].get().map(Box::as_ref));
+        rows.collect::<Option<_>>().ok_or_else(|| failed("a shard left out a sample"))
     }
 
     /// The kernel matrix of some rows, which has the values that the shards compute.
@@ -231,10 +163,8 @@ impl<'a> Link<'a> {
     }
 
     /// These rows in float64, sparse if any shard is.
-    pub fn select_rows(&mut self, ids: &[u32], context: Context<'_>) -> Result<Matrix<'static>> {
-        let ids = ids.iter().copied().map(SampleId);
-        self.keep(ids.clone(), context)?;
-        let Measures { columns, is_sparse, .. } = self.measures;
-        Matrix::stack(columns, ids.map(|id| &self.kept[&id].0), is_sparse)
+    pub fn select_rows(&self, ids: &[u32], context: Context<'_>) -> Result<Matrix<'static>> {
+        let rows = self.features(ids.iter().copied().map(SampleId), context)?;
+        Matrix::stack(self.measures.columns, rows.into_iter(), self.measures.is_sparse)
     }
 }

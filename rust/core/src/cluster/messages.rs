@@ -20,8 +20,9 @@ pub(super) enum Request {
     Fetch { first: SampleId, ids: Vec<SampleId> },
     /// Encodes the rows, and forgets all that came before.
     Open(Opening),
-    /// Carries a solve forward, and asks a question. Only this needs an open shard.
-    Work(Box<Work>),
+    /// Carries some solves forward. It has a [`Round`], which is encoded once for all the shards, and
+    /// this shard's part of each work there. Only this needs an open shard.
+    Round(Bytes, Vec<OwnWork>),
     /// A [`Message`](crate::linear::sharded::Message) of a linear fit, to which the shard then belongs.
     Linear(Vec<u8>),
 }
@@ -36,19 +37,41 @@ pub(super) struct Opening {
     pub ids: Vec<SampleId>,
 }
 
-/// Its parts are taken in this order.
-#[derive(Default, Serialize, Deserialize)]
-pub(super) struct Work {
-    pub time_left: Option<Duration>,
-    /// The features of other shards' samples that are updated for the first time since the opening.
+/// A message within a message.
+pub(super) type Bytes = serde_bytes::ByteBuf;
+
+/// Tells apart the solvers of one fit.
+pub(super) type SolverId = u64;
+
+/// What every shard is told. Each answers with a reply for each work.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Round {
+    /// The features of samples that are updated for the first time since the opening.
     pub vectors: Vec<(SampleId, SparseRow)>,
-    /// A new subproblem's first member on this shard, and its samples here.
-    pub subproblem: Option<(Member, Vec<SampleId>)>,
-    pub begin: Option<Beginning>,
+    /// Solvers whose state is no longer needed.
+    pub ended: Vec<SolverId>,
+    pub works: Vec<Work>,
+}
+
+/// One solver's next steps, and its question. Its [`OwnWork`] comes first.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Work {
+    pub solver: SolverId,
+    pub time_left: Option<Duration>,
     /// The members that are updated for the first time in this subproblem.
     pub first_updates: Vec<(Member, SampleId)>,
     pub operations: Vec<Operation>,
     pub question: Question,
+}
+
+/// The part of a [`Work`] that is about one shard's own samples.
+#[derive(Serialize, Deserialize)]
+pub(super) struct OwnWork {
+    /// A new subproblem's first member on this shard, and its samples here.
+    pub subproblem: Option<(Member, Vec<SampleId>)>,
+    pub begin: Option<Beginning>,
+    /// Those of each change to one of them, in order. A [`Change`](crate::solver::Change) travels without.
+    pub offsets: Vec<GradientOffsets>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -58,9 +81,8 @@ pub(super) struct Beginning {
     pub precision: Precision,
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub(super) enum Question {
-    #[default]
     Nothing,
     /// The scan, with a row for each member that it lists or carries.
     Scan(ScanRequest),

@@ -36,9 +36,12 @@
 
 mod backend;
 mod checkpoint;
+mod connection;
 mod linear;
 mod link;
 mod messages;
+mod rounds;
+mod session;
 mod shard;
 mod sharded_gradient;
 
@@ -48,8 +51,9 @@ use std::time::Duration;
 
 use backend::ClusterBackend;
 use checkpoint::Checkpoint;
+pub use connection::Transport;
 use link::Link;
-pub use link::Transport;
+use rounds::Rounds;
 pub use shard::Shard;
 use sharded_gradient::Coordinator;
 
@@ -57,6 +61,9 @@ use crate::data::Matrix;
 use crate::error::{Result, require};
 use crate::runtime::Execution;
 use crate::train::{Dataset, FeatureSpace, Fit, Params, Trainer, TrainingSet, assemble};
+
+/// Subproblems that may share a round of messages. Each has a thread of the coordinator.
+const SOLVERS_AT_ONCE: usize = 16;
 
 /// A training set whose features are in shards.
 #[derive(Clone, Copy)]
@@ -97,8 +104,8 @@ impl<'a> Cluster<'a> {
         let Self { targets, weights, class_weights, .. } = *self;
         let data = Dataset { samples: (&featureless).into(), targets, weights, class_weights };
         let set = TrainingSet::with_outputs(&data, params.formulation, params.outputs)?;
-        execution.run(set.fit_cycles(data.samples), |context| {
-            let mut link = Link::new(transport, self.shard_rows, params, &set, context)?;
+        execution.run_waiting(SOLVERS_AT_ONCE, set.fit_cycles(data.samples), |context| {
+            let link = Link::new(transport, self.shard_rows, params, &set, context)?;
             let checkpoint = self.checkpoint.map(|(path, interval)| {
                 Checkpoint::open(path, interval, (params.formulation, &data, link.identity()))
             });
@@ -106,7 +113,11 @@ impl<'a> Cluster<'a> {
             let (encoding, features) = link.space();
             let fitted = {
                 let backend = &ClusterBackend {
-                    coordinator: Coordinator { link: Mutex::new(&mut link), checkpoint },
+                    coordinator: Coordinator {
+                        link: &link,
+                        rounds: Rounds::new(&link),
+                        checkpoint,
+                    },
                     set: &set,
                 };
                 Trainer { params, set: &set, backend, settings, context }.fit_all(earlier)?

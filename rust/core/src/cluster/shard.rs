@@ -1,23 +1,18 @@
 //! One machine's part of a fit: its rows, their gradient, their shrinking state and their cache.
 
-use std::collections::HashMap;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{Receiver, Sender, channel};
-use std::time::Instant;
 
-use super::messages::{
-    CandidateRow, Measures, Opened, Opening, Question, Request, Scanned, Work, decode,
-    encode_reply, failed,
-};
-use crate::data::{Index, Layout, Matrix, Member, Row, SampleId, SparseRow};
+use super::messages::{Measures, Opened, Opening, Request, decode, encode_reply, failed};
+use super::session::{Session, features};
+use crate::data::{Index, Layout, Matrix, Row, SampleId};
 use crate::error::{Error, Result};
 use crate::kernel::{EncodedRows, Gram};
 use crate::linear::{Reply, sharded};
 use crate::matrix::KernelStore;
 use crate::runtime::{Context, Execution, Progress, SimdLevel};
-use crate::solver::{Change, Gradient, LocalGradient, Operation, ScanRequest};
 
 /// A request, and where its reply goes.
 type Envelope = (Vec<u8>, Sender<Result<Vec<u8>>>);
@@ -124,8 +119,12 @@ impl Server<'_> {
                     let rows = ids.iter().map(|&id| features(self.matrix, id, first));
                     encode_reply(Ok(rows.collect::<Vec<_>>()))
                 }
-                (Ok(Request::Work(work)), Some(session)) => session.work(*work, self.context),
-                (Ok(Request::Work(_)), None) => encode_reply(Err::<(), _>(Error::ShardLost)),
+                (Ok(Request::Round(round, own)), Some(session)) => {
+                    let replies =
+                        decode(&round).and_then(|round| session.answer(round, own, self.context));
+                    encode_reply(replies)
+                }
+                (Ok(Request::Round(..)), None) => encode_reply(Err::<(), _>(Error::ShardLost)),
                 (Ok(Request::Linear(message)), _) => {
                     return self.serve_linear(&message, reply).and(None);
                 }
@@ -162,123 +161,5 @@ impl Server<'_> {
         })?;
         let is_sparse = matches!(self.matrix.layout(), Layout::Csr { .. });
         Ok(Measures { columns: self.matrix.columns(), is_sparse, moments })
-    }
-}
-
-/// The features of sample `id`, in a matrix that begins with sample `first`.
-fn features(matrix: &Matrix<'_>, id: SampleId, first: SampleId) -> SparseRow {
-    let mut features = SparseRow::default();
-    matrix.read_row(id.get() - first.get(), &mut features);
-    features
-}
-
-/// The state of an open shard.
-struct Session<'o, 'a> {
-    matrix: &'o Matrix<'o>,
-    opening: &'o Opening,
-    store: &'a KernelStore<'a>,
-    /// The rows of K that hold other shards' samples.
-    remote_rows: HashMap<SampleId, Row>,
-    /// The subproblem: its first member here, its samples here, and their gradient.
-    first: Member,
-    ids: Vec<SampleId>,
-    gradient: LocalGradient<'a>,
-    /// Each member of the subproblem that has been updated, with its number in `gradient`.
-    updated: HashMap<Member, Member>,
-}
-
-impl<'o, 'a> Session<'o, 'a> {
-    fn new(matrix: &'o Matrix<'o>, opening: &'o Opening, store: &'a KernelStore<'a>) -> Self {
-        let (remote_rows, first, ids, updated) = Default::default();
-        Self {
-            matrix,
-            opening,
-            store,
-            remote_rows,
-            first,
-            ids,
-            gradient: LocalGradient::new(store, &[]),
-            updated,
-        }
-    }
-
-    fn work(&mut self, mut work: Work, context: Context<'_>) -> Result<Vec<u8>> {
-        let mut context =
-            context.until(work.time_left.and_then(|left| Instant::now().checked_add(left)));
-        context.choices.overrides = self.opening.overrides;
-        let question = std::mem::take(&mut work.question);
-        let done = self.advance(work, context);
-        match question {
-            Question::Nothing => encode_reply(done),
-            Question::Scan(request) => {
-                encode_reply(done.and_then(|()| self.scan(request, context)))
-            }
-            Question::Kb => encode_reply(done.and_then(|()| Ok(self.gradient.kb(context)?.raw))),
-        }
-    }
-
-    fn advance(&mut self, work: Work, context: Context<'_>) -> Result<()> {
-        let remote =
-            Matrix::of_rows(self.matrix.columns(), work.vectors.iter().map(|vector| &vector.1))?;
-        let rows = self.store.gram.rows().map_or(Ok(Vec::new()), |rows| rows.append(&remote))?;
-        self.remote_rows.extend(work.vectors.iter().map(|vector| vector.0).zip(rows));
-        if let Some((first, ids)) = work.subproblem {
-            let row_of =
-                |id: &SampleId| Row::from(self.opening.ids.partition_point(|listed| listed < id));
-            self.gradient = LocalGradient::new(self.store, &Vec::from_iter(ids.iter().map(row_of)));
-            (self.first, self.ids, self.updated) = (first, ids, HashMap::new());
-        }
-        if let Some(begin) = work.begin {
-            self.gradient.reset(begin.sides, |member| begin.offsets[member.get()], begin.precision);
-        }
-        for (member, id) in work.first_updates {
-            let local =
-                self.own(member).unwrap_or_else(|| self.gradient.add_column(self.remote_rows[&id]));
-            self.updated.insert(member, local);
-        }
-        // Every operation is applied even when time has run out, so that the coefficients stay true.
-        let outcomes = work.operations.into_iter().map(|operation| {
-            let operation = self.renumbered(operation);
-            self.gradient.apply(operation, context)
-        });
-        outcomes.collect::<Vec<_>>().into_iter().collect()
-    }
-
-    /// The number in `gradient` of a member that is one of this shard's own.
-    fn own(&self, member: Member) -> Option<Member> {
-        member.0.checked_sub(self.first.0).map(Member).filter(|own| own.get() < self.ids.len())
-    }
-
-    fn renumbered(&self, operation: Operation) -> Operation {
-        match operation {
-            Operation::Update(changes) => {
-                let here =
-                    |change: Change| Change { member: self.updated[&change.member], ..change };
-                Operation::Update(changes.into_iter().map(here).collect())
-            }
-            Operation::Recompute(members) => Operation::Recompute(
-                members.into_iter().filter_map(|member| self.own(member)).collect(),
-            ),
-            other => other,
-        }
-    }
-
-    fn scan(&mut self, mut request: ScanRequest, context: Context<'_>) -> Result<Scanned> {
-        request.pivot = request.pivot.and_then(|pivot| self.updated.get(&pivot).copied());
-        let mut scan = self.gradient.scan(&request, context)?;
-        scan.renumber(self.first);
-        let listed = scan.violators.iter().flatten().chain(&scan.neighbours);
-        let mut members: Vec<Member> =
-            listed.map(|listed| listed.member()).chain(request.carried).collect();
-        members.sort_unstable();
-        members.dedup();
-        let rows = members.into_iter().filter_map(|member| {
-            let own = self.own(member)?;
-            let is_new = !self.updated.contains_key(&member);
-            let features =
-                is_new.then(|| features(self.matrix, self.ids[own.get()], self.opening.first));
-            Some(CandidateRow { member, kb: self.gradient.kb_of(own), features })
-        });
-        Ok((scan, rows.collect()))
     }
 }

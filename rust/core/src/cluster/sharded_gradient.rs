@@ -1,7 +1,6 @@
 //! Kb across the shards. Operations wait for the next question, so an outer iteration of the solver
 //! is one round trip.
 
-use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -9,8 +8,12 @@ use serde::de::DeserializeOwned;
 use typed_index_collections::TiVec;
 
 use super::checkpoint::Checkpoint;
-use super::link::{Link, within};
-use super::messages::{Beginning, CandidateRow, Question, Request, Scanned, Work, failed};
+use super::connection::within;
+use super::link::Link;
+use super::messages::{
+    Beginning, CandidateRow, OwnWork, Question, Scanned, SolverId, Work, decode_reply, failed,
+};
+use super::rounds::Rounds;
 use crate::data::{Index, Member, Row, SampleId};
 use crate::error::{Error, Result};
 use crate::kernel::{Gram, probe};
@@ -18,7 +21,7 @@ use crate::matrix::Submatrix;
 use crate::plan::Plan;
 use crate::runtime::{Context, Precision};
 use crate::solver::{
-    self, Change, DualState, Gradient, GradientOffsets, KktBounds, KktScan, Operation, Problem,
+    self, DualState, Gradient, GradientOffsets, KktBounds, KktScan, Operation, Problem,
     ScanRequest, Settings, Solution, Solver,
 };
 
@@ -28,23 +31,21 @@ const CHANGES_AT_ONCE: usize = 1 << 15;
 const SURPLUS: usize = 3;
 
 /// What a fit's solvers share on the coordinator.
-pub(super) struct Coordinator<'a, 'l> {
-    pub link: Mutex<&'a mut Link<'l>>,
+pub(super) struct Coordinator<'a> {
+    pub link: &'a Link<'a>,
+    pub rounds: Rounds<'a>,
     pub checkpoint: Mutex<Option<Checkpoint<'a>>>,
 }
 
-impl<'a, 'l> Coordinator<'a, 'l> {
-    pub fn link(&self) -> MutexGuard<'_, &'a mut Link<'l>> {
-        self.link.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
+impl<'a> Coordinator<'a> {
     pub fn checkpoint(&self) -> MutexGuard<'_, Option<Checkpoint<'a>>> {
         self.checkpoint.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-pub(super) struct ShardedGradient<'c, 'a, 'l> {
-    coordinator: &'c Coordinator<'a, 'l>,
+pub(super) struct ShardedGradient<'c, 'a> {
+    coordinator: &'c Coordinator<'a>,
+    solver: SolverId,
     /// Only a subproblem's first solve is saved. Later ones are its folds.
     checkpoint_key: Option<u64>,
     ids: TiVec<Member, SampleId>,
@@ -55,19 +56,26 @@ pub(super) struct ShardedGradient<'c, 'a, 'l> {
     is_assigned: bool,
     begin: Option<(usize, Vec<GradientOffsets>)>,
     operations: Vec<Operation>,
-    /// What the last scan found.
+    /// What the last scan found. Its candidates are by increasing member.
     bounds: KktBounds,
-    candidates: HashMap<Member, CandidateRow>,
+    candidates: Vec<CandidateRow>,
 }
 
-impl<'c, 'a, 'l> ShardedGradient<'c, 'a, 'l> {
+impl Drop for ShardedGradient<'_, '_> {
+    fn drop(&mut self) {
+        self.coordinator.rounds.end_solver(self.solver);
+    }
+}
+
+impl<'c, 'a> ShardedGradient<'c, 'a> {
     pub fn new(
-        coordinator: &'c Coordinator<'a, 'l>,
+        coordinator: &'c Coordinator<'a>,
         ids: Vec<SampleId>,
         checkpoint_key: Option<u64>,
     ) -> Self {
         Self {
             coordinator,
+            solver: coordinator.rounds.new_solver(),
             checkpoint_key,
             is_updated: vec![false; ids.len()].into(),
             ids: ids.into(),
@@ -76,15 +84,14 @@ impl<'c, 'a, 'l> ShardedGradient<'c, 'a, 'l> {
             begin: None,
             operations: Vec::new(),
             bounds: KktBounds::default(),
-            candidates: HashMap::new(),
+            candidates: Vec::new(),
         }
     }
 
     /// The kernel matrix of these samples, here on the coordinator.
     fn gram(&self, ids: &[SampleId], context: Context<'_>) -> Result<Gram<'static>> {
-        let link = &mut **self.coordinator.link();
-        link.keep(ids.iter().copied(), context)?;
-        link.gram(ids.iter().map(|id| &link.kept[id].0), context)
+        let link = self.coordinator.link;
+        link.gram(link.features(ids.iter().copied(), context)?.into_iter(), context)
     }
 
     fn save(&self, change: impl FnOnce(&mut Checkpoint<'_>, u64) -> Result<()>) -> Result<()> {
@@ -98,25 +105,16 @@ impl<'c, 'a, 'l> ShardedGradient<'c, 'a, 'l> {
         question: Question,
         context: Context<'_>,
     ) -> Result<Vec<A>> {
-        let link = &mut **self.coordinator.link();
         let (begin, operations) = (self.begin.take(), std::mem::take(&mut self.operations));
-        let first_updates = self.first_updates(&operations, link, context)?;
-        let mut vectors = Vec::new();
-        for (_, id) in &first_updates {
-            if let Some((features, is_shared @ false)) = link.kept.get_mut(id) {
-                *is_shared = true;
-                vectors.push((*id, features.clone()));
-            }
-        }
-        let work = |span: &Range<SampleId>| {
+        let changes = operations.iter().flat_map(|operation| match operation {
+            Operation::Update(changes) => &changes[..],
+            _ => &[],
+        });
+        let own_work = |span: &Range<SampleId>| {
             let (own, precision) = (within(&self.ids.raw, span), self.precision);
-            Request::Work(Box::new(Work {
-                time_left: context.time_left(),
-                vectors: vectors
-                    .iter()
-                    .filter(|vector| !span.contains(&vector.0))
-                    .cloned()
-                    .collect(),
+            let own_changes = changes.clone().filter(|change| own.contains(&change.member.get()));
+            OwnWork {
+                offsets: own_changes.map(|change| change.offsets).collect(),
                 subproblem: (!self.is_assigned)
                     .then(|| (own.start.into(), self.ids.raw[own.clone()].to_vec())),
                 begin: begin.as_ref().map(|(sides, all)| Beginning {
@@ -124,12 +122,14 @@ impl<'c, 'a, 'l> ShardedGradient<'c, 'a, 'l> {
                     offsets: all[own].to_vec(),
                     precision,
                 }),
-                first_updates: first_updates.clone(),
-                operations: operations.clone(),
-                question: question.clone(),
-            }))
+            }
         };
-        let answers = link.ask(work, context);
+        let own = self.coordinator.link.connection.spans.iter().map(own_work).collect();
+        let first_updates = changes.filter_map(|change| self.first_update(change.member)).collect();
+        let (solver, time_left) = (self.solver, context.time_left());
+        let work = Work { solver, time_left, first_updates, operations, question };
+        let replies = self.coordinator.rounds.ask((work, own), context);
+        let answers = replies.and_then(|all| all.iter().map(|reply| decode_reply(reply)).collect());
         self.is_assigned = !matches!(answers, Err(Error::ShardLost));
         if !self.is_assigned {
             self.is_updated.raw.fill(false);
@@ -137,33 +137,26 @@ impl<'c, 'a, 'l> ShardedGradient<'c, 'a, 'l> {
         answers
     }
 
-    /// The members that `operations` update for the first time. The link keeps their features.
-    fn first_updates(
-        &mut self,
-        operations: &[Operation],
-        link: &mut Link<'_>,
-        context: Context<'_>,
-    ) -> Result<Vec<(Member, SampleId)>> {
-        let mut members = Vec::new();
-        for operation in operations {
-            let Operation::Update(changes) = operation else { continue };
-            for &Change { member, .. } in changes {
-                if !std::mem::replace(&mut self.is_updated[member], true) {
-                    if let Some(features) =
-                        self.candidates.remove(&member).and_then(|row| row.features)
-                    {
-                        link.kept.entry(self.ids[member]).or_insert((features, false));
-                    }
-                    members.push((member, self.ids[member]));
-                }
-            }
+    /// A member's place among the candidates.
+    fn candidate(&self, member: Member) -> Option<usize> {
+        self.candidates.binary_search_by_key(&member, |row| row.member).ok()
+    }
+
+    /// A member with its id, if it is updated for the first time. The link then keeps its features.
+    fn first_update(&mut self, member: Member) -> Option<(Member, SampleId)> {
+        if std::mem::replace(&mut self.is_updated[member], true) {
+            return None;
         }
-        link.keep(members.iter().map(|member| member.1), context)?;
-        Ok(members)
+        if let Some(features) =
+            self.candidate(member).and_then(|at| self.candidates[at].features.take())
+        {
+            self.coordinator.link.kept[self.ids[member]].get_or_init(|| features.into());
+        }
+        Some((member, self.ids[member]))
     }
 }
 
-impl Solver for ShardedGradient<'_, '_, '_> {
+impl Solver for ShardedGradient<'_, '_> {
     /// A known Kb would cost more to send than to compute, and a lost shard's follows from the
     /// variables in the same way.
     fn solve(
@@ -188,13 +181,13 @@ impl Solver for ShardedGradient<'_, '_, '_> {
     }
 }
 
-impl Gradient for ShardedGradient<'_, '_, '_> {
+impl Gradient for ShardedGradient<'_, '_> {
     fn plan(&self) -> Plan {
-        self.coordinator.link().plan
+        self.coordinator.link.plan
     }
 
     fn error_scale(&self, member: Member) -> f64 {
-        self.coordinator.link().error_scales[self.ids[member]]
+        self.coordinator.link.error_scales[self.ids[member]]
     }
 
     fn error_share(&mut self, terms: &[(Member, f64)], context: Context<'_>) -> Result<f64> {
@@ -239,7 +232,7 @@ impl Gradient for ShardedGradient<'_, '_, '_> {
     }
 
     fn scan(&mut self, request: &ScanRequest, context: Context<'_>) -> Result<KktScan> {
-        let shards = self.coordinator.link().spans().len();
+        let shards = self.coordinator.link.connection.spans.len();
         let quota = |count: usize| count.min((SURPLUS * count).div_ceil(shards));
         let (violators, neighbours) = (quota(request.violators), quota(request.neighbours));
         // The last bounds stand in for those of the other shards.
@@ -247,7 +240,7 @@ impl Gradient for ShardedGradient<'_, '_, '_> {
         let own = ScanRequest { violators, neighbours, other_bounds, ..request.clone() };
         let answers: Vec<Scanned> = self.ask(Question::Scan(own), context)?;
         let (parts, rows): (Vec<_>, Vec<_>) = answers.into_iter().unzip();
-        self.candidates = rows.into_iter().flatten().map(|row| (row.member, row)).collect();
+        self.candidates = rows.into_iter().flatten().collect();
         KktScan::merge(parts, request, context).inspect(|scan| self.bounds = scan.bounds)
     }
 
@@ -257,10 +250,10 @@ impl Gradient for ShardedGradient<'_, '_, '_> {
         out: &mut Submatrix,
         context: Context<'_>,
     ) -> Result<Vec<f64>> {
-        let link = self.coordinator.link();
+        let link = self.coordinator.link;
         let found = members.iter().map(|member| {
-            let CandidateRow { kb, features, .. } = self.candidates.get(member)?;
-            let kept = || link.kept.get(&self.ids[*member]).map(|kept| &kept.0);
+            let CandidateRow { kb, features, .. } = &self.candidates[self.candidate(*member)?];
+            let kept = || link.kept[self.ids[*member]].get().map(Box::as_ref);
             Some((*kb, features.as_ref().or_else(kept)?))
         });
         let (kb, rows): (Vec<f64>, Vec<_>) =

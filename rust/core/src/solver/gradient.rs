@@ -53,6 +53,8 @@ pub(crate) trait Gradient: Send {
 pub(crate) struct Change {
     pub member: Member,
     pub coefficient: f64,
+    /// Only what holds the sample needs them.
+    #[serde(skip)]
     pub offsets: GradientOffsets,
 }
 

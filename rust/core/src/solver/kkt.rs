@@ -16,7 +16,7 @@ pub(crate) fn sign_of(side: usize) -> f64 {
 }
 
 /// What turns a sample's entry of Kb into its keys.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct GradientOffsets {
     /// For each side, its lowest key where Kb is zero. Infinite if it has no variable there.
     pub offsets: [f64; SIDES],

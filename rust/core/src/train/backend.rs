@@ -16,11 +16,6 @@ pub(crate) trait Backend: Sync {
     /// A solver whose member i is row `rows[i]`. The rows are in order.
     fn solver(&self, rows: &[Row]) -> Box<dyn Solver + '_>;
 
-    /// Whether several solvers may work at once.
-    fn is_concurrent(&self) -> bool {
-        true
-    }
-
     /// Whether each subproblem should have the cache to itself, while the threads share its rows.
     fn takes_turns(&self) -> bool {
         false
@@ -28,7 +23,7 @@ pub(crate) trait Backend: Sync {
 
     /// `context`, for jobs that each have a solver.
     fn for_solvers<'c>(&self, context: Context<'c>) -> Context<'c> {
-        if self.is_concurrent() { context } else { context.for_work(0.0) }
+        context
     }
 
     /// Whether the coefficients of a [`saving_solver`](Self::saving_solver) outlast this process.
@@ -51,12 +46,14 @@ pub(crate) fn map_jobs<Job: Sync, R: Send>(
     jobs: &[Job],
     run: impl Fn(&mut dyn Solver, &Job) -> Result<R> + Sync,
 ) -> Result<Vec<R>> {
-    if !backend.is_concurrent()
-        || context.choose(Strategy::SharedSolver, backend.plan().caches_rows())
-    {
+    if context.choose(Strategy::SharedSolver, backend.plan().caches_rows()) {
         return jobs.iter().map(|job| context.check().and_then(|()| run(solver, job))).collect();
     }
-    context.map(jobs, || backend.solver(rows), |solver, job| run(&mut **solver, job))
+    backend.for_solvers(context).map(
+        jobs,
+        || backend.solver(rows),
+        |solver, job| run(&mut **solver, job),
+    )
 }
 
 /// This machine's threads, on one kernel matrix.

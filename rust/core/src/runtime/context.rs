@@ -18,6 +18,9 @@ use crate::error::{Error, Result};
 const POLL_INTERVAL: Duration = Duration::from_millis(40);
 /// A thread is worth starting for about this many processor cycles of work.
 const CYCLES_PER_THREAD: f64 = 1e6;
+/// Threads start one after another, each in about so many. So n of them are quickest for work that
+/// takes n^2 times this.
+const START_CYCLES: f64 = 1e5;
 /// Threads that are awake are worth sharing so many with.
 const SHARED_CYCLES: f64 = 1.5e4;
 const MAX_THREADS: usize = 1024;
@@ -148,10 +151,9 @@ impl Execution<'_> {
         work: impl FnOnce(Context<'_>) -> Result<R> + Send,
     ) -> Result<R> {
         let simd = self.simd.map_or_else(SimdLevel::detect, Ok)?;
-        let (choices, useful) = (
-            Choices::new(self.experiment),
-            ((cycles / CYCLES_PER_THREAD) as usize).clamp(1, MAX_THREADS),
-        );
+        let useful = (cycles / CYCLES_PER_THREAD).min((cycles / START_CYCLES).sqrt());
+        let (choices, useful) =
+            (Choices::new(self.experiment), (useful as usize).clamp(1, MAX_THREADS));
         let threads = match self.threads.map(|asked| asked.clamp(1, useful)) {
             None if useful > 1 => default_threads().min(useful),
             Some(asked) if asked > 1 && choices.choose(Strategy::CappedThreads, true) => {

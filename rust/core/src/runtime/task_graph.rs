@@ -244,10 +244,11 @@ mod tests {
         let steps =
             [(0.0, Fork), (4.0, Next), (4.0, Next), (4.0, Next), (4.0, Join), (0.0, Continue)];
         assert_eq!(seconds(&steps, 4, Machine { thread_seconds: 0.25, ..IDEAL }), 5.0);
-        assert_eq!(seconds(&steps, 4, Machine { handover_seconds: 0.5, ..IDEAL }), 5.5);
+        assert_eq!(seconds(&steps, 4, Machine { handover_seconds: 0.5, ..IDEAL }), 5.0);
+        // Threads sleep only after a pause: before the region, or while they wait for its last task.
         let sleepy = Machine { wake_seconds: 0.5, ..IDEAL };
         assert_eq!(seconds(&steps, 4, sleepy), 4.0);
-        assert_eq!(seconds(&[&[(1.0, Continue)], &steps[..]].concat(), 4, sleepy), 6.0);
+        assert_eq!(seconds(&[&[(1.0, Continue)], &steps[..]].concat(), 4, sleepy), 6.5);
         assert_eq!(seconds(&steps, 4, Machine { task_seconds: 0.5, ..IDEAL }), 5.0);
         assert_eq!(seconds(&steps, 4, Machine { bytes_per_second: 2.0, ..IDEAL }), 8.0);
     }

@@ -37,17 +37,17 @@ impl Machine {
         let execution =
             Execution { threads: Some(2), experiment: experiment.as_ref(), ..Execution::default() };
         let thread_seconds =
-            decile(15, || timed(|| execution.run(f64::INFINITY, |_| Ok(()))))? / 2.0;
+            best_of(15, || timed(|| execution.run(f64::INFINITY, |_| Ok(()))))? / 2.0;
         execution.run(f64::INFINITY, |context| {
             let after = |pause| {
                 let start = Instant::now();
                 while start.elapsed() < pause {}
                 timed(|| meet(context))
             };
-            let wake_seconds = decile(31, || after(2 * AWAKE_TIME))?;
-            let handover_seconds = decile(31, || after(AWAKE_TIME / 4))? / 2.0;
+            let wake_seconds = best_of(31, || after(2 * AWAKE_TIME))?;
+            let handover_seconds = best_of(31, || after(AWAKE_TIME / 4))? / 2.0;
             let empty = || timed(|| context.for_each(0..TASKS, || (), |(), _| Ok(())));
-            let task_seconds = decile(15, empty)? / TASKS as f64;
+            let task_seconds = best_of(15, empty)? / TASKS as f64;
             let bytes_per_second = SERVER_BYTES_PER_SECOND;
             Ok(Self {
                 thread_seconds,
@@ -81,8 +81,7 @@ fn timed(work: impl FnOnce() -> Result<()>) -> Result<f64> {
     work().map(|()| start.elapsed().as_secs_f64())
 }
 
-/// The lowest decile, since other work on the machine can only add to a time.
-fn decile(runs: usize, time: impl Fn() -> Result<f64>) -> Result<f64> {
-    let mut seconds = (0..runs).map(|_| time()).collect::<Result<Vec<_>>>()?;
-    Ok(*seconds.select_nth_unstable_by(runs / 10, f64::total_cmp).1)
+/// The shortest time, since other work on the machine can only add to one.
+fn best_of(runs: usize, time: impl Fn() -> Result<f64>) -> Result<f64> {
+    (0..runs).try_fold(f64::INFINITY, |best, _| Ok(best.min(time()?)))
 }

@@ -301,7 +301,6 @@ impl Decomposition<'_> {
         }
         // The objective reads every support vector's Kb, and should be as accurate as the gap.
         let all_support = self.norms.error_estimate(self.precision) > tolerance;
-        self.apply(Phase::Certify, Operation::ForgetExact)?;
         let context = self.context.part(1.0 - VERIFY_SHARE, 1.0 - VERIFY_SHARE / 4.0).tracked();
         // Exact values move the bounds, which may bring other samples near them.
         let mut known = None;

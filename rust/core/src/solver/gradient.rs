@@ -67,10 +67,8 @@ pub(crate) enum Operation {
     Shrink(KktBounds),
     /// Makes every sample active again, and reconstructs its Kb.
     Unshrink,
-    /// Begins a check in float64, for which no entry of Kb is yet known.
-    ForgetExact,
     /// Recomputes in float64 each entry whose error could make its sample one of the maximal
-    /// violating pair. None may be shrunk, or have moved since [`ForgetExact`](Self::ForgetExact).
+    /// violating pair. It skips those recomputed since the last update. None may be shrunk.
     Verify {
         bounds: KktBounds,
         /// See [`CoefNorms::error_bound`].

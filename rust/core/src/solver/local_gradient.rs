@@ -26,7 +26,7 @@ pub(crate) struct LocalGradient<'a> {
     shrunk: Vec<Shrunk>,
     /// The active samples that the last scan found could not be shrunk.
     unshrinkable: usize,
-    /// The members whose Kb the current check has recomputed in float64.
+    /// The members whose Kb has been recomputed in float64 since the last update.
     exact: Vec<Member>,
     /// Whether a solve has begun from zero, with no update or shrinking yet.
     is_blank: bool,
@@ -88,10 +88,6 @@ impl Gradient for LocalGradient<'_> {
             Operation::Update(changes) => self.update(&changes, context),
             Operation::Shrink(bounds) => self.shrink(&bounds, context),
             Operation::Unshrink => self.unshrink(context),
-            Operation::ForgetExact => {
-                self.exact.clear();
-                Ok(())
-            }
             Operation::Verify { bounds, error_bound, all_support } => self.recompute_exact(
                 &self.unverified(&bounds, error_bound, all_support, context),
                 context,
@@ -209,6 +205,7 @@ impl<'a> LocalGradient<'a> {
     }
 
     fn update(&mut self, changes: &[Change], context: Context<'_>) -> Result<()> {
+        self.exact.clear();
         let mut before = Vec::with_capacity(changes.len());
         for &Change { member, coefficient, offsets } in changes {
             before.push((member, std::mem::replace(&mut self.coefficients[member], coefficient)));

@@ -6,7 +6,7 @@
 
 use std::ops::{ControlFlow, Range};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::memory::Reserve;
@@ -115,7 +115,7 @@ pub(crate) struct Context<'a> {
     is_tracked: bool,
     deadline: Option<Instant>,
     watch: &'a Watch<'a>,
-    pool: &'a Pool,
+    pool: &'a Arc<Pool>,
 }
 
 /// How to run a fit or a prediction. Only the SIMD level can change a result, and then by rounding.
@@ -204,7 +204,7 @@ impl Context<'_> {
         };
         self.pool.run(&|| run(self), (POLL_INTERVAL, &|| self.watch.poll()));
         // Threads change only the time, so if they could not start the work goes on without them.
-        run(Context { threads: 1, pool: &Pool::default(), ..self });
+        run(Context { threads: 1, pool: &Arc::default(), ..self });
         lock(&result).take().unwrap_or(Err(Error::Interrupted))
     }
 

@@ -5,7 +5,7 @@
 //! polls, which leaves its core to any thread that has work.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError, TryLockError, mpsc};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, TryLockError, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -42,13 +42,17 @@ impl Drop for Closing<'_> {
 }
 
 impl Pool {
-    pub fn new(threads: usize, stays_awake: bool) -> Self {
-        Self { threads, awake_time: AWAKE_TIME * stays_awake.into(), ..Self::default() }
+    pub fn new(threads: usize, stays_awake: bool) -> Arc<Self> {
+        Arc::new(Self { threads, awake_time: AWAKE_TIME * stays_awake.into(), ..Self::default() })
     }
 
     /// Runs `work` on one of its new threads, while this one calls `poll` at each `interval`. They
     /// have ended when it returns, so the caller may fork. If they cannot start, nothing is run.
-    pub fn run(&self, work: &(dyn Fn() + Sync), (interval, poll): (Duration, &dyn Fn())) {
+    pub fn run(
+        self: &Arc<Self>,
+        work: &(dyn Fn() + Sync),
+        (interval, poll): (Duration, &dyn Fn()),
+    ) {
         let mut handles = Vec::new();
         let spawn = |worker: rayon::ThreadBuilder| {
             handles.push(thread::Builder::new().spawn(|| worker.run())?);
@@ -56,21 +60,25 @@ impl Pool {
         };
         // A thread that gets its stack, but not its thread-local storage, aborts the process.
         let has_room = map_pages(self.threads * THREAD_BYTES).is_ok();
-        let builder =
-            rayon::ThreadPoolBuilder::new().num_threads(self.threads).spawn_handler(spawn);
+        let builder = rayon::ThreadPoolBuilder::new().num_threads(self.threads);
+        // As a job, `serve` could be taken by a thread that waits within a task, and never end.
+        let shared = Arc::clone(self);
+        let builder = builder.start_handler(move |_| shared.serve()).spawn_handler(spawn);
+        let closing = Closing(self);
         if let Some(Ok(pool)) = has_room.then(|| builder.build()) {
             let (sender, ended) = mpsc::channel::<()>();
-            let first = Mutex::new(Some(sender));
             pool.in_place_scope(|scope| {
-                scope.spawn_broadcast(|_, _| {
-                    let Some(_sender) = lock(&first).take() else { return self.serve() };
-                    let _closing = Closing(self);
+                scope.spawn(move |_| {
+                    let _when_done = (closing, sender);
                     work();
                 });
+                self.notify(Condvar::notify_one);
                 while ended.recv_timeout(interval) == Err(mpsc::RecvTimeoutError::Timeout) {
                     poll();
                 }
             });
+        } else {
+            drop(closing);
         }
         handles.into_iter().for_each(|handle| drop(handle.join()));
     }
@@ -166,7 +174,7 @@ mod tests {
 
     use super::*;
 
-    fn on_threads(pool: &Pool, work: impl Fn() + Sync) {
+    fn on_threads(pool: &Arc<Pool>, work: impl Fn() + Sync) {
         let has_run = AtomicBool::new(false);
         let work = || {
             work();
@@ -206,7 +214,10 @@ mod tests {
             });
             sum.into_inner()
         }
-        let pool = Pool::new(4, true);
-        on_threads(&pool, || assert_eq!(leaves(&pool, 4), 6usize.pow(5)));
+        // Many short lives, in which regions begin while threads are still starting.
+        for life in 0..300 {
+            let pool = Pool::new(2 + life % 7, life % 2 == 0);
+            on_threads(&pool, || assert_eq!(leaves(&pool, 2), 6usize.pow(3)));
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! What sharing work among threads costs, for a projection to more cores.
 
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::pool::AWAKE_TIME;
 use super::{Context, Execution, Experiment};
@@ -9,6 +9,9 @@ use crate::error::Result;
 
 /// What a 64-core server with twelve channels of DDR5-4800 sustains: 65% of their 461 GB/s.
 const SERVER_BYTES_PER_SECOND: f64 = 300e9;
+
+/// About as long as the solve of a working set, during which the other threads are idle.
+const SERIAL_PAUSE: Duration = Duration::from_micros(200);
 
 /// The costs of a projection, beside those of the tasks themselves.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -30,7 +33,7 @@ impl Machine {
         if is_asleep { self.wake_seconds } else { self.handover_seconds }
     }
 
-    /// Times two threads of this machine for about 20 milliseconds. The memory is a 64-core server's.
+    /// Times two threads of this machine for about 50 milliseconds. The memory is a 64-core server's.
     pub fn measure() -> Result<Self> {
         const TASKS: usize = 2000;
         let experiment = Experiment::new([("capped_threads", false)]).ok();
@@ -44,8 +47,8 @@ impl Machine {
                 while start.elapsed() < pause {}
                 timed(|| meet(context))
             };
-            let wake_seconds = best_of(31, || after(2 * AWAKE_TIME))?;
-            let handover_seconds = best_of(31, || after(AWAKE_TIME / 4))? / 2.0;
+            let wake_seconds = best_of(7, || after(AWAKE_TIME + SERIAL_PAUSE))?;
+            let handover_seconds = best_of(31, || after(SERIAL_PAUSE))? / 2.0;
             let empty = || timed(|| context.for_each(0..TASKS, || (), |(), _| Ok(())));
             let task_seconds = best_of(15, empty)? / TASKS as f64;
             let bytes_per_second = SERVER_BYTES_PER_SECOND;

@@ -11,10 +11,9 @@ use std::time::{Duration, Instant};
 
 use super::memory::map_pages;
 
-/// How long an idle thread polls: a few times as long as it takes to wake a pool. That spans the steps
-/// between regions but for the solve of a working set (`magic`). Longer polling would use up a virtual
-/// machine's share of a busy host.
-pub(super) const AWAKE_TIME: Duration = Duration::from_micros(250);
+/// How long an idle thread polls: longer than most solves of a working set (`magic`). On a busy host, a
+/// virtual core that has slept may take milliseconds to come back.
+pub(super) const AWAKE_TIME: Duration = Duration::from_millis(5);
 /// The address space that a new thread needs, with its stack.
 const THREAD_BYTES: usize = 4 << 20;
 

@@ -31,16 +31,16 @@ def test_class_pairs_are_one_region():
     assert [region[:2] for region in timing.regions] == [(10, 1)]
 
 
-def test_the_projection_is_bounded_by_the_serial_share_and_by_the_cores():
+def test_the_projection_is_bounded_by_the_serial_solve_and_by_the_cores():
     X, y = make_data("SVC", rows=6000, columns=60)
     with svmrs.time_phases() as timing:
         svmrs.SVC(n_jobs=1).fit(X, y)
     timing = pickle.loads(pickle.dumps(timing))
     assert timing.projected_speedup(1) == pytest.approx(1, rel=1e-3)
+    solve = timing.projected_phases(1)["solve"]
     for cores in (2, 16, 64):
-        phases = timing.projected_phases(cores)
-        assert phases["solve"] == pytest.approx(timing.phases["solve"], rel=0.2)
-        assert timing.projected_speedup(cores) < min(cores, 1 / timing.serial_share)
+        assert timing.projected_phases(cores)["solve"] == pytest.approx(solve, rel=0.2)
+        assert timing.projected_speedup(cores) < min(cores, timing.seconds / solve)
     # Every support vector's row is written once at least.
     assert sum(timing.memory_traffic.values()) > 4 * 6000 * 2000
     assert "GB" in str(timing)

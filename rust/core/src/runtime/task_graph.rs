@@ -60,7 +60,9 @@ struct Schedule<'a> {
     steps: &'a [Step],
     machine: &'a Machine,
     regions: Vec<Region>,
-    /// Those with tasks that have not begun, from the oldest.
+    /// When the other threads will hear of each new one, in nanoseconds.
+    announced: BinaryHeap<Reverse<(u64, usize)>>,
+    /// Those that they know to have tasks that have not begun, from the oldest.
     open: VecDeque<usize>,
     /// Each running step's end in nanoseconds, with its index and its region.
     running: BinaryHeap<Reverse<(u64, usize, Option<usize>)>>,
@@ -86,12 +88,20 @@ impl TaskGraph {
 
     /// The projected time on so many cores, by phase. Steps that run at once share their time.
     pub fn project(&self, cores: usize, machine: &Machine) -> BTreeMap<Option<Phase>, Duration> {
-        let (regions, open, running, awake_until) = Default::default();
-        let mut schedule =
-            Schedule { steps: &self.0, machine, regions, open, running, threads: 1, awake_until };
+        let (regions, announced, open, running, awake_until) = Default::default();
+        let mut schedule = Schedule {
+            steps: &self.0,
+            machine,
+            regions,
+            announced,
+            open,
+            running,
+            threads: 1,
+            awake_until,
+        };
         let (mut totals, mut now) = (BTreeMap::<_, f64>::new(), 0.0);
         schedule.start(0, None, now);
-        while let Some(Reverse((end, index, region))) = schedule.running.pop() {
+        while let Some(Reverse((end, index, region))) = schedule.next_end() {
             let (step, end) = (self.0[index], end as f64 / 1e9);
             *totals.entry(step.phase).or_default() += end - now;
             now = end;
@@ -124,12 +134,28 @@ fn duration(seconds: f64) -> Duration {
     Duration::try_from_secs_f64(seconds).unwrap_or_default()
 }
 
+fn nanoseconds(seconds: f64) -> u64 {
+    (seconds * 1e9).ceil() as u64
+}
+
 impl Schedule<'_> {
     fn start(&mut self, index: usize, region: Option<usize>, at: f64) {
         if let Some(step) = self.steps.get(index) {
-            let end = (at + f64::from(step.seconds)) * 1e9;
-            self.running.push(Reverse((end.ceil() as u64, index, region)));
+            let end = nanoseconds(at + f64::from(step.seconds));
+            self.running.push(Reverse((end, index, region)));
         }
+    }
+
+    /// The next step to end, once free threads have joined the regions that they hear of before then.
+    fn next_end(&mut self) -> Option<Reverse<(u64, usize, Option<usize>)>> {
+        while let Some(&Reverse((at, id))) = self.announced.peek()
+            && at <= self.running.peek()?.0.0
+        {
+            self.announced.pop();
+            self.open.push_back(id);
+            self.hand_out(at as f64 / 1e9);
+        }
+        self.running.pop()
     }
 
     fn fork(&mut self, index: usize, parent: Option<usize>, now: f64) {
@@ -143,7 +169,7 @@ impl Schedule<'_> {
                 _ => {}
             }
         }
-        // Threads hear of a region as a tree, each from another.
+        // Threads hear of a region as a tree, each from another. This one does not wait for them.
         let doublings = (self.threads.min(waiting.len() + 1) as f64).log2();
         let hop = self.machine.handover(now > self.awake_until);
         self.awake_until = now + AWAKE_TIME.as_secs_f64();
@@ -153,14 +179,13 @@ impl Schedule<'_> {
             waiting,
             sequel,
             running: 1,
-            next_handout: now + doublings * hop,
+            next_handout: now,
             earliest_end: now + bytes / self.machine.bytes_per_second,
             is_shared: false,
             idle_since: None,
         });
-        self.open.push_back(id);
+        self.announced.push(Reverse((nanoseconds(now + doublings * hop), id)));
         self.start(index + 1, Some(id), now);
-        self.hand_out(now);
     }
 
     fn end_task(&mut self, id: usize, now: f64) {
@@ -249,6 +274,7 @@ mod tests {
         let sleepy = Machine { wake_seconds: 0.5, ..IDEAL };
         assert_eq!(seconds(&steps, 4, sleepy), 4.0);
         assert_eq!(seconds(&[&[(1.0, Continue)], &steps[..]].concat(), 4, sleepy), 6.5);
+        assert_eq!(seconds(&steps, 4, Machine { handover_seconds: 99.0, ..IDEAL }), 16.0);
         assert_eq!(seconds(&steps, 4, Machine { task_seconds: 0.5, ..IDEAL }), 5.0);
         assert_eq!(seconds(&steps, 4, Machine { bytes_per_second: 2.0, ..IDEAL }), 8.0);
     }

@@ -9,6 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use super::task_graph::{Mark, Step, TaskGraph};
 
+/// A thread's own clock is slow to read, so only a step of more seconds is checked for a pause.
+const LEAST_PAUSE: f32 = 3e-4;
+
 /// A named part of a fit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Phase {
@@ -61,6 +64,10 @@ struct Recording {
     since: Option<Instant>,
     phase: Option<Phase>,
     bytes: f64,
+    /// When the thread's own clock was last read, and what it showed.
+    last_reading: Option<(Instant, Duration)>,
+    /// The seconds for which the system had paused the thread. They belong to no step.
+    paused: f32,
 }
 
 impl Recording {
@@ -69,9 +76,30 @@ impl Recording {
             return;
         }
         let now = Instant::now();
-        let seconds = self.since.replace(now).map_or(0.0, |since| (now - since).as_secs_f32());
+        let mut seconds = self.since.replace(now).map_or(0.0, |since| (now - since).as_secs_f32());
+        if seconds > LEAST_PAUSE || matches!(mark, Mark::Call(_)) {
+            let paused = self.paused_until(now).min(seconds);
+            (seconds, self.paused) = (seconds - paused, self.paused + paused);
+        }
         let bytes = std::mem::take(&mut self.bytes) as f32;
         self.graph.0.push(Step { seconds, bytes, phase: self.phase, mark });
+    }
+
+    /// The seconds since the last reading in which the thread did not run.
+    fn paused_until(&mut self, now: Instant) -> f32 {
+        let running = thread_time();
+        let last = std::mem::replace(&mut self.last_reading, running.map(|time| (now, time)));
+        last.zip(running).map_or(0.0, |((then, before), running)| {
+            (now - then).saturating_sub(running.saturating_sub(before)).as_secs_f32()
+        })
+    }
+}
+
+/// How long this thread has run, where the system tells.
+fn thread_time() -> Option<Duration> {
+    cfg_select! {
+        unix => rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime).try_into().ok(),
+        _ => None,
     }
 }
 
@@ -87,8 +115,15 @@ impl Timers {
     }
 
     /// The tasks of the calls that had one thread.
+    ///
+    /// Any time for which the system paused that thread is spread over them all. In one task, it would
+    /// seem to hold up every core.
     pub fn task_graph(&self) -> TaskGraph {
-        lock(&self.recording).graph.clone()
+        let recording = lock(&self.recording);
+        let mut graph = recording.graph.clone();
+        let factor = 1.0 + recording.paused / graph.time().as_secs_f32().max(f32::MIN_POSITIVE);
+        graph.0.iter_mut().for_each(|step| step.seconds *= factor);
+        graph
     }
 
     /// A call that has so many `threads`, and could use as many as `useful`.
@@ -143,4 +178,23 @@ fn time<K: Ord, R>(tallies: &Mutex<BTreeMap<K, Tally>>, key: K, work: impl FnOnc
     let tally = tallies.entry(key).or_default();
     *tally = Tally { count: tally.count + 1, time: tally.time + elapsed };
     result
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pause_counts_in_the_whole_and_not_in_its_own_task() {
+        let (timers, pause) = (Timers::default(), Duration::from_millis(100));
+        timers.call(1, 2, || {
+            timers.phase(Phase::Solve, || std::thread::sleep(pause));
+            let end = thread_time().unwrap() + pause / 10;
+            timers.phase(Phase::Update, || while thread_time().unwrap() < end {});
+        });
+        let graph = timers.task_graph();
+        let seconds =
+            |phase| graph.0.iter().find(|step| step.phase == Some(phase)).unwrap().seconds;
+        assert!(graph.time() > pause && seconds(Phase::Solve) < seconds(Phase::Update));
+    }
 }

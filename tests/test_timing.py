@@ -68,11 +68,18 @@ def test_predictions_and_reading_are_recorded_too(tmp_path):
     X, y = make_data("SVC", rows=6000)
     model = svmrs.SVC(n_jobs=1).fit(X[:1000], y[:1000])
     svmrs.write_svmlight(tmp_path / "data", X, y)
-    for job in (lambda: model.predict(X), lambda: svmrs.read_svmlight(tmp_path / "data", n_jobs=1)):
+
+    def most_tasks(job, *arguments, **options):
         with svmrs.time_phases() as timing:
-            job()
-        assert max(tasks for tasks, _, _ in timing.regions) > 8
+            job(*arguments, **options)
         assert 0 < timing.serial_share < 1
+        return max(tasks for tasks, _, _ in timing.regions)
+
+    assert most_tasks(model.predict, X) > 8
+    with (tmp_path / "data").open("rb") as stream:
+        assert most_tasks(svmrs.read_svmlight, stream, n_jobs=1) > 8
+    # From a path, those tasks are within one that runs beside the reading of the next block.
+    assert most_tasks(svmrs.read_svmlight, tmp_path / "data", n_jobs=1) == 2
 
 
 @pytest.mark.parametrize(("cache_size", "tasks"), [(500, 3), (9, 2), (5, 5)])

@@ -109,6 +109,26 @@ def test_a_file_of_several_blocks_reads_as_in_scikit_learn(tmp_path):
         read_svmlight(path, n_jobs=3)
 
 
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_blocks_that_are_read_ahead_keep_their_order_and_their_errors(
+    tmp_path, monkeypatch, n_jobs
+):
+    monkeypatch.setattr("svmrs.data_files._rows._BLOCK_BYTES", 300_001)
+    path, lines = tmp_path / "data.gz", [b"%d 2:%d\r\n" % (row, -row) for row in range(1, 70_001)]
+    path.write_bytes(packed := gzip.compress(b"".join(lines), 1))
+    samples, y = read_svmlight(path, n_jobs=n_jobs)
+    assert_array_equal(y, np.arange(1, 70_001))
+    assert_array_equal(samples.toarray()[:, 1], -y)
+    path.write_bytes(packed[: len(packed) * 2 // 5])
+    with pytest.raises(ValueError, match="it is damaged"):
+        read_svmlight(path, n_jobs=n_jobs)
+    # The second block is damaged too, but the fault in the first comes before that.
+    lines[15_000] = b"1 oops\n"
+    path.write_bytes(gzip.compress(b"".join(lines), 1)[: len(packed) * 2 // 5])
+    with pytest.raises(ValueError, match="line 15001: "):
+        read_svmlight(path, n_jobs=n_jobs)
+
+
 def test_index_zero_never_shifts_a_file():
     train, _ = read_svmlight(io.BytesIO(b"1 0:5 2:7\n"), zero_based=True)
     test, _ = read_svmlight(io.BytesIO(b"1 1:6\n"), zero_based=True, n_features=train.shape[1])

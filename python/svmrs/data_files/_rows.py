@@ -1,6 +1,8 @@
 """A data file's samples in the core's form, whole or a block at a time. Needs no SciPy."""
 
+import os
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -13,8 +15,8 @@ from svmrs.data_files._streams import File, name_of, reading
 if TYPE_CHECKING:
     from svmrs._core import _Csr
 
-# Each block starts its own threads, so a whole file is read in large ones. A stream saves memory.
-_BLOCK_BYTES = 1 << 24
+# A large block has work for many threads. A stream saves memory.
+_BLOCK_BYTES = 1 << 23
 _STREAM_BYTES = 1 << 22
 
 
@@ -49,8 +51,13 @@ def _feed(reader: _core.svmlight.Reader, file: File, size: int) -> Iterator[None
 def read_rows(file: File, *, zero_based: bool, threads: int | None) -> Rows:
     """All the samples."""
     reader = _core.svmlight.Reader(zero_based, threads)
-    for _ in _feed(reader, file, _BLOCK_BYTES):
-        pass
+    # A pipe or the caller's stream may block, and Ctrl-C interrupts only this thread's reading.
+    if isinstance(file, str | os.PathLike) and os.path.isfile(file):
+        with reading(file) as stream:
+            reader.feed_all(partial(stream.read, _BLOCK_BYTES), active_timers.get())
+    else:
+        for _ in _feed(reader, file, _BLOCK_BYTES):
+            pass
     return Rows(*reader.take(), name_of(file))
 
 

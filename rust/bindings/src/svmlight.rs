@@ -2,6 +2,7 @@
 
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyBytes;
 use svmrs::svmlight::{self as core, Indexing, Interval, Sink};
 use svmrs::{Error, Execution, Matrix, memory};
@@ -43,6 +44,30 @@ impl Reader {
             [] => self.reader.finish(Execution { timers, ..execution }),
             _ => self.reader.feed(block, Execution { timers, ..execution }),
         })
+    }
+
+    /// Parses the blocks that `read` returns, to the file's end. It may be called on any thread.
+    #[pyo3(signature = (read, timers))]
+    fn feed_all(
+        &mut self,
+        py: Python<'_>,
+        read: Py<PyAny>,
+        timers: Option<&Timers>,
+    ) -> PyResult<()> {
+        let (timers, mut raised) = (timers.map(|timers| &timers.0), None);
+        let next = || {
+            let block = Python::attach(|py| Ok(read.call0(py)?.extract::<PyBackedBytes>(py)?));
+            block.map_err(|error| raised = Some(error)).map_err(|()| Error::Interrupted)
+        };
+        // A bad line comes before any fault in the next block, however the threads have run.
+        run_detached(py, self.threads, None, |execution| {
+            match self.reader.feed_all(next, Execution { timers, ..execution }) {
+                // Its cause is raised by `run_detached`, or below.
+                Err(Error::Interrupted) => Ok(()),
+                outcome => outcome,
+            }
+        })?;
+        raised.map_or(Ok(()), Err)
     }
 
     /// Removes the samples parsed so far, and returns them with their labels and line numbers.

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
-use crate::runtime::memory::Reserve;
+use crate::runtime::memory::{Reserve, Room};
 use crate::runtime::{Context, Execution, memory};
 
 /// Rows and columns are indexed in 32 bits, and regression has two variables a row.
@@ -414,18 +414,16 @@ impl<'a> Matrix<'a> {
             })?;
             return Matrix::of_rows(self.columns, copies.iter().flatten());
         }
-        let width = self.columns.max(1);
-        let mut values = memory::zeros(rows.len() * self.columns)?;
-        let context = context.for_work(values.len() as f64);
-        let step = ((1 << 17) / width).clamp(1, ROWS_AT_ONCE);
-        let tasks = rows.chunks(step).zip(values.chunks_mut(step * width));
-        let copy = |(): &mut (), (rows, out): (&[u32], &mut [f64])| {
-            for (&row, out) in rows.iter().zip(out.chunks_mut(width)) {
-                self.spread_row(row as usize, 0, out);
+        let step = ((1 << 16) / self.columns.max(1)).clamp(1, ROWS_AT_ONCE);
+        let mut values = memory::to_fill(rows.len() * self.columns)?;
+        let lens = rows.chunks(step).map(|part| part.len() * self.columns);
+        let write = |index: usize, room: &mut Room<'_, f64>| {
+            let mut copy = Vec::new();
+            for &row in rows[index * step..].iter().take(step) {
+                room.push(self.whole_row(row as usize, &mut copy));
             }
-            Ok(())
         };
-        context.for_each(tasks, || (), copy)?;
+        memory::extend(&mut values, lens, write, context)?;
         Matrix::dense(rows.len(), self.columns, values)
     }
 }

@@ -6,6 +6,7 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::fmt::{self, Display};
+use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
@@ -76,6 +77,13 @@ pub fn with_capacity<T>(len: usize) -> Result<Vec<T>> {
     Ok(list)
 }
 
+/// The same for a vector that will be filled, and will not grow.
+pub(crate) fn to_fill<T>(len: usize) -> Result<Vec<T>> {
+    let mut list = with_capacity(len)?;
+    advise_huge_pages(list.spare_capacity_mut());
+    Ok(list)
+}
+
 /// `len` zeros, whose pages the system provides only as they are written.
 pub fn zeros<T: bytemuck::Zeroable>(len: usize) -> Result<Vec<T>> {
     let mut list = bytemuck::try_zeroed_vec(len).map_err(|()| out_of_memory::<T>(len))?;
@@ -110,30 +118,41 @@ pub(crate) fn touch(zeros: &mut [u8], context: Context<'_>) -> Result<()> {
     context.for_each(zeros.chunks_mut(HUGE_PAGE), || (), touch)
 }
 
-/// Appends these parts to `list`, on all the threads. Most of the time goes to providing its pages.
+/// The end of a vector that one task of [`extend`] has yet to write.
+pub(crate) struct Room<'a, T>(&'a mut [MaybeUninit<T>]);
+
+impl<T: Copy> Room<'_, T> {
+    /// Writes these items next, if there is room for them.
+    pub fn push(&mut self, items: &[T]) {
+        if let Some(next) = self.0.split_off_mut(..items.len()) {
+            next.write_copy_of_slice(items);
+        }
+    }
+}
+
+/// Appends runs of these lengths to `list`, on all the threads. `write` is given each run's index.
+/// Zeroing them first would take as long, and be left to one thread.
 #[expect(unsafe_code, reason = "std cannot extend a vector in parallel")]
-pub(crate) fn extend<'a, T: Copy + Send + Sync + 'a>(
+pub(crate) fn extend<T: Copy + Default + Send>(
     list: &mut Vec<T>,
-    parts: impl ExactSizeIterator<Item = &'a [T]> + Clone,
+    lens: impl Iterator<Item = usize> + Clone,
+    write: impl Fn(usize, &mut Room<'_, T>) + Sync,
     context: Context<'_>,
 ) -> Result<()> {
-    let added = parts.clone().map(<[T]>::len).sum();
+    let added = lens.clone().sum();
     reserve(list, added)?;
-    let mut room = &mut list.spare_capacity_mut()[..added];
-    let tasks = parts.filter_map(|part| Some((room.split_off_mut(..part.len())?, part)));
-    let tasks = Vec::from_iter(tasks);
-    let written: usize = tasks.iter().map(|task| task.1.len()).sum();
-    context.for_work(added as f64).for_each(
-        tasks.into_iter(),
-        || (),
-        |(), (room, part)| {
-            context.count_bytes(2 * size_of_val(part));
-            room.write_copy_of_slice(part);
-            Ok(())
-        },
-    )?;
-    // SAFETY: the tasks' slices are the first `written` spare items, and `for_each` returns `Ok` only
-    // after it has run every task.
+    let mut rest = &mut list.spare_capacity_mut()[..added];
+    let rooms = Vec::from_iter(lens.filter_map(|len| rest.split_off_mut(..len).map(Room)));
+    let written = added - rest.len();
+    let fill = |(): &mut (), (index, mut room): (usize, Room<'_, T>)| {
+        context.count_bytes(2 * size_of_val(room.0));
+        write(index, &mut room);
+        room.0.fill(MaybeUninit::new(T::default()));
+        Ok(())
+    };
+    context.for_work(added as f64).for_each(rooms.into_iter().enumerate(), || (), fill)?;
+    // SAFETY: the rooms are the first `written` spare items. Each task leaves none of its room
+    // unwritten, and `for_each` returns `Ok` only after it has run every task.
     unsafe { list.set_len(list.len() + written) };
     Ok(())
 }

@@ -9,7 +9,7 @@ use super::line::{self, Indexing};
 use super::text::{Parsed, error_at, line_length, lines};
 use crate::data::{Layout, Matrix};
 use crate::error::{Error, Result};
-use crate::runtime::memory::{self, Reserve};
+use crate::runtime::memory::{self, Reserve, Room};
 use crate::runtime::{Context, Execution};
 
 const BLOCK_BYTES: usize = 1 << 24;
@@ -69,8 +69,10 @@ impl Rows {
             self.starts.extend(other.starts[1..].iter().map(|start| stored + start));
             self.width = self.width.max(other.width);
         }
-        memory::extend(&mut self.columns, rows().map(|rows| &rows.columns[..]), context)?;
-        memory::extend(&mut self.values, rows().map(|rows| &rows.values[..]), context)
+        let lens = rows().map(|rows| rows.values.len());
+        let columns = |at: usize, room: &mut Room<'_, u32>| room.push(&parts[at].0.columns);
+        memory::extend(&mut self.columns, lens.clone(), columns, context)?;
+        memory::extend(&mut self.values, lens, |at, room| room.push(&parts[at].0.values), context)
     }
 }
 
@@ -106,6 +108,31 @@ impl Reader {
 
     /// Parses the lines that the file's next bytes complete.
     pub fn feed(&mut self, block: &[u8], execution: Execution<'_>) -> Result<()> {
+        execution.run(block.len() as f64 * CYCLES_PER_BYTE, |context| self.feed_in(block, context))
+    }
+
+    /// Parses the rest of the file, whose blocks `next` gives until one is empty. One of the threads
+    /// fetches each block while the others parse the last, and it cannot be interrupted meanwhile.
+    pub fn feed_all<Block: AsRef<[u8]> + Send + Sync>(
+        &mut self,
+        mut next: impl FnMut() -> Result<Block> + Send,
+        execution: Execution<'_>,
+    ) -> Result<()> {
+        let mut block = next()?;
+        execution.run(block.as_ref().len() as f64 * CYCLES_PER_BYTE, move |context| {
+            while !block.as_ref().is_empty() {
+                let mut fetched = None;
+                let parse = &mut || self.feed_in(block.as_ref(), context);
+                let fetch = &mut || next().map(|block| fetched = Some(block));
+                let jobs: [&mut (dyn FnMut() -> Result<()> + Send); 2] = [parse, fetch];
+                context.for_each(jobs.into_iter(), || (), |(), job| job())?;
+                block = fetched.ok_or(Error::Interrupted)?;
+            }
+            self.parse(&[], context)
+        })
+    }
+
+    fn feed_in(&mut self, block: &[u8], context: Context<'_>) -> Result<()> {
         // A final CR may be half of a CRLF.
         let settled = block.strip_suffix(b"\r").unwrap_or(block);
         let (ended, open) =
@@ -113,7 +140,7 @@ impl Reader {
         if !ended.is_empty() {
             let (first, rest) = ended.split_at(line_length(ended));
             self.hold(first)?;
-            self.parse(rest, execution)?;
+            self.parse(rest, context)?;
         } else if self.pending.len() + open.len() > MAX_LINE_BYTES {
             return Err(Error::TooLarge(format!(
                 "line {}: it is past the limit of 256 MiB; each sample needs a line of its own",
@@ -125,7 +152,7 @@ impl Reader {
 
     /// Parses the last line, which needs no line ending.
     pub fn finish(&mut self, execution: Execution<'_>) -> Result<()> {
-        self.parse(&[], execution)
+        execution.run(0.0, |context| self.parse(&[], context))
     }
 
     /// Removes the samples parsed so far.
@@ -140,9 +167,9 @@ impl Reader {
     }
 
     /// Parses what is pending, and then the `rest`.
-    fn parse(&mut self, mut rest: &[u8], execution: Execution<'_>) -> Result<()> {
+    fn parse(&mut self, mut rest: &[u8], context: Context<'_>) -> Result<()> {
         let pending = std::mem::take(&mut self.pending);
-        let (length, mut pieces) = (pending.len() + rest.len(), vec![&pending[..]]);
+        let mut pieces = vec![&pending[..]];
         while !rest.is_empty() {
             let least = PIECE_BYTES.min(rest.len());
             let (piece, after) = rest.split_at(least + line_length(&rest[least..]));
@@ -152,17 +179,17 @@ impl Reader {
         // Sorting a line's entries takes 16 bytes for each, and an entry has at least 4.
         let _reserve =
             Reserve::hold(4 * pieces.iter().map(|piece| piece.len()).max().unwrap_or(0))?;
-        execution.run(length as f64 * CYCLES_PER_BYTE, |context| {
-            let parse = |at: Range<usize>| parse_piece(pieces[at.start], self.indexing);
-            let mut parts = Vec::new();
-            for piece in context.map_ranges(pieces.len(), 1, parse) {
-                let (count, outcome) = piece?;
-                let rows = outcome.map_err(|cause| error_at(self.lines_read + count, &cause))?;
-                parts.push((rows, self.lines_read));
-                self.lines_read += count;
-            }
-            self.rows.append(&parts, context)
-        })
+        let parse = |at: Range<usize>| parse_piece(pieces[at.start], self.indexing);
+        let mut parts = Vec::new();
+        for piece in context.map_ranges(pieces.len(), 1, parse) {
+            let (count, outcome) = piece?;
+            let rows = outcome.map_err(|cause| error_at(self.lines_read + count, &cause))?;
+            parts.push((rows, self.lines_read));
+            self.lines_read += count;
+        }
+        self.rows.append(&parts, context)?;
+        // To free them takes long enough to be worth sharing.
+        context.for_each(parts.into_iter(), || (), |(), _| Ok(()))
     }
 }
 

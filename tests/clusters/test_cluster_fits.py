@@ -1,6 +1,7 @@
 """A fit on worker processes reaches the optimum that a fit on one machine does."""
 
 import pickle
+from threading import get_native_id
 
 import dask.array as da
 import dask.dataframe as dd
@@ -166,6 +167,14 @@ def test_several_outputs_with_another_kernel(client, name, kernel):
     for single, column in zip(model.estimators_, y.T, strict=True):
         assert kkt_gap(single, X, column) < model.tol
     np.testing.assert_array_equal(predict(model, lazy).compute(scheduler="sync"), model.predict(X))
+
+
+def test_a_coordinator_that_is_given_one_thread_starts_no_more(client, monkeypatch):
+    X, y = make_data("SVC", rows=300, classes=6)
+    senders, send = set(), Shards.send
+    monkeypatch.setattr(Shards, "send", lambda *given: (senders.add(get_native_id()), send(*given)))
+    assert_as_local(fit(svmrs.SVC(tol=1e-5, n_jobs=1), X, y, client=client), X, y)
+    assert senders == {get_native_id()}
 
 
 def test_pairs_of_classes_and_their_folds_share_rounds(client, monkeypatch):

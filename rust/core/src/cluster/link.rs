@@ -16,6 +16,8 @@ use crate::runtime::{Context, Strategy, memory};
 use crate::train::{Params, TrainingSet};
 
 const CYCLES_PER_SECOND: f64 = 3e9;
+/// A solver's round, with its messages, takes about so many times as long as an empty one.
+const ROUND_FACTOR: f64 = 2.0;
 
 impl Connection<'_> {
     /// The features of rows with these increasing ids.
@@ -110,7 +112,7 @@ impl<'a> Link<'a> {
             connection.fetch(&[], context)?;
             latency = latency.min(start.elapsed().as_secs_f64() * CYCLES_PER_SECOND);
         }
-        let plan = Plan::choose(shape, context.choices).with_latency(latency);
+        let plan = Plan::choose(shape, context.choices).with_latency(ROUND_FACTOR * latency);
         let measures = Measures { columns, is_sparse, moments };
         let kept = memory::collect(error_scales.iter().map(|_| OnceLock::new()))?.into();
         Ok(Self { connection, opening, measures, plan, error_scales, kept })

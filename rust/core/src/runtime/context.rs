@@ -143,7 +143,8 @@ impl Execution<'_> {
         self.run_waiting(1, cycles, work)
     }
 
-    /// The same for work with up to so many tasks that mostly wait. See [`Context::waiting`].
+    /// The same for work with up to so many tasks that mostly wait. See [`Context::waiting`]. They
+    /// compute at times too, so a caller who leaves some cores free gets no more threads for them.
     pub(crate) fn run_waiting<R: Send>(
         self,
         waiting: usize,
@@ -151,6 +152,8 @@ impl Execution<'_> {
         work: impl FnOnce(Context<'_>) -> Result<R> + Send,
     ) -> Result<R> {
         let simd = self.simd.map_or_else(SimdLevel::detect, Ok)?;
+        let allowed = (waiting > 1).then(|| self.threads.unwrap_or_else(default_threads).max(1));
+        let for_waiting = allowed.filter(|&it| it < cores()).map_or(waiting, |it| it.min(waiting));
         let useful = (cycles / CYCLES_PER_THREAD).min((cycles / START_CYCLES).sqrt());
         let (choices, useful) =
             (Choices::new(self.experiment), (useful as usize).clamp(1, MAX_THREADS));
@@ -170,7 +173,7 @@ impl Execution<'_> {
             next_poll: Mutex::new(Instant::now() + POLL_INTERVAL),
         };
         let stays_awake = threads > 1 && choices.choose(Strategy::AwakeThreads, waiting == 1);
-        let pool = Pool::new(threads.max(waiting), stays_awake);
+        let pool = Pool::new(threads.max(for_waiting), stays_awake);
         let context = Context {
             simd,
             choices,

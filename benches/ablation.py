@@ -26,7 +26,7 @@ from svmrs._core import Experiment
 from workloads import ILL_CONDITIONED, LINEAR_SVMS, SEVERAL_OUTPUTS, WORKLOADS, Split, Workload
 
 PROBABILITY = {"C": 10, "probability": True, "random_state": 0}
-LABELLED = "banking77-linear", "isolet", "sst2"
+LABELLED = "arcene", "banking77-linear", "isolet", "sst2"
 ALL = {
     **WORKLOADS,
     **ILL_CONDITIONED,
@@ -35,6 +35,7 @@ ALL = {
     "magic-search": Workload("search", "magic", "SVCCV", {"gammas": [0.1]}, 6_000),
     "mnist-parity-proba": replace(WORKLOADS["mnist-parity"], params=PROBABILITY),
     **{f"{name}-labels": replace(WORKLOADS[name], group="labels") for name in LABELLED},
+    "assays-first-labels": replace(WORKLOADS["assays"], group="first labels"),
     "assays-long-linear": replace(WORKLOADS["assays-linear"], data="assays-1000"),
     "letter-cluster": replace(WORKLOADS["letter"], group="cluster", rows=4_000),
     "adult-crowded": replace(WORKLOADS["adult"], params={"n_jobs": 500}),
@@ -53,6 +54,8 @@ def job(name: str, folder: Path) -> Callable[[], Any]:
     if workload.group == "one row":
         model.fit(data.X, data.y)
         return lambda: model.predict(data.X_test[:1])
+    if workload.group == "first labels":
+        return lambda: model.fit(data.X, data.y).predict(data.X_test)
     if workload.group == "cluster":
         client = WORKERS.enter_context(local_workers(2))
         return lambda: svmrs.distributed.fit(model, data.X, data.y, client=client)

@@ -40,6 +40,7 @@ GENERATORS: dict[str, Callable[[], tuple[Any, Any]]] = {
     "assays-4000": partial(assays, 1_875, 4_000),
     "assays-8000": partial(assays, 750, 8_000),
     "classes-300": partial(embeddings, 3_750, 128, 300, 1),
+    "plane-300": partial(noisy_plane, 1_875, 300),
     "plane-450": partial(noisy_plane, 750, 450),
     "plane-900": partial(noisy_plane, 1_625, 900),
     "regression-150": partial(

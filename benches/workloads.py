@@ -188,6 +188,7 @@ LINEAR: dict[str, Any] = {"kernel": "linear"}
 ILL_CONDITIONED = {
     "cancer-raw": Workload("raw", "breast_cancer", "SVC", LINEAR | {"C": 100}, is_scaled=False),
     "cpu-raw": Workload("raw", "cpu_act", "SVR", LINEAR, 2_000, is_scaled=False),
+    "plane-300": Workload("singular", "plane-300", "SVR", LINEAR | {"C": 10}),
     "plane-450": Workload("singular", "plane-450", "SVR", LINEAR),
     "plane-900": Workload("singular", "plane-900", "SVR", LINEAR),
 }

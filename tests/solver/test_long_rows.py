@@ -140,6 +140,37 @@ def test_labels_from_integers_are_those_of_float64_at_any_distance_from_a_bounda
         assert_array_equal(model.predict(queries), label(queries))
 
 
+@pytest.mark.parametrize("container", [np.asarray, np.asfortranarray, np.float32, sp.csr_array])
+@pytest.mark.parametrize("kernel", ["rbf", "poly", "sigmoid"])
+@pytest.mark.parametrize(("classes", "scheme"), [(2, "ovo"), (5, "ovo"), (5, "ovr")])
+def test_a_models_first_few_labels_come_from_its_vectors_in_place(
+    classes, scheme, kernel, container
+):
+    X, y = make_embeddings(140, 1301, classes)
+    training, queries = container(X[:83]), container(X[83:] * np.linspace(0.5, 2, 57)[:, None])
+    model = svmrs.SVC(kernel=kernel, C=10, multi_class=scheme).fit(training, y[:83])
+    with asserting("labels_in_place"):
+        labels = model.predict(queries)
+    assert len(set(labels)) == classes
+    with asserting(without=["labels_in_place"]):
+        assert_array_equal(labels, model.predict(queries))
+
+
+def test_first_labels_leave_what_they_cannot_settle_to_the_usual_way():
+    X, y = make_embeddings(60, 700, 2)
+    model = svmrs.SVC().fit(X, y)
+    low, high = X[:1], X[1:2]
+    for _ in range(60):
+        middle = (low + high) / 2
+        low, high = (low, middle) if model.decision_function(middle) > 0 else (middle, high)
+    for unsettled, label in (low, 0), (high, 1), (1e4 * X[:1], model.intercept_[0] > 0):
+        with asserting("first_labels", without=["labels_in_place"]):
+            labels = clone(model).fit(X, y).predict(np.vstack([X[:2], unsettled]))
+        assert_array_equal(labels, [0, 1, label])
+    with pytest.raises(ValueError, match="NaN"), asserting("first_labels"):
+        clone(model).fit(X, y).predict(X[:2] * [[1], [np.nan]])
+
+
 def test_many_linear_functions_are_applied_through_the_tile():
     X, y = make_embeddings(600, 40, 10)
     model = svmrs.SVC(kernel="linear", decision_function_shape="ovo").fit(X + 3, y)

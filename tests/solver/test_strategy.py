@@ -36,6 +36,17 @@ def test_any_cache_size_gives_the_same_bits(name):
         assert_identical(roomy, getattr(svmrs, name)(cache_size=cache_size).fit(X, y), X[:50])
 
 
+@pytest.mark.parametrize("name", ["SVC", "SVR"])
+def test_rows_that_bypass_the_cache_change_no_bit(name):
+    X, y = make_data(name, rows=3000, columns=60)
+    model = getattr(svmrs, name)(C=0.05)
+    with asserting("cache_bypass", without=["in_full"], late_full_matrix=False):
+        model.fit(X, y)
+    assert np.mean(np.abs(model.dual_coef_) == 0.05) > 0.8
+    with asserting("in_row_cache", cache_bypass=False, late_full_matrix=False):
+        assert_identical(model, clone(model).fit(X, y), X[:50])
+
+
 @pytest.mark.parametrize("C", [1, 300])
 def test_cached_rows_follow_their_samples_through_shrinking(C):
     """Few samples are support vectors, so the rest are shrunk."""

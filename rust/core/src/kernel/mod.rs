@@ -14,6 +14,8 @@ pub(crate) use encode::{
 };
 pub(crate) use function::InnerProduct;
 pub use function::{Kernel, KernelKind, KernelTraits};
-pub(crate) use gram::{Gram, References, Scratch, Targets, Terms, probe};
-pub(crate) use shape::{DataShape, Source};
+pub(crate) use gram::{
+    DotProducts, Gram, Listed, Norms, References, Scratch, Targets, Terms, probe,
+};
+pub(crate) use shape::{DataShape, MOST_SUMMED_TERMS, Source};
 pub(crate) use tile::{BATCH, Batch, Element, Panel, TileShape, TileSpace, with_element};

@@ -2,8 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::InnerProduct;
+use super::{BATCH, InnerProduct};
 use crate::runtime::Precision;
+
+/// A multiple of any [`DataShape::summed_terms`], each of which is a whole number of batches.
+pub(crate) const MOST_SUMMED_TERMS: usize = 24 * BATCH;
+const LONG_TERMS: f64 = 24.0;
 
 /// Where kernel values come from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -63,6 +67,13 @@ impl DataShape {
     /// Those for one entry of a product with so many vectors, a value for each.
     pub fn sum_cost(&self, vectors: usize) -> f64 {
         vectors.max(4) as f64 * self.value_cost()
+    }
+
+    /// A product sums each run of so many terms on its own, and then adds the runs in order. Threads
+    /// can then share even one target's sum, which long rows need (`hiv`).
+    pub fn summed_terms(&self) -> usize {
+        let is_long = self.source == Source::Features && self.terms() > LONG_TERMS;
+        if is_long { MOST_SUMMED_TERMS / 6 } else { MOST_SUMMED_TERMS }
     }
 
     /// Those to pack one sample as an operand of the tile.

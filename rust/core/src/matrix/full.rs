@@ -119,7 +119,12 @@ impl<'a> ClassBlocks<'a> {
             }
             _ => return Ok(None),
         };
-        Ok(Some(FullMatrix { blocks: self, sides, between }))
+        Ok(Some(FullMatrix {
+            blocks: self,
+            sides,
+            between,
+            summed_terms: gram.shape.summed_terms(),
+        }))
     }
 
     /// Does nothing unless the classes are packed in `E`.
@@ -145,6 +150,8 @@ pub(super) struct FullMatrix<'a> {
     sides: [usize; 2],
     /// The first side's rows against the second side, and then the second's against the first.
     between: Vec<f32>,
+    /// See [`DataShape::summed_terms`](crate::kernel::DataShape::summed_terms).
+    summed_terms: usize,
 }
 
 impl FullMatrix<'_> {
@@ -194,14 +201,15 @@ impl FullMatrix<'_> {
                 (sums[slot as usize], true);
         }
         let rows: Vec<&[f32]> = vectors.iter().map(|&vector| self.values(vector, side)).collect();
+        let weights = (weights, self.summed_terms);
         let add = |(): &mut (), (task, (sums, is_read)): (usize, (&mut [f64], &[bool]))| {
             let mut start = 0;
             for run in is_read.chunk_by(|a, b| a == b) {
                 let end = sums.len().min(start + run.len() * LINE);
                 if run[0] {
                     context.count_bytes(4 * rows.len() * (end - start));
-                    let first = task * run_len + start;
-                    add_weighted_rows(&mut sums[start..end], &rows, first, weights, context.simd);
+                    let rows = (&rows[..], task * run_len + start);
+                    add_weighted_rows(&mut sums[start..end], rows, weights, context.simd);
                 }
                 start = end;
             }

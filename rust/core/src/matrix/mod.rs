@@ -31,7 +31,8 @@ use crate::runtime::{Aligned, Context, Precision, Real, with_real};
 type Order = TiSlice<Position, Row>;
 
 /// One way to hold K, in one precision. With the same precision, all but the linear one give the
-/// same bits: a value is the same whether computed or kept, and each sum takes its terms in order.
+/// same bits: a value is the same whether computed or kept, and each sum takes its terms in the
+/// same runs and the same order.
 pub(crate) trait KernelMatrix: Send + Sync {
     /// Writes K for the samples at these positions.
     fn submatrix(
@@ -58,8 +59,11 @@ pub(crate) trait KernelMatrix: Send + Sync {
         Ok(())
     }
 
-    /// The number of rows that it has computed and kept.
-    fn cached_rows(&self) -> usize {
+    /// Hears that the next product is likely to be the last that wants these rows.
+    fn bypass(&mut self, _rows: Vec<Row>) {}
+
+    /// The number of rows that it has computed for the active samples.
+    fn computed_rows(&self) -> usize {
         0
     }
 }

@@ -12,7 +12,7 @@ use crate::kernel::{Source, Terms, with_element};
 use crate::plan::{Plan, Storage};
 use crate::runtime::{Context, Precision, Strategy};
 
-/// Once one row in so many is cached, all of K is computed if more than the share below of the
+/// Once one row in so many is computed, all of K is computed if more than the share below of the
 /// samples look like support vectors (`imdb`).
 const FORECAST_AFTER: usize = 16;
 const FULL_SUPPORT_SHARE: f64 = 2.0 / 3.0;
@@ -94,6 +94,17 @@ impl<'a> ProblemMatrix<'a> {
         })
     }
 
+    /// Hears that these rows' variables are going from zero straight to a bound, where most stay.
+    pub fn bypass(&mut self, rows: impl Iterator<Item = Row>, context: Context<'_>) {
+        // A callback's values are too dear to compute twice, and outputs use each other's rows.
+        let may_pay = self.plan().shape.source == Source::Features && self.plan().outputs == 1;
+        if let Some((Storage::RowCache, matrix)) = &mut self.held
+            && context.choose(Strategy::CacheBypass, may_pay)
+        {
+            matrix.bypass(rows.collect());
+        }
+    }
+
     /// Swaps these pairs of positions, after which the samples at `shrunk` are no longer active.
     pub fn swap(
         &mut self,
@@ -111,11 +122,11 @@ impl<'a> ProblemMatrix<'a> {
         support_vectors: impl FnOnce() -> usize,
         context: Context<'_>,
     ) -> Result<()> {
-        let (rows, cached) =
-            (self.order.len(), self.held.as_ref().map_or(0, |held| held.1.cached_rows()));
+        let (rows, computed) =
+            (self.order.len(), self.held.as_ref().map_or(0, |held| held.1.computed_rows()));
         let is_time = self.precision != Precision::F64
             && rows == self.plan().shape.rows
-            && cached * FORECAST_AFTER >= rows;
+            && computed * FORECAST_AFTER >= rows;
         if !is_time || std::mem::replace(&mut self.has_forecast, true) {
             return Ok(());
         }

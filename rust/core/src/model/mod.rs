@@ -3,6 +3,7 @@
 mod conventions;
 mod decoder;
 mod evaluate;
+mod first_labels;
 mod functions;
 mod libsvm_layout;
 mod output;
@@ -13,6 +14,7 @@ mod reorder;
 mod sign_bounds;
 mod weights;
 
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
 pub use conventions::{Conventions, Rules};
@@ -38,8 +40,9 @@ struct Shared {
     /// The kernel, the support vectors and the intercepts, with the functions in LIBSVM's layout.
     parts: Arc<ModelParts>,
     conventions: Conventions,
-    /// Built by the first prediction.
+    /// Built by the first prediction, unless [`Model::first_labels`] serves that one.
     evaluator: OnceLock<Evaluator>,
+    is_used: AtomicBool,
 }
 
 impl Model {
@@ -66,8 +69,8 @@ impl Model {
         functions: Arc<DecisionFunctions>,
         conventions: Conventions,
     ) -> Self {
-        let (decoder, evaluator) = (conventions.decoder(&parts), OnceLock::new());
-        Self(Arc::new(Shared { functions, decoder, parts, conventions, evaluator }))
+        let (decoder, (evaluator, is_used)) = (conventions.decoder(&parts), Default::default());
+        Self(Arc::new(Shared { functions, decoder, parts, conventions, evaluator, is_used }))
     }
 
     /// The same parts under other conventions.

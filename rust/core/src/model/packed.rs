@@ -10,7 +10,7 @@ use std::sync::OnceLock;
 use super::get_or_build;
 use crate::error::Result;
 use crate::kernel::{BATCH, Batch, Element, EncodedRows, Panel, RowBlock, TileShape, TileSpace};
-use crate::runtime::{Context, Precision, Real, Strategy, memory};
+use crate::runtime::{Context, Real, Strategy, memory};
 
 /// The most samples for which the vectors go across the lanes (`mnist-one-row`).
 const FEW_SAMPLES: usize = 4;
@@ -69,10 +69,7 @@ impl PackedVectors {
             });
             return Ok(Operands { rows, shape, form: Form::Panels(panels?) });
         }
-        let mut shape = TileShape::choose(&rows.shape(), context);
-        if E::KIND == Precision::I16 {
-            shape = shape.for_int16(&rows.shape(), context);
-        }
+        let shape = TileShape::choose(&rows.shape(), context);
         let shape = shape.narrowed_to::<E::Real>(samples, context);
         let slot = &self.by_group[kind][shape.group - 1];
         let batches = pack(slot, (rows.len, BATCH), context, |part| {

@@ -97,14 +97,20 @@ impl Model {
             }
             _ => {}
         };
+        let is_real = matches!(parts.purpose, Purpose::Regress | Purpose::MultiRegress);
+        let wants_labels = output == Output::Prediction && !is_real;
         execution.run(cycles, |context| {
+            if let (Samples::Matrix(matrix), true) = (samples, wants_labels)
+                && let Some(labels) = self.first_labels(matrix, context)?
+            {
+                return Ok(labels);
+            }
             let evaluator = get_or_build(&self.0.evaluator, || {
                 Evaluator::new(parts, &self.0.functions, conventions.any_width, context)
             })?;
             let mut listed: Vec<u32> = (0..samples.count() as u32).collect();
             let model = (parts, &*self.0.functions);
-            let is_real = matches!(parts.purpose, Purpose::Regress | Purpose::MultiRegress);
-            let bounds = match output == Output::Prediction && !is_real {
+            let bounds = match wants_labels {
                 true => evaluator.sign_bounds(model, listed.len(), context)?,
                 false => None,
             };

@@ -32,6 +32,8 @@ strategies! {
     SharedFloat32 = "shared_float32" for "banking77",
     /// Keep rows of K in an LRU cache.
     RowCache = "row_cache" for "reuters",
+    /// Do not cache the row of a variable that goes from zero straight to its bound.
+    CacheBypass = "cache_bypass" for "embeddings",
     /// Compute all of K before the first subproblem.
     FullMatrix = "full_matrix" for "reuters",
     /// Plan for several outputs to share that matrix.
@@ -48,6 +50,8 @@ strategies! {
     LinearSmallPairs = "linear_small_pairs" for "banking77-linear",
     /// Predict with many vectors w through the tile.
     TiledWeights = "tiled_weights" for "banking77-linear-labels",
+    /// Give a model's first few labels from its vectors as they are stored.
+    FirstLabels = "first_labels" for "assays-first-labels",
     /// Keep the samples packed for the tile from one product to the next.
     KeptPanels = "kept_panels" for "ijcnn1-tight",
     /// Copy the working set's matrix from cached rows.
@@ -65,8 +69,8 @@ strategies! {
     InvertedIndex = "inverted_index" for "imdb-linear",
     /// A tile of one reference vector, for sparse rows.
     SparseTile = "sparse_tile" for "adult",
-    /// A tile of six reference vectors, to label long dense rows in 16-bit integers.
-    LongRowTile = "long_row_tile" for "isolet-labels",
+    /// A tile of six reference vectors and a narrow strip, for long rows.
+    LongRowTile = "long_row_tile" for "arcene-labels",
     /// Panels of at least 64 samples, for dense rows.
     WidePanel = "wide_panel" for "cod-rna-narrow",
     /// A tile of one SIMD vector, to predict a few samples.
@@ -92,7 +96,7 @@ strategies! {
     /// A larger one after an ill-conditioned one.
     HardSet = "hard_set" for "embeddings-linear",
     /// A larger one while the KKT gap does not fall.
-    CyclingSet = "cycling_set" for "housing",
+    CyclingSet = "cycling_set" for "plane-300",
     /// A larger one in a large problem with many free variables.
     LargeSet = "large_set" for "covtype-100k",
     /// One that holds thousands of free variables, for Newton's method.
@@ -141,10 +145,8 @@ strategies! {
     /// Wait for more of them, where shrinking is dear or saves little.
     LateShrinking = "late_shrinking" for "phishing-precomputed",
     /// Check the shrunk samples before the end.
-    EarlyUnshrink = "early_unshrink" for "adult-poly",
+    EarlyUnshrink = "early_unshrink" for "cancer-raw",
 
-    /// In float32, aim a little below the tolerance.
-    Float32Margin = "float32_margin" for "magic",
     /// Before the first float64 check, aim no lower than float32's error.
     RoughFirstAim = "rough_first_aim" for "magic-c1000",
     /// Bound float32's error more tightly where RBF values are mostly near 0.

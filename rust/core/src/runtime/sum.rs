@@ -2,7 +2,7 @@
 
 use fearless_simd::{dispatch, prelude::*};
 
-use super::{Real, SimdLevel};
+use super::{Aligned, Real, SimdLevel};
 
 /// A sum in twice float64's precision, as in Ogita, Rump and Oishi (2005).
 #[derive(Clone, Copy, Default)]
@@ -54,17 +54,23 @@ pub(crate) fn add_weighted<'a, T: Real>(
     dispatch!(simd.level, simd => add_all(simd, sums, terms));
 }
 
-/// The same for long rows, of which it reads as many at once as a prefetcher can follow.
+/// The same for long rows, of which it reads as many at once as a prefetcher can follow. Each `run`
+/// of terms is summed on its own first.
 pub(crate) fn add_weighted_rows<T: Real>(
     sums: &mut [f64],
-    rows: &[&[T]],
-    start: usize,
-    weights: &[f64],
+    (rows, start): (&[&[T]], usize),
+    (weights, run): (&[f64], usize),
     simd: SimdLevel,
 ) {
     const STREAMS: usize = 8;
-    for (rows, weights) in rows.chunks(STREAMS).zip(weights.chunks(STREAMS)) {
-        add_weighted(sums, rows.iter().map(|row| &row[start..]).zip(weights.iter().copied()), simd);
+    let mut own = Aligned::zeros(sums.len());
+    for (rows, weights) in rows.chunks(run).zip(weights.chunks(run)) {
+        own.fill(0.0);
+        for (rows, weights) in rows.chunks(STREAMS).zip(weights.chunks(STREAMS)) {
+            let rows = rows.iter().map(|row| &row[start..]);
+            add_weighted(&mut own, rows.zip(weights.iter().copied()), simd);
+        }
+        add_scaled(sums, 1.0, &own);
     }
 }
 

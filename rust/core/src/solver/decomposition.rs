@@ -19,9 +19,9 @@ use crate::matrix::Submatrix;
 use crate::plan::Plan;
 use crate::runtime::{Context, Phase, Precision, Real, Strategy, with_real};
 
-/// Shrunk samples are checked whenever that costs under an eighth of the work since the last check,
-/// as work on the wrong samples is wasted (`adult-poly`).
-const WORK_PER_UNSHRINK: f64 = 8.0;
+/// Shrunk samples are checked whenever that costs under a thirtieth of the work since the last check,
+/// as work on the wrong samples is wasted (`cancer-raw`).
+const WORK_PER_UNSHRINK: f64 = 30.0;
 /// An error bound of this share of the tolerance's scale is worth tightening (`covtype-100k`).
 const LOOSE_BOUND: f64 = 0.03;
 /// A margin below this fraction of the data's radius counts as none.

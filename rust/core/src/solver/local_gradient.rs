@@ -224,6 +224,11 @@ impl<'a> LocalGradient<'a> {
                 context,
             );
         }
+        // A start's bounds are only a guess.
+        if !is_start {
+            let settled = before.iter().filter(|it| it.1 == 0.0 && self.active.is_bounded(it.0));
+            self.matrix.bypass(settled.map(|it| self.rows[it.0]), context);
+        }
         self.add_steps(&self.steps_since(before.into_iter()), 0..self.active.len, context)
     }
 

@@ -115,7 +115,7 @@ impl Face {
         let (direction, mut change) = (self.direction(simd), vec![0.0; variables.len()]);
         let terms = self.matrix.chunks(variables.len()).zip(direction.iter().copied());
         let (columns, parts): (Vec<_>, Vec<_>) = terms.filter(|term| term.1 != 0.0).unzip();
-        add_weighted_rows(&mut change, &columns, 0, &parts, simd);
+        add_weighted_rows(&mut change, (&columns, 0), (&parts, usize::MAX), simd);
         let curvature =
             dot(&direction, &change).max(self.least_curvature * dot(&direction, &direction));
         let unbounded = -dot(&direction, &self.gradient) / curvature;

@@ -51,6 +51,11 @@ impl ActiveSet {
         self.kb[self.positions[member]]
     }
 
+    /// Whether it is one of these samples, and has no free variable.
+    pub fn is_bounded(&self, member: Member) -> bool {
+        self.positions.get(member).is_some_and(|&position| self.free[position] == [false; 2])
+    }
+
     /// Whether the sample at `position` has a key of at most `limit(side)` on any side.
     #[inline]
     pub fn is_within(&self, position: Position, limit: impl Fn(usize) -> f64) -> bool {

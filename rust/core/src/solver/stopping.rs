@@ -6,14 +6,13 @@ use super::rounding::CoefNorms;
 use crate::plan::Plan;
 use crate::runtime::{Choices, Precision, Strategy};
 
-/// Float32 aims at this share of the tolerance, so that the float64 check seldom fails (`magic`).
-const FLOAT32_AIM: f64 = 0.95;
-/// Until its first check, it aims no lower than this many times its likely error, since digits
+/// Until its first check, float32 aims no lower than this many times its likely error, since digits
 /// below that would have to be found again (`magic-c1000`).
 const FIRST_AIM: f64 = 8.0;
-/// The same two in 16-bit integers, whose errors are larger and whose estimate is less hopeful
-/// (`banking77-linear`).
-const INT16_AIMS: [f64; 2] = [0.8, 2.0];
+/// The estimate for 16-bit integers is less hopeful. They also aim at only a share of the tolerance,
+/// so that the float64 check seldom fails (`banking77-linear`).
+const INT16_FIRST_AIM: f64 = 2.0;
+const INT16_SHARE: f64 = 0.8;
 /// Provisional values give way once their likely error is this share of the tolerance.
 const PROVISIONAL_ERROR: f64 = 1e-3;
 /// It hands over to float64 once its likely error is this share of the tolerance's scale.
@@ -90,9 +89,10 @@ impl StoppingRule {
         if self.precision == Precision::F64 {
             return tolerance.max(floor);
         }
-        let [share, first_aim] =
-            if self.precision == Precision::I16 { INT16_AIMS } else { [FLOAT32_AIM, FIRST_AIM] };
-        let share = if choices.choose(Strategy::Float32Margin, true) { share } else { 1.0 };
+        let (share, first_aim) = match self.precision {
+            Precision::I16 => (INT16_SHARE, INT16_FIRST_AIM),
+            _ => (1.0, FIRST_AIM),
+        };
         let (aim, rough) =
             (floor.max(share * tolerance), first_aim * norms.error_estimate(self.precision));
         let is_first = self.settings.verify && self.least_failed_gap.is_infinite();

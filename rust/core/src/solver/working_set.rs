@@ -22,7 +22,7 @@ const LARGEST: usize = 1056;
 /// (`covtype-100k`).
 const SAMPLES_PER_VARIABLE: usize = 64;
 /// The selection cycles after so many selections for each free variable in which the KKT gap has
-/// not halved (`housing`).
+/// not halved (`plane-300`).
 const CYCLING: usize = 10;
 /// The SMO iterations for each variable above which neighbours are worth their row of K (`cpu-c100`).
 const NEIGHBOUR_DIFFICULTY: f64 = 0.5;

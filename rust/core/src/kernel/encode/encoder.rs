@@ -68,7 +68,7 @@ impl Encoder {
     pub fn encode(
         &self,
         matrix: &Matrix<'_>,
-        rows: impl Iterator<Item = usize>,
+        rows: impl ExactSizeIterator<Item = usize>,
         block: &mut RowBlock,
     ) -> Result<()> {
         block.clear(self.centre.len());
@@ -79,11 +79,12 @@ impl Encoder {
     fn encode_rows(
         &self,
         matrix: &Matrix<'_>,
-        rows: impl Iterator<Item = usize>,
+        rows: impl ExactSizeIterator<Item = usize>,
         RowBlock { entries, headers, non_zeros, scratch, .. }: &mut RowBlock,
     ) -> Result<()> {
         let (kernel, input_scale) = (self.encoding.kernel, self.encoding.kernel.input_scale());
         let traits = kernel.traits();
+        let len = rows.len();
         for row in rows {
             let (centred, count) = self.centred(matrix, row, scratch);
             let given = || {
@@ -114,6 +115,10 @@ impl Encoder {
                     (if is_far { f64::NEG_INFINITY } else { norm_term }, f64::INFINITY);
             }
             let start = entries.values.len();
+            // To grow by doubling would copy long rows, and touch twice the memory.
+            if headers.is_empty() && !self.is_wide() {
+                entries.values.reserve(len * self.width.min(2 * centred.values.len()));
+            }
             let columns = self.append(centred, entries);
             *non_zeros += count.min(entries.values.len() - start);
             let (len, far) = (entries.values.len() - start, is_far.then(given));

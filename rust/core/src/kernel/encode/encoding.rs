@@ -59,7 +59,7 @@ impl Encoding {
         let mut sample = read(LEAST_SAMPLE);
         let entries: usize = sample.iter().map(|row| row.columns.len()).sum();
         let count = SAMPLE_ENTRIES * sample.len() / entries.max(1);
-        if count > LEAST_SAMPLE {
+        if count > 2 * LEAST_SAMPLE {
             sample = read(count.min(ENCODING_SAMPLE));
         }
         let centre = match origin {
@@ -75,14 +75,20 @@ impl Encoding {
         };
         let mut encoding = Self { kernel, centre, common: None };
         if matrix.columns() > WIDE * WIDE {
-            for row in &mut sample {
-                encoding.subtract_centre(&row.clone(), row);
-            }
-            let entries: usize = sample.iter().map(|row| row.columns.len()).sum();
-            let is_wide = matrix.columns() > WIDE * entries / sample.len().max(1);
-            encoding.common = context
-                .choose(Strategy::InvertedIndex, is_wide)
-                .then(|| columns_held(&sample, sample.len() / COMMON));
+            let centred = |given: &SparseRow| {
+                let mut centred = SparseRow::default();
+                encoding.subtract_centre(given, &mut centred);
+                centred
+            };
+            // One dense row is enough to end this.
+            let mut entries = 0;
+            let is_wide = sample.iter().all(|row| {
+                entries += centred(row).columns.len();
+                matrix.columns() > WIDE * entries / sample.len()
+            });
+            let common =
+                || columns_held(&Vec::from_iter(sample.iter().map(centred)), sample.len() / COMMON);
+            encoding.common = context.choose(Strategy::InvertedIndex, is_wide).then(common);
         }
         encoding
     }

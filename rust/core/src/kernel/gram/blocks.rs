@@ -10,7 +10,7 @@ use crate::runtime::{Context, Real, SimdLevel, Strategy, add_weighted};
 
 /// The fewest references in a part of a task, which reads all the task's panels. Those of wide data
 /// are larger.
-const PART_REFERENCES: [usize; 2] = [2 * BATCH, 8 * BATCH];
+const PART_REFERENCES: [usize; 2] = [BATCH, 4 * BATCH];
 /// Values read from a precomputed matrix at once: few enough to stay in the processor's cache.
 const READ_BLOCK: usize = 1 << 13;
 

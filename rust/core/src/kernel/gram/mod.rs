@@ -1,19 +1,20 @@
 //! Kernel values of a training set, computed on demand, unless they are all held or given.
 
 mod blocks;
+mod in_place;
 mod int16_error_bound;
 mod rbf_error_bound;
 mod short_fat;
 mod symmetric;
 
-use blocks::Block;
 pub(crate) use blocks::{References, Scratch, Targets};
+pub(crate) use in_place::{DotProducts, Listed, Norms};
 
 use super::tile::WIDEST_PANEL;
 use super::{DataShape, Element, EncodedRows, Kernel, Origin, Source, TileShape};
 use crate::data::{Index, Matrix, Row, SampleId, Samples, SparseRow};
 use crate::error::Result;
-use crate::runtime::{Context, Real, SimdLevel};
+use crate::runtime::{Context, Real, SimdLevel, add_scaled};
 
 /// Samples that a typical kernel value is estimated from.
 const PROBE: usize = 16;
@@ -151,8 +152,17 @@ impl<'a> Gram<'a> {
         context.for_each(tasks, Scratch::default, |scratch, (task, sums)| {
             context.count_bytes(sums.len() * (16 + row_bytes));
             let targets = targets.part(task * step..task * step + sums.len());
-            let add = |block: Block<'_, E::Real>| block.add_to(sums, weights, context.simd);
-            self.for_each_block((&references, 0..vectors.len()), targets, scratch, context, add)
+            let (len, run) = (sums.len(), self.shape.summed_terms());
+            let mut runs = vec![0.0; vectors.len().div_ceil(run) * len];
+            self.for_each_part(
+                (&references, vectors.len(), run),
+                (targets, scratch),
+                runs.chunks_mut(len).zip(weights.chunks(run)),
+                context,
+                |(sums, weights), block| block.add_to(sums, weights, context.simd),
+            )?;
+            runs.chunks(len).for_each(|run| add_scaled(sums, 1.0, run));
+            Ok(())
         })
     }
 }

@@ -11,8 +11,10 @@ pub(in crate::kernel) const WIDEST_PANEL: usize = 256;
 /// (`cod-rna-narrow`).
 const SPARSE: f64 = 0.15;
 const DENSE: f64 = 0.6;
-/// The non-zeros above which a dense row is long (`isolet-labels`).
+/// The non-zeros above which a dense row is long, and the columns above which any row is
+/// (`arcene-labels`).
 const LONG: f64 = 128.0;
+const LONG_WIDTH: usize = 2048;
 
 /// The size of a tile's block of registers.
 #[derive(Clone, Copy, Debug)]
@@ -36,26 +38,19 @@ impl TileShape {
         }
         let filled = data.density / data.width.max(1) as f64;
         let is_dense = filled >= DENSE;
+        let is_long = is_dense && data.density > LONG || data.width > LONG_WIDTH;
         let (group, across) = match context.simd.has_32_registers() {
             // Their terms take several instructions, so shared loads would gain little.
             _ if data.inner_product != InnerProduct::Dot => (1, 8),
             _ if context.choose(Strategy::SparseTile, filled < SPARSE) => (1, 8),
             true if is_dense => (6, 4),
+            // Half the strip stays in a nearer cache, and 16-bit products get a spare register.
+            _ if context.choose(Strategy::LongRowTile, is_long) => (6, 2),
             _ => (3, 4),
         };
         // Each strip finds the batch in the nearest cache, where the last one left it.
         let least_lanes = if context.choose(Strategy::WidePanel, is_dense) { 64 } else { 0 };
         Self { group, across, least_lanes }
-    }
-
-    /// This shape for 16-bit integers. A product then needs a register of its own, and on long rows
-    /// that is worth a narrower tile.
-    pub fn for_int16(self, data: &DataShape, context: Context<'_>) -> Self {
-        let is_long = data.density > LONG.max(DENSE * data.width as f64);
-        match self.group == 3 && context.choose(Strategy::LongRowTile, is_long) {
-            true => Self { group: 6, across: 2, ..self },
-            false => self,
-        }
     }
 
     /// For a batch of a few vectors, each of which reads the panel on its own.

@@ -16,11 +16,11 @@ use super::panels::KeptPanels;
 use super::{KernelMatrix, Order, Submatrix, rows_at};
 use crate::data::{Index, Position, Row};
 use crate::error::Result;
-use crate::kernel::{Element, Gram, Terms};
+use crate::kernel::{Element, Gram, MOST_SUMMED_TERMS, Terms};
 use crate::runtime::{Context, Real, Strategy};
 
 /// Terms handled together. It bounds the scratch space for the rows that find no room.
-const TERMS_AT_ONCE: usize = 1024;
+const TERMS_AT_ONCE: usize = MOST_SUMMED_TERMS;
 /// Rows in one task of copying or reordering.
 const TASK_ROWS: usize = 8;
 /// Rough processor cycles to fetch one value from far away in memory.
@@ -30,6 +30,9 @@ pub(super) struct RowCache<'a, E: Element> {
     gram: &'a Gram<'a>,
     pool: &'a PagePool<'a>,
     rows: LruCache<Row, CachedRow<'a, E::Real>>,
+    /// The rows that the next product is not to keep, in order.
+    bypassed: Vec<Row>,
+    computed: usize,
     panels: KeptPanels<E>,
 }
 
@@ -41,7 +44,8 @@ impl<E: Element> Drop for RowCache<'_, E> {
 
 impl<'a, T: Real, E: Element<Real = T>> RowCache<'a, E> {
     pub fn new(gram: &'a Gram<'a>, pool: &'a PagePool<'a>) -> Self {
-        Self { gram, pool, rows: LruCache::unbounded(), panels: KeptPanels::default() }
+        let (bypassed, panels) = Default::default();
+        Self { gram, pool, rows: LruCache::unbounded(), bypassed, computed: 0, panels }
     }
 
     fn evict(&mut self) -> bool {
@@ -65,7 +69,11 @@ impl<'a, T: Real, E: Element<Real = T>> RowCache<'a, E> {
         let (in_use, pages) =
             (vectors.len() - short.len(), span.end.div_ceil(CachedRow::<T>::PAGE_LEN));
         let (mut new_pages, mut growing) = (Vec::new(), Vec::new());
-        for (_, row) in short.iter_mut().filter(|_| span.start == 0) {
+        for (term, row) in short.iter_mut().filter(|_| span.start == 0) {
+            self.computed += usize::from(row.len == 0);
+            if self.bypassed.binary_search(&vectors[*term]).is_ok() {
+                continue;
+            }
             let wanted = new_pages.len() + pages.saturating_sub(row.pages.len());
             while !self.pool.grow(&mut new_pages, wanted) && self.rows.len() > in_use {
                 self.evict();
@@ -165,6 +173,7 @@ impl<'a, T: Real, E: Element<Real = T>> KernelMatrix for RowCache<'a, E> {
             }
             result?;
         }
+        self.bypassed.clear();
         Ok(())
     }
 
@@ -194,7 +203,12 @@ impl<'a, T: Real, E: Element<Real = T>> KernelMatrix for RowCache<'a, E> {
         result
     }
 
-    fn cached_rows(&self) -> usize {
-        self.rows.len()
+    fn bypass(&mut self, rows: Vec<Row>) {
+        self.bypassed = rows;
+        self.bypassed.sort_unstable();
+    }
+
+    fn computed_rows(&self) -> usize {
+        self.computed
     }
 }

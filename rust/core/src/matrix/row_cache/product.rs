@@ -80,7 +80,8 @@ impl<T: Real> Product<'_, '_, T> {
                 runs,
                 || (),
                 |(), (run, sums)| {
-                    add_weighted_rows(sums, &rows, run * run_len, weights, context.simd);
+                    let weights = (weights, gram.shape.summed_terms());
+                    add_weighted_rows(sums, (&rows, run * run_len), weights, context.simd);
                     Ok(())
                 },
             )

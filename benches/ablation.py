@@ -26,7 +26,7 @@ from svmrs._core import Experiment
 from workloads import ILL_CONDITIONED, LINEAR_SVMS, SEVERAL_OUTPUTS, WORKLOADS, Split, Workload
 
 PROBABILITY = {"C": 10, "probability": True, "random_state": 0}
-LABELLED = "arcene", "banking77-linear", "isolet", "sst2"
+LABELLED = "arcene", "banking77-linear", "sst2"
 ALL = {
     **WORKLOADS,
     **ILL_CONDITIONED,
@@ -35,7 +35,7 @@ ALL = {
     "magic-search": Workload("search", "magic", "SVCCV", {"gammas": [0.1]}, 6_000),
     "mnist-parity-proba": replace(WORKLOADS["mnist-parity"], params=PROBABILITY),
     **{f"{name}-labels": replace(WORKLOADS[name], group="labels") for name in LABELLED},
-    "assays-first-labels": replace(WORKLOADS["assays"], group="first labels"),
+    "prostate-first-labels": replace(WORKLOADS["prostate"], group="first labels"),
     "assays-long-linear": replace(WORKLOADS["assays-linear"], data="assays-1000"),
     "letter-cluster": replace(WORKLOADS["letter"], group="cluster", rows=4_000),
     "adult-crowded": replace(WORKLOADS["adult"], params={"n_jobs": 500}),
@@ -62,7 +62,7 @@ def job(name: str, folder: Path) -> Callable[[], Any]:
     if workload.group == "labels":
         # A model is arranged for prediction only once, so each run has a copy, and uses it often.
         saved = pickle.dumps(model.fit(data.X, data.y))
-        return lambda: [*map(pickle.loads(saved).predict, [data.X_test] * 10)]
+        return lambda: [*map(pickle.loads(saved).predict, [data.X_test] * 30)]
     return lambda: model.fit(data.X, data.y)
 
 

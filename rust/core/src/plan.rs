@@ -13,7 +13,7 @@ const CACHED_DENSITY: f64 = 40.0;
 const FLOAT32_SAMPLES: usize = 256;
 /// So do smaller ones, if together they have more cached rows than this (`reuters`).
 const SHARED_FLOAT32_ROWS: usize = 2048;
-/// Rows with more non-zeros than this are rounded to 16-bit integers (`isolet-labels`). In shorter
+/// Rows with more non-zeros than this are rounded to 16-bit integers (`sst2-labels`). In shorter
 /// ones the dot product is too small a part of a value's cost to repay what has to be redone.
 const INT16_DENSITY: f64 = 100.0;
 /// With the linear kernel, subproblems of up to so many samples begin with cached rows, since their

@@ -26,7 +26,7 @@ const TILED_FUNCTIONS: usize = 24;
 /// bound is found once so many samples have had labels (`sst2-labels`), and only by a call that has so
 /// many itself, since a small call must not be slow.
 const INT16_VECTORS: usize = 256;
-const INT16_SAMPLES: usize = 4096;
+const INT16_SAMPLES: usize = 8192;
 const INT16_BATCH: usize = 1024;
 /// Tasks are smaller than a panel while there would be fewer than this.
 const LEAST_TASKS: usize = 128;

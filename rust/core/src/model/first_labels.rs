@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::kernel::{DotProducts, Listed, Norms};
 use crate::runtime::{Context, Strategy, add_weighted};
 
-/// With more samples, float32 repays the arranging (`assays-first-labels`).
+/// With more samples, float32 repays the arranging (`prostate-first-labels`).
 const MOST_SAMPLES: usize = 256;
 /// A kernel value differs from that of encoded rows by far fewer epsilons than this for each column.
 const EPSILONS: f64 = 64.0;

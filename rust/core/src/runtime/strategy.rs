@@ -25,7 +25,7 @@ strategies! {
     /// Begin with float32 kernel values.
     Float32 = "float32" for "cancer",
     /// In labels and linear fits, take dot products from samples rounded to 16-bit integers.
-    Int16 = "int16" for "isolet-labels",
+    Int16 = "int16" for "sst2-labels",
     /// Bound the effect of that rounding over groups of support vectors, and not one by one.
     GroupedErrorBound = "grouped_error_bound" for "sst2-labels",
     /// Begin with float32 in small subproblems too, where they can share cached values.
@@ -51,7 +51,7 @@ strategies! {
     /// Predict with many vectors w through the tile.
     TiledWeights = "tiled_weights" for "banking77-linear-labels",
     /// Give a model's first few labels from its vectors as they are stored.
-    FirstLabels = "first_labels" for "assays-first-labels",
+    FirstLabels = "first_labels" for "prostate-first-labels",
     /// Keep the samples packed for the tile from one product to the next.
     KeptPanels = "kept_panels" for "ijcnn1-tight",
     /// Copy the working set's matrix from cached rows.
@@ -144,8 +144,6 @@ strategies! {
     Shrinking = "shrinking" for "adult",
     /// Wait for more of them, where shrinking is dear or saves little.
     LateShrinking = "late_shrinking" for "phishing-precomputed",
-    /// Check the shrunk samples before the end.
-    EarlyUnshrink = "early_unshrink" for "cancer-raw",
 
     /// Before the first float64 check, aim no lower than float32's error.
     RoughFirstAim = "rough_first_aim" for "magic-c1000",

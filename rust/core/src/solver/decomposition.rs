@@ -19,9 +19,6 @@ use crate::matrix::Submatrix;
 use crate::plan::Plan;
 use crate::runtime::{Context, Phase, Precision, Real, Strategy, with_real};
 
-/// Shrunk samples are checked whenever that costs under a thirtieth of the work since the last check,
-/// as work on the wrong samples is wasted (`cancer-raw`).
-const WORK_PER_UNSHRINK: f64 = 30.0;
 /// An error bound of this share of the tolerance's scale is worth tightening (`covtype-100k`).
 const LOOSE_BOUND: f64 = 0.03;
 /// A margin below this fraction of the data's radius counts as none.
@@ -97,10 +94,8 @@ struct Tally {
     objective: f64,
     /// The rounding error of a gap that only seemed to be below the tolerance.
     gap_error: f64,
-    /// Rough processor cycles: in all, as of the last unshrinking, and of the next look at its cost.
+    /// Rough processor cycles.
     cycles: f64,
-    unshrunk_at: f64,
-    review_at: f64,
     has_used_float32: bool,
     /// For the progress: the largest gap and number of violators, and the share that the start took.
     largest_gap: f64,
@@ -115,9 +110,10 @@ impl Decomposition<'_> {
         self.begin(self.precision, known)?;
         loop {
             let mut scan = self.scan()?;
-            if scan.shrunk > 0 && self.is_unshrink_due(&scan) {
+            let needs_all =
+                || self.reason_to_stop(&scan.bounds).is_some() || self.selector.is_enlarged();
+            if scan.shrunk > 0 && needs_all() {
                 self.apply(Phase::Restore, Operation::Unshrink)?;
-                self.tally.unshrunk_at = self.tally.cycles;
                 scan = self.scan()?;
             }
             if let Some(reason) = self.reason_to_stop(&scan.bounds) {
@@ -212,24 +208,8 @@ impl Decomposition<'_> {
                 self.norms.support_vectors,
                 self.context.choices,
             );
-            let wants_unshrink_cost = self.tally.cycles >= self.tally.review_at;
-            self.gradient.scan(&ScanRequest { wants_unshrink_cost, ..request }, self.context)
+            self.gradient.scan(&request, self.context)
         })
-    }
-
-    fn is_unshrink_due(&mut self, scan: &KktScan) -> bool {
-        if self.reason_to_stop(&scan.bounds).is_some() || self.selector.is_enlarged() {
-            return true;
-        }
-        let Tally { cycles, unshrunk_at, ref mut review_at, .. } = self.tally;
-        if cycles < *review_at {
-            return false;
-        }
-        *review_at = cycles + (cycles - unshrunk_at) / 8.0;
-        self.context.choose(
-            Strategy::EarlyUnshrink,
-            cycles - unshrunk_at > WORK_PER_UNSHRINK * scan.unshrink_cost,
-        )
     }
 
     fn aim(&self, bounds: &KktBounds) -> f64 {

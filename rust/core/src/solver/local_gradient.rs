@@ -7,7 +7,7 @@ use typed_index_collections::TiVec;
 use super::gradient::{Change, DualState, Gradient, Operation};
 use super::kkt::{GradientOffsets, KktBounds, sign_of};
 use super::scan::{KktScan, ScanRequest};
-use super::shrinking::{ActiveSet, SCAN_COST, Shrunk};
+use super::shrinking::{ActiveSet, Shrunk};
 use super::{Problem, Settings, Solution, Solver};
 use crate::data::{Index, Member, Position, Row};
 use crate::error::Result;
@@ -122,7 +122,6 @@ impl Gradient for LocalGradient<'_> {
             active: active.len,
             shrunk: active.members.len() - active.len,
             exact: self.exact.len(),
-            unshrink_cost: if request.wants_unshrink_cost { self.unshrink_cost() } else { 0.0 },
             ..scan
         })
     }
@@ -256,17 +255,6 @@ impl<'a> LocalGradient<'a> {
             self.add_steps(&missed, shrunk.positions, context)?;
         }
         Ok(())
-    }
-
-    /// Rough processor cycles that [`unshrink`](Self::unshrink) would take.
-    fn unshrink_cost(&self) -> f64 {
-        let cost = |shrunk: &Shrunk| {
-            let has_moved = |&(member, old): &(Member, f64)| self.coefficients[member] != old;
-            let moved = shrunk.coefficients(self.rows.len()).filter(has_moved).count();
-            shrunk.positions.len() as f64
-                * (SCAN_COST + self.matrix.plan().product_cost(self.matrix.precision(), moved))
-        };
-        self.shrunk.iter().map(cost).sum()
     }
 
     /// Computes Kb afresh for these members, which are in order.

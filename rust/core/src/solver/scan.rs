@@ -25,7 +25,6 @@ pub(crate) struct ScanRequest {
     pub pivot: Option<Member>,
     /// Members that the next working set may hold though they are not listed.
     pub carried: Vec<Member>,
-    pub wants_unshrink_cost: bool,
     /// A sample that violates against these bounds counts as a violator too.
     pub other_bounds: KktBounds,
 }
@@ -75,8 +74,6 @@ pub(crate) struct KktScan {
     /// The numbers of samples that are shrunk, and whose Kb is known in float64.
     pub shrunk: usize,
     pub exact: usize,
-    /// Rough processor cycles to make every sample active again.
-    pub unshrink_cost: f64,
     pub violators: [Vec<Candidate>; SIDES],
     pub neighbours: Vec<Candidate>,
     /// A random free variable, if neighbours were requested.
@@ -115,7 +112,6 @@ impl KktScan {
             whole.free += part.free;
             whole.shrunk += part.shrunk;
             whole.exact += part.exact;
-            whole.unshrink_cost += part.unshrink_cost;
             whole.violators.iter_mut().zip(part.violators).for_each(|(all, own)| all.extend(own));
             whole.neighbours.extend(part.neighbours);
             whole.pivot = whole.pivot.into_iter().chain(part.pivot).min();
